@@ -1,0 +1,1 @@
+"""policybot: everything that touches the forge, the disk or the clock."""
