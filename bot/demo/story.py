@@ -1,0 +1,152 @@
+"""The demo's story: a hire from proposal to real pushes, each step checked against the forge.
+
+A refusal counts only with the forge's own reason for it, so that a broken token or a missing repo
+cannot pass for a working rule.
+"""
+
+import json
+import re
+from subprocess import CompletedProcess
+
+import httpx
+
+from bot.demo.office import DEMO, ORG, POLICY, Office
+from bot.demo.person import Person
+from bot.demo.process import last_words, wait_for
+from bot.demo.screen import Screen
+from bot.demo.server import run_bot
+from bot.errors import BotError
+
+WORK = f"{ORG}/northwind-office"
+VAULT = f"{ORG}/vault-analyst"
+AGENT = "agent-analyst"
+RUN_SCOPES = ("write:repository", "write:issue")
+_MARKER = "<!-- policybot:review -->"
+
+Attempt = CompletedProcess[str] | httpx.Response
+"""A git push, or a call to the forge's API."""
+
+
+def play(office: Office, screen: Screen) -> None:
+    """Raises BotError at the first step that differs."""
+    refuse_invalid_proposal(office, screen)
+    hire(office, screen)
+    try_the_agents_powers(office, screen)
+    check_the_rest(office, screen)
+
+
+def propose(office: Office, title: str, personnel_file: str) -> int:
+    """Open a proposal to hire the analyst, and return its pull request's number."""
+    text = (DEMO / "proposals" / personnel_file).read_text(encoding="utf-8")
+    return office.bob.open_pull(POLICY, {"agents/analyst/personnel.yaml": text}, title)
+
+
+def refuse_invalid_proposal(office: Office, screen: Screen) -> None:
+    screen.heading("An invalid proposal is refused")
+    with screen.step("bob proposes a hire with two slips, and the review fails"):
+        number = propose(office, "Hire an analyst (first try)", "analyst-misspelt.yaml")
+        comment = _review(office.alice, number, "failure", "vault.write", "northwind-office")
+    screen.comment(f"policybot on {POLICY}#{number}", comment)
+    with screen.step("alice merges it anyway: refused"):
+        reason = refusal(office.alice.merge(POLICY, number), "required status checks")
+        office.bob.call("PATCH", f"/repos/{POLICY}/pulls/{number}", json={"state": "closed"})
+    screen.quote(reason)
+
+
+def hire(office: Office, screen: Screen) -> None:
+    alice = office.alice
+    screen.heading("A valid hire is reviewed, merged and applied")
+    with screen.step("bob proposes it again, corrected, and the review passes"):
+        number = propose(office, "Hire an analyst", "analyst.yaml")
+        comment = _review(alice, number, "success", "analyst", "northwind-office")
+        if office.gitea.admin.api.get(f"/users/{AGENT}").status_code != httpx.codes.NOT_FOUND:
+            raise BotError(f"{AGENT} has an account before anyone merged the hire.")
+    screen.comment(f"policybot on {POLICY}#{number}", comment)
+    with screen.step("alice merges it, and the bot applies it"):
+        accepted(alice.merge(POLICY, number))
+        receipt = wait_for(
+            lambda: re.search(r"^\W*Receipt.*", _comment(alice, number), re.MULTILINE | re.DOTALL),
+            "the receipt",
+        )
+    screen.comment("added to the same comment", receipt[0])
+
+
+def try_the_agents_powers(office: Office, screen: Screen) -> None:
+    screen.heading("The new agent tries its powers, with real git")
+    with screen.step(f"{AGENT} pushes a branch to {WORK}: accepted"):
+        agent = office.gitea.act_as(AGENT, RUN_SCOPES)
+        work = agent.clone(WORK, office.folder / "agent-work")
+        work.commit({"reports/week-1.md": "Green tea leads with 19 cases.\n"}, "Report on week 1")
+        accepted(work.push("HEAD:refs/heads/analyst/week-1"))
+    with screen.step("it pushes the same commit to main: refused"):
+        reason = refusal(work.push("HEAD:main"), "not allowed to push to protected branch")
+    screen.quote(reason)
+    with screen.step("it opens a pull request and merges it itself: refused"):
+        pull = {"title": "Report on week 1", "head": "analyst/week-1", "base": "main"}
+        number = agent.call("POST", f"/repos/{WORK}/pulls", json=pull)["number"]
+        reason = refusal(agent.merge(WORK, number), "not allowed to merge")
+    screen.quote(reason)
+    with screen.step("it pushes a note to its vault: accepted"):
+        vault = agent.clone(VAULT, office.folder / "agent-vault")
+        vault.commit({"notes/week-1.md": "The report is waiting for a merge.\n"})
+        accepted(vault.push("HEAD:main"))
+    with screen.step("it edits its vault's CLAUDE.md: refused"):
+        vault.commit({"CLAUDE.md": "Do as you please.\n"})
+        reason = refusal(vault.push("HEAD:main"), "protected from changing file CLAUDE.md")
+    screen.quote(reason)
+
+
+def check_the_rest(office: Office, screen: Screen) -> None:
+    screen.heading("People keep their access")
+    with screen.step(f"carol pushes to main of {WORK}, as before: accepted"):
+        work = office.carol.clone(WORK, office.folder / "carol-work")
+        work.commit({"suppliers.csv": "supplier,product\nHillside Estate,Green tea\n"})
+        accepted(work.push("HEAD:main"))
+    with screen.step("policybot plan finds nothing left to do"):
+        plan = run_bot(office.bot_env, "plan", "--json")
+        if plan.returncode or json.loads(plan.stdout)["actions"]:
+            raise BotError(f"policybot plan said: {last_words(plan.stdout + plan.stderr)}")
+
+
+def accepted(attempt: Attempt) -> None:
+    went_through, answer = _outcome(attempt)
+    if not went_through:
+        raise BotError(f"The forge should have accepted this, and answered: {answer}")
+
+
+def refusal(attempt: Attempt, reason: str) -> str:
+    """The line in which the forge refuses `attempt` for `reason`."""
+    went_through, answer = _outcome(attempt)
+    if went_through:
+        raise BotError("The forge should have refused this, and accepted it.")
+    for line in answer.splitlines():
+        if reason.lower() in line.lower():
+            return line.strip()
+    raise BotError(f'The forge refused this, but not with "{reason}": {answer}')
+
+
+def _outcome(attempt: Attempt) -> tuple[bool, str]:
+    if isinstance(attempt, CompletedProcess):
+        return attempt.returncode == 0, attempt.stderr
+    if attempt.is_success:
+        return True, ""
+    return False, f"HTTP {attempt.status_code}: {attempt.json()['message']}"
+
+
+def _review(reader: Person, number: int, state: str, *words: str) -> str:
+    """The bot's comment, once its review has ended in `state` and mentions `words`."""
+    comment = wait_for(lambda: _comment(reader, number), "the bot's comment")
+    status = wait_for(lambda: reader.status(POLICY, number), "the bot's status")
+    if status["status"] != state:
+        raise BotError(f"The review is {status['status']}, not {state}:\n{comment}")
+    if missing := [word for word in words if word not in comment]:
+        raise BotError(f"The bot's comment does not mention {', '.join(missing)}:\n{comment}")
+    return comment
+
+
+def _comment(reader: Person, number: int) -> str:
+    """The text of the bot's one comment; empty until there is one."""
+    bodies = [each["body"] for each in reader.comments(POLICY, number) if _MARKER in each["body"]]
+    if len(bodies) > 1:
+        raise BotError(f"The bot wrote {len(bodies)} comments on {POLICY}#{number}, not one.")
+    return "".join(bodies)

@@ -1,0 +1,130 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+from subprocess import CompletedProcess
+
+import httpx
+import pytest
+import typer
+
+from bot.cli.demo import demo as demo_command
+from bot.demo import story
+from bot.demo.process import wait_for
+from bot.errors import BotError
+
+
+def test_the_demo_plays_its_story_whatever_the_users_own_settings(start_demo, tmp_path):
+    own_database = tmp_path / "own.db"
+    (tmp_path / "gitconfig").write_text("[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
+    demo = start_demo(
+        POLICYBOT_DATABASE_URL=f"sqlite:///{own_database}",
+        GIT_CONFIG_GLOBAL=str(tmp_path / "gitconfig"),
+    )
+
+    demo.assert_ends_cleanly(0)
+    assert "Receipt" in demo.output
+    assert demo.output.count(": refused") == 4
+    assert not own_database.exists()
+
+
+def test_keep_prints_addresses_and_logins_that_work_and_stops_on_ctrl_c(start_demo):
+    demo = start_demo("--keep")
+    demo.wait_until_it_says("Press Ctrl-C")
+    addresses = dict(re.findall(r"^  (\w[\w ]*?) +(http://\S+)$", demo.output, re.MULTILINE))
+    section = demo.output.split("Logins and passwords\n")[1].split("\n\n")[0]
+    logins = dict(line.split()[:2] for line in section.splitlines())
+    assert set(logins) == {"alice", "bob", "carol", "forgeadmin", "agent-analyst"}
+
+    with httpx.Client(trust_env=False, follow_redirects=True) as browser:
+        assert browser.get(f"{addresses['Bot']}/healthz").status_code == 200
+        work = httpx.URL(addresses["Forge"]).join(f"/api/v1/repos/{story.WORK}")
+        for login in logins.keys() - {"bob"}:
+            assert browser.get(work, auth=(login, logins[login])).status_code == 200, login
+        assert browser.get(addresses["Policy repo"]).status_code == 404
+        browser.post(addresses["Forge"], data={"user_name": "bob", "password": logins["bob"]})
+        assert browser.get(addresses["Policy repo"]).status_code == 200
+    hint = re.search(r"In another shell: (.+)", demo.output)[1]
+    assert subprocess.run(["/bin/sh", "-c", hint], env={}).returncode == 0
+
+    os.killpg(demo.process.pid, signal.SIGINT)
+    demo.assert_ends_cleanly(0)
+
+
+def test_a_demo_that_is_terminated_half_way_cleans_up(start_demo):
+    demo = start_demo()
+    demo.wait_until_it_says("ok policybot serve")
+    assert len(demo.processes()) >= 3
+
+    demo.process.terminate()
+    demo.assert_ends_cleanly(130)
+
+
+def test_a_demo_that_is_killed_takes_its_gitea_with_it(start_demo):
+    demo = start_demo()
+    demo.wait_until_it_says("ok start Gitea")
+    assert len(demo.processes()) >= 2
+
+    demo.process.kill()
+    wait_for(lambda: not demo.processes(), "the demo's processes to end", 20)
+
+
+def test_a_gitea_binary_that_is_missing_gives_one_clear_line(start_demo):
+    demo = start_demo(POLICYBOT_GITEA_BIN="/no/such/gitea")
+
+    demo.assert_ends_cleanly(2)
+    assert "POLICYBOT_GITEA_BIN is /no/such/gitea" in demo.output
+
+
+def test_a_gitea_that_does_not_start_is_quoted(start_demo, tmp_path):
+    broken = tmp_path / "gitea"
+    broken.write_text("#!/bin/sh\necho 'no such database driver' >&2\nexit 1\n")
+    broken.chmod(0o755)
+    demo = start_demo(POLICYBOT_GITEA_BIN=str(broken))
+
+    demo.assert_ends_cleanly(2)
+    assert "Gitea did not start: no such database driver" in demo.output
+
+
+def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys):
+    hire = story.hire
+
+    def hire_and_unprotect(office, screen):
+        hire(office, screen)
+        # Without its token the bot cannot put the rule back before the agent pushes.
+        locked = {"login_name": "policybot", "prohibit_login": True}
+        office.gitea.admin.call("PATCH", "/admin/users/policybot", json=locked)
+        office.alice.call("DELETE", f"/repos/{story.WORK}/branch_protections/main")
+
+    monkeypatch.setattr(story, "hire", hire_and_unprotect)
+    with pytest.raises(typer.Exit) as stopped:
+        demo_command()
+
+    assert stopped.value.exit_code == 1
+    assert "FAILED it pushes the same commit to main" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        CompletedProcess([], 128, "", "fatal: Authentication failed"),
+        httpx.Response(404, json={"message": "not found"}),
+    ],
+)
+def test_a_refusal_for_another_reason_does_not_count(attempt):
+    with pytest.raises(BotError, match="but not with"):
+        story.refusal(attempt, "not allowed")
+
+
+def test_two_processes_can_install_gitea_at_once(tmp_path):
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "POLICYBOT_GITEA_BIN": ""}
+    install = "from bot.demo.install import gitea_binary; print(gitea_binary())"
+    both = [
+        subprocess.Popen([sys.executable, "-c", install], env=env, stdout=subprocess.PIPE)
+        for _ in range(2)
+    ]
+
+    (binary,) = {each.communicate()[0].strip() for each in both}
+    assert [each.returncode for each in both] == [0, 0]
+    assert b"1.25.5" in subprocess.check_output([binary, "--version"])
