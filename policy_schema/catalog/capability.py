@@ -1,0 +1,38 @@
+"""All that there is to know about one capability."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from policy_schema.catalog.parameters import Parameters
+
+Risk = Literal["low", "medium", "high"]
+Access = Literal["read", "write"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capability:
+    name: str
+    doc: str
+    # A verb phrase that reads after both "can now" and "can no longer".
+    sentence: Callable[[Sequence[str]], str]
+    # The risk of gaining it on one target.
+    risk: Callable[[str], Risk] = lambda target: "low"
+    parameters: Parameters = field(default_factory=Parameters)
+    window_only: bool = False
+
+    # What it compiles into. In a rule, {vault} is the vault's path and {target} each target.
+    tools: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    deny_without: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+    # The access that it grants to each target, which is then a repo.
+    grant: Access | None = None
+    opens_hosts: bool = False
+    runs_commands: bool = False
+
+    # The cover rule: the other targets that include a target, and the capabilities that include
+    # this one on the same target.
+    wider: Callable[[str], Iterable[str]] = lambda target: ()
+    included_in: tuple[str, ...] = ()
