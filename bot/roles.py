@@ -16,7 +16,12 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+        if "\n" in value:
+            style = "|"
+        elif not value.isascii():
+            # Unquoted, curly quotes and no-break spaces would be read as typing slips.
+            style = '"'
+        return super().represent_scalar(tag, value, style)
 
 
 def role_names() -> list[str]:

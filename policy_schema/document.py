@@ -11,12 +11,11 @@ from typing import Any
 from unicodedata import normalize
 
 import yaml
-from yaml.cyaml import CParser
 from yaml.reader import ReaderError
 
 from policy_schema import syntax
 from policy_schema.layout import MAX_DEPTH, MAX_FILE_BYTES
-from policy_schema.problems import Mark, Place, Report, show
+from policy_schema.problems import Place, Report, show
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _ODD_SPACE = re.compile(f"(?:^-?|:)[{syntax.ODD_SPACES}]")
@@ -34,7 +33,7 @@ def load(data: bytes, report: Report) -> dict[str, Any] | None:
     if not fits(len(data), report):
         return None
     try:
-        root = _document(CParser(data).get_event, report)
+        root = _document(yaml.CBaseLoader(data).get_event, report)
     except (yaml.MarkedYAMLError, ReaderError) as error:
         syntax.explain(error, data, report)
         return None
@@ -75,7 +74,7 @@ def flow(value: object) -> str:
     return text if _PLAIN.fullmatch(text) and text not in _NULLS else json.dumps(text)
 
 
-def _note(report: Report, mark: Mark, code: str, message: str, fix: str) -> None:
+def _note(report: Report, mark: Any, code: str, message: str, fix: str) -> None:
     report.error_at(code, mark.line + 1, mark.column + 1, message, fix)
 
 
@@ -104,8 +103,7 @@ def _value(event: Any, next_event: Any, place: Place, report: Report) -> object:
             return None
         return text.strip() if text.isascii() else _unicode(event, report)
     if len(place) >= MAX_DEPTH:
-        message = f"The file is nested more than {MAX_DEPTH} levels deep."
-        raise _UnreadableError(event.start_mark, "too-deep", message, "Remove the extra nesting.")
+        raise _UnreadableError(event.start_mark, *syntax.TOO_DEEP)
     if kind is yaml.SequenceStartEvent:
         items: list[object] = []
         while type(event := next_event()) is not yaml.SequenceEndEvent:
@@ -113,27 +111,28 @@ def _value(event: Any, next_event: Any, place: Place, report: Report) -> object:
         return items
     mapping: dict[str, object] = {}
     while type(event := next_event()) is not yaml.MappingEndEvent:
+        mark = event.start_mark
         if event.anchor or event.tag:
             _refuse_decoration(event, report)
         if type(event) is not yaml.ScalarEvent:
             message = "A list or mapping stands where a key should be."
             fix = "Write a plain key, and quote text that starts with a brace or bracket."
-            raise _UnreadableError(event.start_mark, "yaml-syntax", message, fix)
+            raise _UnreadableError(mark, "yaml-syntax", message, fix)
         key = event.value.strip() if event.value.isascii() else _unicode(event, report)
         if key in mapping:
             message = f"The key {show(key)} is given twice."
-            _note(report, event.start_mark, "duplicate-key", message, "Merge the two into one.")
+            _note(report, mark, "duplicate-key", message, "Merge the two into one.")
             _value(next_event(), next_event, (*place, -1), report)
         else:
             inner = (*place, key)
-            report.keys[inner] = event.start_mark
+            report.keys[inner] = mark
             mapping[key] = _value(next_event(), next_event, inner, report)
     return mapping
 
 
 def _refuse_decoration(event: Any, report: Report) -> None:
     if type(event) is yaml.AliasEvent:
-        message = f"The YAML alias {show('*' + event.anchor)} is not allowed."
+        message = f"The YAML alias {show(f'*{event.anchor}')} is not allowed."
         raise _UnreadableError(event.start_mark, "yaml-alias", message, _WRITE_OUT)
     if event.anchor:
         message = f"The YAML anchor {show('&' + event.anchor)} is not allowed."

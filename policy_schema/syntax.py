@@ -10,6 +10,7 @@ import re
 from yaml import MarkedYAMLError
 from yaml.reader import ReaderError
 
+from policy_schema.layout import MAX_DEPTH
 from policy_schema.problems import Report, printable
 
 # Each cause is a code, a message and a fix.
@@ -27,6 +28,11 @@ MISSING_SPACE = (
     "missing-space",
     "A space is missing after the colon.",
     "Put a space after the colon, as in `key: value`.",
+)
+TOO_DEEP = (
+    "too-deep",
+    f"The file is nested more than {MAX_DEPTH} levels deep.",
+    "Remove the extra nesting.",
 )
 _CONFLICT = (
     "merge-conflict",
@@ -96,6 +102,9 @@ def _cause(error: MarkedYAMLError, lines: list[str]) -> tuple[int, int, tuple[st
     end = error.problem_mark
     start = error.context_mark or end
     assert start and end
+    # libyaml's scanner reads ahead, so it can reach its own depth limit before ours applies.
+    if "depth" in (error.problem or ""):
+        return end.line, end.column, TOO_DEEP
     if "alias" in context:
         word = re.split(r"[\s,\]}]", lines[start.line][start.column :], maxsplit=1)[0]
         fix = f'Put it in quotes: `"{printable(word[:253])}"`.'

@@ -1,0 +1,135 @@
+"""Rewrites every generated file: python scripts/generate.py
+
+To add one, put its path and a function that returns its text in GENERATED. A test fails while a
+committed file differs from what its function returns.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from policy_schema import CATALOG, Capability, Context, Office, Personnel, compile
+from policy_schema.catalog import ANYONE, SHELL_PROFILES
+from policy_schema.compiler import BASE_SCOPES, CA_TRUST
+from policy_schema.json_schema import office_schema, personnel_schema
+
+ROOT = Path(__file__).parent.parent
+
+_CAPABILITIES = """\
+# Capabilities
+
+<!-- Generated from the catalog by scripts/generate.py. -->
+
+An agent can do what the `capabilities` of its [personnel file](files.md) list, and nothing else.
+`policybot compile AGENT` prints what they come to. Where an allow rule and a deny rule overlap,
+both are emitted and the deny wins.
+
+| Capability | Lets the agent | Risk of granting it |
+|---|---|---|
+{summary}
+
+{sections}
+## Shell profiles
+
+| Profile | Commands |
+|---|---|
+{profiles}
+
+`basic` leaves out `find`, `xargs`, `awk`, `sed`, `sort`, `tar`, `env`, `split` and `rg`, because
+each can be told to start any other program. `node` runs any code, and so can git through an alias:
+only the sandbox bounds them. `shell_profiles` in `office.yaml` adds profiles or replaces these two,
+each on its own.
+
+## The floor
+
+Every run gets the floor, whatever its capabilities. An agent that is not active gets nothing more:
+no tools, scopes or grants.
+
+- An active agent's forge token has the scopes {scopes}.
+- Each office tool is allowed or denied by name.
+- `Bash` is denied outright unless the agent has one of {runners}.
+- `defaultMode` is the agent's `run.mode`.
+- With `host.sandbox: false` there is no `sandbox` block, and nothing confines a command that is
+  allowed to start.
+- On macOS `env` is empty, `denyRead` also has `/private/etc`, and `allowRead` is {macos}.
+
+These are the settings of `ada`, who has no capabilities and one colleague, `bob`, on the default
+host:
+
+```json
+{floor}
+```
+"""
+
+
+def _code(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def _rules(rules: Iterable[str], capability: Capability) -> str:
+    noun = "command" if capability.runs_commands else "host"
+    return _code(rule.format(vault="/<vault>", target=f"<{noun}>") for rule in rules)
+
+
+def _risk(capability: Capability) -> str:
+    usual, wildcard = capability.risk(capability.parameters.example[0]), capability.risk(ANYONE)
+    return usual if usual == wildcard else f"{usual}; {wildcard} with `*`"
+
+
+def _section(capability: Capability) -> str:
+    shape = capability.parameters
+    entries = [capability.name] if shape.bare else []
+    entries.append(shape.entry(capability.name, shape.example))
+    facts = {
+        "Entry": " or ".join(f"`{entry}`" for entry in dict.fromkeys(entries)),
+        "Office tools": _code(capability.tools),
+        "Allows": _rules(capability.allow, capability),
+        "Denies": _rules(capability.deny, capability),
+        "Denied without it": _rules(capability.deny_without, capability),
+        "Token scope": _code(capability.scopes),
+        "Forge grant": capability.grant and f"{capability.grant} on each repo",
+        "Sandbox": capability.opens_hosts and "each host joins `allowedDomains`",
+    }
+    lines = "".join(f"- {label}: {text}\n" for label, text in facts.items() if text)
+    return f"## {capability.name}\n\n{capability.doc}\n\n{lines}"
+
+
+def _summary(capability: Capability) -> str:
+    name = capability.name
+    targets = SHELL_PROFILES["basic"] if name == "shell" else capability.parameters.example
+    link = f"[`{name}`](#{name.replace('.', '')})"
+    return f"| {link} | {capability.sentence(targets)} | {_risk(capability)} |"
+
+
+def capabilities_page() -> str:
+    office = Office(
+        org="example",
+        forge_url="https://git.example.org",
+        office_url="https://office.example.org",
+        approvers=("alice",),
+    )
+    floor = compile(Personnel("ada", "Ada", "analyst"), office, Context(colleagues=["bob"]))
+    return _CAPABILITIES.format(
+        summary="\n".join(map(_summary, CATALOG.values())),
+        sections="\n".join(map(_section, CATALOG.values())),
+        profiles="\n".join(f"| `{name}` | {_code(c)} |" for name, c in SHELL_PROFILES.items()),
+        scopes=_code(BASE_SCOPES),
+        runners=_code(name for name, capability in CATALOG.items() if capability.runs_commands),
+        macos=_code(CA_TRUST["macos"]),
+        floor=json.dumps(floor.settings, indent=2),
+    )
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2) + "\n"
+
+
+GENERATED: dict[str, Callable[[], str]] = {
+    "contracts/office.schema.json": lambda: as_json(office_schema()),
+    "contracts/personnel.schema.json": lambda: as_json(personnel_schema()),
+    "docs/capabilities.md": capabilities_page,
+}
+
+if __name__ == "__main__":
+    for path, generate in GENERATED.items():
+        (ROOT / path).write_text(generate(), encoding="utf-8", newline="\n")
