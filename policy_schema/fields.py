@@ -67,7 +67,7 @@ def _tidy_path(text: str) -> str:
 
 
 _SLUG = rf"(?=.{{1,{MAX_SLUG_LENGTH}}}$){SLUG_PATTERN}"
-_LOGIN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}"
+_LOGIN = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,38}[A-Za-z0-9_-])?"
 _MODEL = r"[A-Za-z0-9][A-Za-z0-9._:@/-]{0,199}(?:\[[a-z0-9]+\])?"
 _COMMAND = r"[A-Za-z0-9_./][A-Za-z0-9_./+-]*(?: [A-Za-z0-9_./+=@-]+)*"
 
@@ -81,7 +81,7 @@ Login = Annotated[
         _LOGIN,
         "bad-login",
         "the name of a forge account",
-        "Write the name as it stands in the account's URL: no @, spaces or mail address.",
+        "Write the name as in the account's URL: ASCII, with no @, space or final dot.",
     ),
     _schema(_LOGIN),
 ]

@@ -33,8 +33,9 @@ def personnel_schema() -> Schema:
 def office_schema() -> Schema:
     schema = _schema_of(Office)
     keys = schema["properties"]
-    includes = schema["$defs"]["CustomCapability"]["properties"]["includes"]
-    includes |= {"items": {"anyOf": _entries()}, "uniqueItems": True}
+    bundle = schema["$defs"]["CustomCapability"]["properties"]
+    _allow_null(bundle, "description")
+    bundle["includes"] |= {"items": {"anyOf": _entries()}, "uniqueItems": True}
     for key in ("approvers", "leads", "repos"):
         keys[key]["uniqueItems"] = True
     for key in ("shell_profiles", "custom_capabilities", "adopt"):

@@ -23,6 +23,7 @@ from policy_schema.fields import (
 from policy_schema.problems import BadValueError
 
 # Deleting the last item leaves the key null. That reads as empty only where empty grants nothing.
+_NullIsEmptyText = BeforeValidator(lambda value: "" if value is None else value)
 _NullIsEmptyList = BeforeValidator(lambda value: () if value is None else value)
 _NullIsEmptyMapping = BeforeValidator(lambda value: {} if value is None else value)
 
@@ -57,8 +58,8 @@ class PersonnelFile(Model):
         description="An agent that is not active has no powers.",
         examples=["suspended"],
     )
-    instructions: Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)] = (
-        Field(default="", description="Becomes CLAUDE.md in the agent's vault.")
+    instructions: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="Becomes CLAUDE.md in the agent's vault."
     )
     run: Run = Field(default_factory=Run, examples=[{"mode": "default"}])
     budget: Budget | None = Field(
@@ -98,7 +99,9 @@ class Host(Model):
 
 
 class CustomCapability(Model):
-    description: Text = Field(default="", description="What the bundle is for.")
+    description: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="What the bundle is for."
+    )
     includes: tuple[Any, ...] = Field(
         min_length=1, description="Entries of built-in capabilities.", examples=[["mail.read"]]
     )

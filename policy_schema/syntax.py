@@ -39,6 +39,11 @@ _CONFLICT = (
     "The file still has merge-conflict markers.",
     "Keep one side of the conflict and delete the marker lines.",
 )
+_FENCE = (
+    "code-fence",
+    "The file still has a Markdown code fence.",
+    "Delete the lines of backticks.",
+)
 _TAB = ("tab", "YAML does not allow a tab here.", "Replace the tab with spaces.")
 _DASH = (
     "missing-space",
@@ -56,6 +61,7 @@ ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000"
 OPENING_QUOTES, CLOSING_QUOTES = "\u201c\u2018\u201e", "\u201d\u2019\u201c"
 
 _SLIPS = (
+    (r"^ *(```)", _FENCE),
     (rf"(?:^ *-?|:)([{ODD_SPACES}])", NO_BREAK_SPACE),
     (r"^[ -]*(\t)", _TAB),
     (r"(?:^[ -]*|[{,] *)[A-Za-z][\w.-]*(:)(?!//)\S", MISSING_SPACE),

@@ -57,6 +57,7 @@ def test_the_personnel_schema_agrees_with_the_code(content, valid):
     [
         ("adopt: { triage: robot }\nhost: { os: macos, sandbox: false }", True),
         ("adopt:", True),
+        ("custom_capabilities: { a: { description: , includes: [shell] } }", True),
         ("adopt: { Triage: robot }", False),
         ("leads:", False),
         ("approvers: []", False),

@@ -18,6 +18,7 @@ def bundle(includes, name="x"):
         ("approvers:", "no-approvers"),
         ("approvers: alice", "wrong-type"),
         ("approvers: [alice@acme.example]", "bad-login"),
+        ("org: acme.", "bad-login"),
         ("approvers: [alice, Alice]", "duplicate-item"),
         ("approvers: [Agent-hr]", "agent-as-approver"),
         ("leads: [robot]\nadopt: { triage: Robot }", "agent-as-approver"),

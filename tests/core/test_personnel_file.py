@@ -89,6 +89,7 @@ def test_empty_means_none_where_that_grants_nothing(line):
         (listing("mail.send: { to: [*] }"), "unquoted-star", 4),
         (HEAD + "instructions: Note: be brief", "yaml-syntax", 3),
         (HEAD + "capabilities: [shell\n", "yaml-syntax", 3),
+        (f"```yaml\n{HEAD}```\n", "code-fence", 1),
         (HEAD + "role: other", "duplicate-key", 3),
         ("name: &a Ada\nrole: x", "yaml-anchor", 1),
         ("name: Ada\nrole: *a", "yaml-alias", 2),
