@@ -5,12 +5,12 @@ covers a missing, extra, wrong or swapped letter and takes a few dictionary look
 """
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cached_property
+from itertools import pairwise
 
 _LONGEST_WORD = 128
 _FEW_CHOICES = 32
-_LIKENESS = 0.8
+_LIKENESS = 0.75
 
 
 def _shortenings(word: str) -> list[str]:
@@ -32,6 +32,10 @@ class Speller:
             for form in (entry[1].lower(), *_shortenings(entry[1].lower()))
         }
 
+    @cached_property
+    def _pairs(self) -> dict[str, set[tuple[str, str]]]:
+        return {choice: set(pairwise(folded)) for folded, choice in self._choices.items()}
+
     def slip(self, word: str) -> str | None:
         """The choice that differs from the word by letter case or one keystroke."""
         word = word.lower()
@@ -42,9 +46,15 @@ class Speller:
         return min(found)[1] if found else None
 
     def nearest(self, word: str) -> str | None:
-        """A slip or, among a few choices, one that looks much the same."""
+        """A slip or, among a few choices, one that shares most of its pairs of letters."""
         found = self.slip(word)
         if found or len(self._choices) > _FEW_CHOICES or len(word) > _LONGEST_WORD:
             return found
-        alike = get_close_matches(word.lower(), self._choices, n=1, cutoff=_LIKENESS)
-        return self._choices[alike[0]] if alike else None
+        # difflib would cost more than reading the file does.
+        own = set(pairwise(word.lower()))
+        best = _LIKENESS
+        for choice, pairs in self._pairs.items():
+            likeness = 2 * len(own & pairs) / (len(own) + len(pairs) or 1)
+            if likeness > best:
+                best, found = likeness, choice
+        return found

@@ -17,6 +17,7 @@ HOST = "net.egress: [a.example.org]"
     [
         (["mail.raed"], "unknown-capability", "mail.read"),
         (["Vault.Write"], "unknown-capability", "vault.write"),
+        (["approvals.requests"], "unknown-capability", "approval.request"),
         (["docs.reserch"], "unknown-capability", "docs.research"),
         (["forge.raed: { repos: [handbook] }"], "unknown-capability", READ),
         (["mail.sned: { to: [hr] }"], "unknown-capability", HR),
