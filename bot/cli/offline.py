@@ -1,5 +1,6 @@
 """The commands that need only a folder. They import the core late and nothing else heavy."""
 
+import gc
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,10 +65,16 @@ def describe(problems: Sequence["Problem"]) -> str:
 
 
 def _read(directory: Path) -> "Reading":
-    from bot.policy_dir import files_in
-    from policy_schema import Reader
+    # What is built here lives until the process ends, so scanning it for garbage only costs time.
+    gc.disable()
+    try:
+        from bot.policy_dir import files_in
+        from policy_schema import Reader
 
-    return Reader().read(files_in(directory))
+        return Reader().read(files_in(directory))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _summary(reading: "Reading") -> str:
