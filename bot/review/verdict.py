@@ -1,0 +1,85 @@
+"""What a review found, as a value. The comment and the status are both made from it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.forge.types import State
+from policy_schema import Policy
+from policy_schema.effect import Assessment
+
+
+@dataclass(frozen=True)
+class Proposer:
+    # A forge login, or an agent's slug.
+    name: str
+    is_agent: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Approvals:
+    needed: int = 0
+    given: tuple[str, ...] = ()
+    # Approvers whose review would count and who have not given one.
+    awaited: tuple[str, ...] = ()
+    # Approvers who approved an earlier commit or another effect.
+    outdated: tuple[str, ...] = ()
+
+    @property
+    def missing(self) -> int:
+        return max(0, self.needed - len(self.given))
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What the forge would see. Each line is plain text."""
+
+    writes: tuple[str, ...] = ()
+    # What the merge would ask for and not get, and why; reused slugs; reads that failed.
+    cautions: tuple[str, ...] = ()
+    # Writes that are due whether or not this is merged.
+    drift: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    number: int
+    head: str
+    proposer: Proposer
+    in_force: Policy
+    # None when there is no merge result to assess: a conflict, or a head that cannot be fetched.
+    assessment: Assessment | None
+    approvals: Approvals = Approvals()
+    preview: Preview = Preview()
+    digest: str = ""
+    # Faults of the pull request as a whole, each a plain sentence followed by its fix.
+    refusals: tuple[str, ...] = ()
+    # Append "/<path>#L<line>" for a file at the head, or on main.
+    head_url: str = ""
+    main_url: str = ""
+    # The paths that the pull request changes; other files' lines are those on main.
+    paths: frozenset[str] = frozenset()
+
+    @property
+    def valid(self) -> bool:
+        return self.assessment is not None and not self.assessment.blocking and not self.refusals
+
+    @property
+    def state(self) -> State:
+        return "failure" if not self.valid else "pending" if self.approvals.missing else "success"
+
+
+@dataclass(frozen=True)
+class ReceiptLine:
+    outcome: Literal["applied", "withheld", "failed", "superseded"]
+    text: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    commit: str
+    merged_by: str
+    # Why the merge approved nothing, so that only its removals count; None if it was approved.
+    unapproved: str | None
+    lines: tuple[ReceiptLine, ...] = ()
