@@ -1,5 +1,6 @@
 """The twelve built-in capabilities. Adding one means adding it here, and nowhere else."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from policy_schema.catalog.capability import Capability
@@ -12,6 +13,12 @@ _GIT = "Bash(git *)"
 _EDIT_VAULT = "Edit(/{vault}/**)"
 _DOWNLOADERS = ("Bash(curl *)", "Bash(wget *)")
 _WRITE_SCOPE = "write:repository"
+_GIT_IS_A_SHELL = "git can run any program, so this is a full shell."
+_RUNS_CODE = re.compile(
+    r"(ba|da|z|k|fi)?sh|python[0-9.]*|pip[0-9.]*|pipx|pytest|uvx?|poetry|tox|node|npm|npx|yarn|pnpm"
+    r"|bunx?|deno|ruby|gem|bundle|perl|php|lua|java|mvn|gradle|go|cargo|dotnet|make|docker|git"
+    r"|env|xargs|find|g?awk|sed|sort|split|tar|rg|ssh"
+)
 
 
 def _parent_wildcards(host: str) -> Iterator[str]:
@@ -31,12 +38,27 @@ def _commands(commands: Sequence[str]) -> str:
     return listing(commands)
 
 
+def _host_warnings(host: str) -> Iterator[str]:
+    yield "curl and wget become usable, for uploads too; nothing inspects what is sent."
+    if host.startswith("*"):
+        yield f"Whoever controls any name under {host} can receive its data."
+
+
+def _command_warnings(command: str) -> Iterator[str]:
+    if _RUNS_CODE.fullmatch(command.split(" ")[0].rpartition("/")[2]):
+        yield "Its shell profile has a command that can run any code."
+
+
 _BUILT_INS = (
     Capability(
         name="vault.write",
         doc="Change its own vault and use git. `CLAUDE.md` and `.office/` stay read-only.",
         sentence=lambda _: "edit its own vault and run git",
         risk=lambda _: "medium",
+        warnings=lambda _: (
+            _GIT_IS_A_SHELL,
+            "It can write instructions for its later runs, such as CLAUDE.local.md.",
+        ),
         allow=(_EDIT_VAULT, _GIT),
         deny_without=(_EDIT_VAULT,),
         scopes=(_WRITE_SCOPE,),
@@ -68,6 +90,7 @@ _BUILT_INS = (
         doc="Clone the listed repos and see their pull requests.",
         sentence=lambda repos: f"clone and read {listing(repos)}",
         risk=lambda _: "medium",
+        warnings=lambda _: (_GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),
         allow=(_GIT,),
@@ -83,6 +106,11 @@ _BUILT_INS = (
         ),
         sentence=lambda repos: f"push branches and open pull requests on {listing(repos)}",
         risk=lambda _: "medium",
+        limit="cannot merge",
+        warnings=lambda _: (
+            _GIT_IS_A_SHELL,
+            "Only branch protection keeps it from pushing to main; the deny rules do not.",
+        ),
         parameters=ReposByPullRequest(),
         tools=("forge_open_pr", "forge_list_prs"),
         allow=(_GIT,),
@@ -118,6 +146,7 @@ _BUILT_INS = (
         ),
         sentence=lambda hosts: f"reach {listing(hosts)}",
         risk=lambda host: "high" if host.startswith("*") else "medium",
+        warnings=_host_warnings,
         parameters=Hosts(),
         allow=(*_DOWNLOADERS, "WebFetch(domain:{target})"),
         deny_without=("WebFetch", *_DOWNLOADERS),
@@ -129,6 +158,7 @@ _BUILT_INS = (
         doc="Run the commands of a shell profile. The bare name means `basic`.",
         sentence=lambda commands: f"run {_commands(commands)}",
         risk=lambda _: "medium",
+        warnings=_command_warnings,
         parameters=Profile(),
         allow=("Bash({target} *)",),
         runs_commands=True,

@@ -18,6 +18,10 @@ class Capability:
     sentence: Callable[[Sequence[str]], str]
     # The risk of gaining it on one target.
     risk: Callable[[str], Risk] = lambda target: "low"
+    # What a review adds when it is gained: a limit that still holds, and for each target what the
+    # sentence leaves unsaid.
+    limit: str = ""
+    warnings: Callable[[str], Iterable[str]] = lambda target: ()
     parameters: Parameters = field(default_factory=Parameters)
     window_only: bool = False
 

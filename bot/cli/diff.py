@@ -1,0 +1,93 @@
+"""`policybot diff`: the review of the step between two git revisions, with no forge."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.errors import BotError
+
+if TYPE_CHECKING:
+    from bot.review.verdict import Verdict
+    from policy_schema import File, Reading
+
+
+def diff(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="The revision taken as in force.")],
+    head: Annotated[str, typer.Argument(metavar="HEAD", help="The revision to review.")],
+    directory: Annotated[
+        Path, typer.Option("--dir", help="The folder that holds office.yaml, in a git repo.")
+    ] = Path(),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the changes as JSON.")] = False,
+) -> None:
+    """Show what agents can newly do, and no longer do, between two git revisions."""
+    from bot.cli.offline import describe
+    from bot.review import comment
+    from policy_schema import Reader
+    from policy_schema.diff import Diff
+
+    reader = Reader()
+    before = reader.read(_files(directory, base))
+    after = reader.read(_files(directory, head), before.office)
+    verdict = _verdict(before, after)
+    if as_json:
+        effect = verdict.assessment.effect if verdict and verdict.assessment else Diff()
+        print(json.dumps(comment.as_json(effect, after.problems)))
+    elif verdict:
+        typer.echo(comment.render(verdict).removeprefix(comment.MARKER).strip())
+    else:
+        typer.echo(describe(after.problems), nl=False)
+    if after.errors:
+        raise typer.Exit(1)
+
+
+def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
+    """None when neither revision has a valid office.yaml."""
+    from bot.review.verdict import Approvals, Proposer, Verdict
+    from policy_schema import Policy
+    from policy_schema.diff import OfficeChange
+    from policy_schema.effect import assess
+    from policy_schema.risk import rate
+
+    office = before.office or after.office
+    if office is None:
+        return None
+    readable = {slug: part for slug, part in before.invalid.items() if part}
+    in_force = Policy(office, {**readable, **before.agents})
+    assessment = assess(in_force, before, after)
+    if before.office is None:
+        whole = (OfficeChange("every key", "", "set", "widens", "is new: BASE has no valid file"),)
+        risk, reason = rate((), whole)
+        effect = replace(assessment.effect, office_changes=whole, risk=risk, reason=reason)
+        assessment = replace(assessment, effect=effect)
+    wanted = office.reviews.model_dump().get(assessment.effect.risk, 0)
+    approvals = Approvals(needed=min(wanted, len(office.approvers)))
+    return Verdict(0, "", Proposer("", False, ""), in_force, assessment, approvals)
+
+
+def _files(directory: Path, revision: str) -> "dict[str, File]":
+    import pygit2
+
+    from bot.repo.trees import Trees
+    from policy_schema.problems import show
+
+    try:
+        found = pygit2.discover_repository(directory) if directory.is_dir() else None
+        if not found:
+            raise BotError(f"{directory} is not a folder in a git repository. Name one with --dir.")
+        repository = pygit2.Repository(found)
+    except pygit2.GitError as error:
+        raise BotError(f"Cannot open the git repository at {directory}: {error}.") from error
+    try:
+        tree = repository.revparse_single(revision).peel(pygit2.Tree)
+    except (KeyError, ValueError, pygit2.GitError) as error:
+        fix = "Give a branch, tag or commit that has been fetched."
+        raise BotError(f"There is no revision {show(revision)} in {directory}. {fix}") from error
+    top, folder = Path(repository.workdir or directory).resolve(), directory.resolve()
+    for name in folder.relative_to(top).parts if folder.is_relative_to(top) else ():
+        if name not in tree or not isinstance(inner := tree[name], pygit2.Tree):
+            return {}
+        tree = inner
+    return Trees(repository).files(str(tree.id))

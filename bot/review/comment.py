@@ -1,0 +1,163 @@
+"""The words of a review: the comment, its receipt, the status line, and the terminal and JSON forms.
+
+The layout is in templates/comments. There, every value passes through `markdown.prose` unless a
+filter has made it Markdown already, so a forgotten filter cannot let a proposal's text through.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from bot.resources import TEMPLATES
+from bot.review import markdown
+from bot.review.grouping import by_text, grouped
+from bot.review.settings_diff import COLLEAGUES_SHOWN, settings_of
+from bot.review.verdict import Receipt, Verdict
+from policy_schema import Problem
+from policy_schema.diff import Diff
+from policy_schema.layout import OFFICE_FILE
+from policy_schema.problems import listing
+
+MARKER = "<!-- policybot:review -->"
+# In characters. Past it a comment gives up links and settings, but never a widening.
+ROOM = 60_000
+_ROOM_FOR_SETTINGS = 24_000
+_LONGEST_HEADLINE = 200
+_SIGNS = {"widens": "+", "narrows": "-"}
+
+
+def render(verdict: Verdict) -> str:
+    text = _render(verdict, _ROOM_FOR_SETTINGS, tight=False)
+    if len(text) > ROOM:
+        text = _render(verdict, _ROOM_FOR_SETTINGS // 3, tight=True)
+    return f"{MARKER}\n{text}"
+
+
+def render_receipt(receipt: Receipt) -> str:
+    return _fill("receipt.md.j2", receipt=receipt)
+
+
+def headline(verdict: Verdict) -> str:
+    """One plain line, for the commit status."""
+    assessment = verdict.assessment
+    if verdict.valid and assessment:
+        effect = assessment.effect
+        text = f"{_standing(verdict)} {_risk(effect)}"
+    elif verdict.refusals or not assessment:
+        text = " ".join(["Invalid.", *verdict.refusals[:1]])
+    else:
+        first = assessment.blocking[0]
+        errors = _count(len(assessment.blocking), "error")
+        text = f"Invalid: {errors}. {first.file}:{first.line}: {first.message}"
+    text = markdown.visible(text)
+    return text if len(text) <= _LONGEST_HEADLINE else text[: _LONGEST_HEADLINE - 3] + "..."
+
+
+def describe(diff: Diff) -> str:
+    """Plain text for a terminal, with nothing cut."""
+    lines = [_risk(diff)]
+    if diff.office_changes:
+        lines.append(OFFICE_FILE)
+        lines += [f"  {_SIGNS[c.direction]} {c.field} {c.text}" for c in diff.office_changes]
+    for group in grouped(diff.changes):
+        lines.append(", ".join(group.agents))
+        for change in group.changes:
+            lines.append(f"  {_SIGNS[change.direction]} {change.text}")
+            if change.capability == "instructions":
+                lines += [f"      | {line}" for line in change.targets[0].split("\n") if line]
+    for agents, texts in by_text(diff.warnings):
+        lines += [f"Warnings for {', '.join(agents)}", *(f"  ! {text}" for text in texts)]
+    return "\n".join(map(markdown.visible, [*lines, *diff.notes]))
+
+
+def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
+    return {
+        "risk": diff.risk,
+        "reason": diff.reason,
+        "changes": [
+            {key: value for key, value in vars(change).items() if key != "why"}
+            | {"targets": [target for target in change.targets if target]}
+            for change in diff.changes
+        ],
+        "office_changes": [dict(vars(change)) for change in diff.office_changes],
+        "warnings": [warning._asdict() for warning in diff.warnings],
+        "notes": list(diff.notes),
+        "problems": [dict(vars(problem)) for problem in problems],
+    }
+
+
+def _render(verdict: Verdict, room: int, tight: bool) -> str:
+    assessment, settings = verdict.assessment, None
+    if assessment and verdict.valid:
+        groups = grouped(assessment.effect.changes)
+        # One agent of each group first, so that every kind of change has an example.
+        slugs = [next(iter(group.agents)) for group in groups] + list(assessment.effect.agents)
+        settings = settings_of(
+            list(dict.fromkeys(slugs)), verdict.in_force, assessment.target, room
+        )
+    return _fill(
+        "review.md.j2",
+        verdict=verdict,
+        assessment=assessment,
+        settings=settings,
+        standing=_standing(verdict),
+        link=partial(_link, verdict),
+        tight=tight,
+    )
+
+
+def _risk(diff: Diff) -> str:
+    if not diff:
+        return "No power changes."
+    return f"{diff.risk.capitalize()} risk: {diff.reason.removesuffix('.')}."
+
+
+def _standing(verdict: Verdict) -> str:
+    approvals = verdict.approvals
+    if approvals.missing:
+        noun = "more approving review" if approvals.given else "approving review"
+        return f"Valid; needs {_count(approvals.missing, noun)}."
+    return "Valid and approved." if approvals.needed else "Valid; needs no review."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _link(verdict: Verdict, file: str, line: int, label: str = "") -> Markup:
+    base = verdict.head_url if file in verdict.paths else verdict.main_url or verdict.head_url
+    text = markdown.prose(label) or f"line&nbsp;{line}"
+    if not base:
+        return Markup(text if label else f"line {line}")
+    return Markup(f"[{text}]({markdown.line_url(base, file, line)})")
+
+
+def _fill(template: str, **values: object) -> str:
+    text = _environment().get_template(template).render(values)
+    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES / "comments"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else markdown.prose(str(value)),
+    )
+    environment.filters |= {
+        "code": lambda text: Markup(markdown.code(text)),
+        "block": lambda text, language: Markup(markdown.block(text, language)),
+        "quoted": lambda text: [Markup(line) for line in markdown.quoted(text)],
+        "listing": listing,
+        "count": _count,
+        "grouped": grouped,
+        "by_text": by_text,
+    }
+    environment.globals |= {"OFFICE_FILE": OFFICE_FILE, "COLLEAGUES_SHOWN": COLLEAGUES_SHOWN}
+    return environment

@@ -1,0 +1,112 @@
+"""Warnings: what a change newly allows beyond what its capabilities say.
+
+An agent's warnings are worked out on both sides, and only the new ones are kept. Those about one
+capability are in the catalog; those about a combination are here.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from policy_schema.agent_diff import Side
+from policy_schema.catalog import ANYONE, CATALOG
+from policy_schema.changes import Remark
+from policy_schema.policy import Policy, Power
+from policy_schema.powers import forge_grants, has, holds, runs_commands, targets
+from policy_schema.problems import listing
+from policy_schema.risk import can_leak
+
+_MAIL = "mail.send"
+_TO_ANYONE = Power(_MAIL, ANYONE)
+_NAMES_SHOWN = 5
+
+
+def warnings(
+    before: Policy, after: Policy, sides: Mapping[str, tuple[Side, Side]]
+) -> tuple[Remark, ...]:
+    """`sides` has the agents that changed, as they were and as they become."""
+    found = []
+    for slug, (old, new) in sides.items():
+        known = set(_standing(old))
+        found += [Remark(slug, text) for text in dict.fromkeys(_standing(new)) if text not in known]
+    return (*found, *_Mail(before, after).warnings(sides))
+
+
+def _standing(side: Side) -> Iterator[str]:
+    powers, sandbox = side.powers, side.office.host.sandbox
+    if can_leak(powers):
+        yield "It can read private code and send data out."
+    if runs_commands(powers) and not sandbox:
+        yield "The sandbox is off, so no limit on paths or hosts holds for its commands."
+    if (grants := forge_grants(powers)) and not has(powers, "vault.write"):
+        if sandbox:
+            yield "Without vault.write its vault is read-only, so it cannot clone a repo into it."
+        elif "write" in grants.values():
+            yield "It lacks vault.write, but with the sandbox off git can still change its vault."
+    if side.active and side.active.run.mode == "acceptEdits":
+        yield "Mode acceptEdits allows file-changing commands that no capability lists."
+    for name, capability in CATALOG.items():
+        for target in targets(powers, name):
+            yield from capability.warnings(target)
+    if runs_commands(powers):
+        yield "Its commands can read its forge token and reach the forge and the office."
+
+
+class _Mail:
+    """Finds mail that newly reaches an agent with powers that the sender lacks.
+
+    Agents with the same powers get the same answers, so each question is asked once for them all.
+    """
+
+    def __init__(self, before: Policy, after: Policy) -> None:
+        self._before, self._after = before, after
+        self._outranks = cache(_outranks)
+        self._newly_reached = cache(self._find_newly_reached)
+
+    def warnings(self, sides: Mapping[str, tuple[Side, Side]]) -> Iterator[Remark]:
+        for slug, (old, new) in sides.items():
+            if reached := self._newly_reached(old.powers, new.powers):
+                names = listing(reached, most=_NAMES_SHOWN)
+                yield Remark(slug, f"Its mail now reaches {names}, with powers that it lacks.")
+            if self._outranks(new.powers, old.powers) and (senders := self._weaker_senders(slug)):
+                names = listing(senders, most=_NAMES_SHOWN)
+                yield Remark(
+                    slug, f"It has powers that {names} cannot use but can ask for by mail."
+                )
+
+    def _find_newly_reached(self, old: frozenset[Power], new: frozenset[Power]) -> list[str]:
+        if _TO_ANYONE in old:
+            return []
+        reached = self._after.agents if _TO_ANYONE in new else targets(new, _MAIL)
+        return sorted(
+            slug
+            for slug in reached
+            if Power(_MAIL, slug) not in old and self._outranks(_held(self._after, slug), new)
+        )
+
+    def _weaker_senders(self, recipient: str) -> list[str]:
+        """Those who could address it already, and whom it did not outrank before."""
+        mail = {_TO_ANYONE, Power(_MAIL, recipient)}
+        was, now = _held(self._before, recipient), _held(self._after, recipient)
+        return sorted(
+            slug
+            for slug, sender in self._after.agents.items()
+            if not mail.isdisjoint(sender.powers)
+            and sender.active
+            and not mail.isdisjoint(old := _held(self._before, slug))
+            and self._outranks(now, sender.powers)
+            and not self._outranks(was, old)
+        )
+
+
+def _held(policy: Policy, slug: str) -> frozenset[Power]:
+    personnel = policy.agents.get(slug)
+    return personnel.powers if personnel and personnel.active else frozenset()
+
+
+def _outranks(recipient: frozenset[Power], sender: frozenset[Power]) -> bool:
+    return any(
+        name != _MAIL
+        and CATALOG[name].risk(target) != "low"
+        and not holds(sender, Power(name, target))
+        for name, target in recipient - sender
+    )

@@ -1,0 +1,82 @@
+"""The difference between two policies, as values. All text in them is plain, with no markup."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from policy_schema.catalog import CATALOG, Risk
+
+Direction = Literal["widens", "narrows"]
+
+
+@dataclass(frozen=True)
+class Change:
+    agent: str
+    # A built-in capability, or what else changed: status, run.mode, run.model, instructions,
+    # budget, account, or a key of office.yaml that reaches the agent.
+    capability: str
+    direction: Direction
+    # Reads after the agent's name: "can now reach api.example.org".
+    text: str
+    # The repos, hosts, recipients or commands; for a setting, its exact new value.
+    targets: tuple[str, ...]
+    risk: Risk
+    file: str
+    line: int
+    # Why the risk is what it is, where `text` does not say so or is long. Reads like `text`.
+    why: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class OfficeChange:
+    # A dotted path, such as "host.sandbox".
+    field: str
+    # In canonical form; empty when there is none.
+    old: str
+    new: str
+    # "widens" stands for every change that is not plainly a tightening.
+    direction: Direction
+    # Reads after the field's name: "gains carol".
+    text: str
+    line: int = 1
+
+
+class Remark(NamedTuple):
+    agent: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Diff:
+    changes: tuple[Change, ...] = ()
+    office_changes: tuple[OfficeChange, ...] = ()
+    # What differs without changing a power.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Remark, ...] = ()
+    risk: Risk | Literal["none"] = "none"
+    reason: str = "no power changes"
+
+    def __bool__(self) -> bool:
+        return bool(self.changes or self.office_changes)
+
+    @property
+    def widens(self) -> bool:
+        return any(change.direction == "widens" for change in self.changes) or any(
+            change.direction == "widens" for change in self.office_changes
+        )
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return tuple(sorted({change.agent for change in self.changes}))
+
+    def fingerprint(self) -> str:
+        """The effect in canonical text. Wording, lines and notes are no part of it."""
+        powers = [(c.agent, c.capability, c.direction, _exact(c)) for c in self.changes]
+        office = [(change.field, change.old, change.new) for change in self.office_changes]
+        return json.dumps([sorted(powers), sorted(office)], separators=(",", ":"))
+
+
+def _exact(change: Change) -> list[str]:
+    if change.capability in CATALOG and CATALOG[change.capability].grant:
+        return sorted(repo.lower() for repo in change.targets)
+    return list(change.targets)
