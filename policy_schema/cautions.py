@@ -5,13 +5,13 @@ capability are in the catalog; those about a combination are here.
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from policy_schema.agent_diff import Side
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.changes import Remark
 from policy_schema.policy import Policy, Power
-from policy_schema.powers import forge_grants, has, holds, runs_commands, targets
+from policy_schema.powers import forge_grants, has, holds, meet, runs_commands, targets
 from policy_schema.problems import listing
 from policy_schema.risk import can_leak
 
@@ -61,6 +61,7 @@ class _Mail:
         self._before, self._after = before, after
         self._outranks = cache(_outranks)
         self._newly_reached = cache(self._find_newly_reached)
+        self._newly_weaker = cache(self._find_newly_weaker)
 
     def warnings(self, sides: Mapping[str, tuple[Side, Side]]) -> Iterator[Remark]:
         for slug, (old, new) in sides.items():
@@ -85,17 +86,29 @@ class _Mail:
 
     def _weaker_senders(self, recipient: str) -> list[str]:
         """Those who could address it already, and whom it did not outrank before."""
-        mail = {_TO_ANYONE, Power(_MAIL, recipient)}
         was, now = _held(self._before, recipient), _held(self._after, recipient)
-        return sorted(
+        addresses = self._senders.keys() & {ANYONE, recipient}
+        return sorted({slug for to in addresses for slug in self._newly_weaker(to, was, now)})
+
+    def _find_newly_weaker(
+        self, address: str, was: frozenset[Power], now: frozenset[Power]
+    ) -> list[str]:
+        return [
             slug
-            for slug, sender in self._after.agents.items()
-            if not mail.isdisjoint(sender.powers)
-            and sender.active
-            and not mail.isdisjoint(old := _held(self._before, slug))
-            and self._outranks(now, sender.powers)
-            and not self._outranks(was, old)
-        )
+            for slug in self._senders[address]
+            if self._outranks(now, _held(self._after, slug))
+            and not self._outranks(was, _held(self._before, slug))
+        ]
+
+    @cached_property
+    def _senders(self) -> dict[str, list[str]]:
+        """By recipient, or by ANYONE: who can mail it on both sides."""
+        found: dict[str, list[str]] = {}
+        for slug in self._after.agents:
+            old, new = _held(self._before, slug), _held(self._after, slug)
+            for address in targets(new if old is new else meet(old, new), _MAIL):
+                found.setdefault(address, []).append(slug)
+        return found
 
 
 def _held(policy: Policy, slug: str) -> frozenset[Power]:

@@ -77,7 +77,7 @@ def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[
     if was and now:
         for key in ("name", "role"):
             if (old := getattr(was, key)) != (new := getattr(now, key)):
-                yield f'The {key} of {slug} becomes "{new}" (was "{old}").'
+                yield f"The {key} of {slug} changes from `{old}` to `{new}`."
     if (was and was.active) or (now and now.active):
         return
     if not now:

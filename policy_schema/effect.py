@@ -35,7 +35,7 @@ class Assessment:
     effect: Diff
     # The pull request's own part: its difference from main.
     own: Diff
-    # With `approves_waiting`, the rest of the effect. Without, what goes on waiting after the merge.
+    # With `approves_waiting`, the rest of the effect. Without, what still waits after the merge.
     waiting: Diff
     approves_waiting: bool
     blocking: tuple[Problem, ...]
@@ -152,8 +152,8 @@ def _tightened_office(narrowed: Office, held: Office, was: Office, now: Office) 
     waits = {change.field for change in office_changes(held, was, {})}
     if not waits:
         return now
-    data = narrowed.model_dump() | {"approvers": _staying_approvers(held, was, now)}
-    wanted = now.model_dump()
+    data, wanted = narrowed.model_dump(), now.model_dump()
+    data["approvers"] = _staying_approvers(held, was, now)
     for change in office_changes(was, now, {}):
         section, _, key = change.field.partition(".")
         if section in ("reviews", "host"):

@@ -1,4 +1,4 @@
-"""Compares two offices by meaning: order, the case of names and spelled-out defaults are no change."""
+"""Compares two offices by meaning: order, the case of names and defaults are no change."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -32,7 +32,9 @@ def office_changes(old: Office, new: Office, lines: Mapping[str, int]) -> tuple[
 
 
 def line_of(field: str, lines: Mapping[str, int]) -> int:
-    return lines.get(field) or lines.get(field.partition(".")[0], 1)
+    """A key that is omitted has the line of what gives it its value."""
+    source = "approvers" if field == "leads" else field.partition(".")[0]
+    return lines.get(field) or lines.get(source, 1)
 
 
 def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:

@@ -1,4 +1,4 @@
-"""The words of a review: the comment, its receipt, the status line, and the terminal and JSON forms.
+"""The words of a review: its comment, receipt and status line, and the terminal and JSON forms.
 
 The layout is in templates/comments. There, every value passes through `markdown.prose` unless a
 filter has made it Markdown already, so a forgotten filter cannot let a proposal's text through.

@@ -71,7 +71,7 @@ def _ticks(text: str, least: int) -> str:
 
 def _words(text: str) -> str:
     words = text.split()
-    pieces = []
+    pieces: list[str] = []
     starts_a_list = bool(words and _LIKE_A_LIST.fullmatch(words[0]))
     for plain, run in groupby(words, _is_plain):
         joined = " ".join(run)

@@ -1,0 +1,67 @@
+"""Whole comments. After rewording, rewrite them with UPDATE_GOLDEN=1 and read the diff."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from bot.review.comment import MARKER, ROOM, describe, headline, render, render_receipt
+from bot.review.verdict import Receipt, ReceiptLine
+from tests.comments import scenes
+
+GOLDEN = Path(__file__).parent / "golden"
+LINES = (
+    ReceiptLine("applied", "remove agent-cfo from billing"),
+    ReceiptLine("withheld", "grant agent-hr write on handbook", "main is not protected"),
+    ReceiptLine("failed", "lock agent-cfo", "the forge answered 502"),
+)
+
+
+def matches(name, text):
+    if os.environ.get("UPDATE_GOLDEN"):
+        (GOLDEN / name).write_text(text, encoding="utf-8")
+    assert text == (GOLDEN / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("scene", scenes.SCENES)
+def test_a_comment_matches_its_golden_file(scene):
+    text = render(scene())
+    assert text.startswith(MARKER)
+    matches(f"{scene.__name__}.md", text)
+
+
+@pytest.mark.parametrize(
+    ("name", "unapproved"), [("receipt", None), ("receipt_unapproved", "carol is no approver")]
+)
+def test_a_receipt_matches_its_golden_file(name, unapproved):
+    matches(f"{name}.md", render_receipt(Receipt(scenes.HEAD, "carol", unapproved, LINES)))
+
+
+def test_the_plain_forms_match_their_golden_file():
+    lines = [headline(scene()) for scene in scenes.SCENES]
+    matches("plain.txt", "\n".join([*lines, "", describe(scenes.hire().assessment.effect), ""]))
+
+
+def test_a_change_to_300_agents_is_said_once_and_names_them_all():
+    edits = scenes.crowd(300, "vault.write")
+    edits["clerk-299"] += "  - hr.propose\n"
+    text = render(scenes.verdict(edits, staff=scenes.crowd(300)))
+    assert text.count("can now edit its own vault") == 1
+    assert all(f"[{slug}](" in text for slug in edits)
+    assert text.index("**clerk-299**") < text.index("Each of 300 agents") < 1000
+    assert len(text) < ROOM
+
+
+def test_size_cuts_the_settings_and_never_a_widening():
+    staff = scenes.crowd(500)
+    edits = {slug: f"{text}  - net.egress: [{slug}.example.org]\n" for slug, text in staff.items()}
+    text = render(scenes.verdict(edits, staff=staff))
+    assert all(f"can now reach `{slug}.example.org` · [line" in text for slug in staff)
+    assert "are cut for size" in text
+
+
+def test_a_hire_among_1000_colleagues_is_one_line_about_them():
+    text = render(scenes.verdict({"new": scenes.person("shell")}, staff=scenes.crowd(1000)))
+    assert "The deny lists of 1,000 colleagues now hide the home of new." in text
+    assert "at most 3 are shown" in text
+    assert len(text) < 12_000
