@@ -1,0 +1,63 @@
+"""The three things that the bot works with: the forge, its database and its mirror."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.errors import BotError
+from bot.forge import Forge, Transport
+from bot.repo.mirror import Mirror
+from bot.settings import Settings
+from bot.store import Store, in_force
+
+
+@dataclass(frozen=True)
+class Bot:
+    settings: Settings
+    forge: Forge
+    store: Store
+    mirror: Mirror
+    # Vaults whose files were found right, each with its stamp and contents then.
+    checked_vaults: dict[int, Any] = field(default_factory=dict)
+
+    def in_force(self) -> in_force.InForce:
+        with self.store.begin() as session:
+            return in_force.load(session)
+
+    def close(self) -> None:
+        self.forge.http.close()
+        self.store.close()
+
+
+def connect_forge(settings: Settings) -> Forge:
+    return Forge(Transport(settings.forge_url, settings.token, timeout=settings.forge_timeout))
+
+
+def connect(settings: Settings) -> Bot:
+    """Makes no request to the forge."""
+    forge = connect_forge(settings)
+    folder = settings.data_dir.expanduser().absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BotError(
+            f"cannot use {folder} for data ({error.strerror}); set POLICYBOT_DATA_DIR"
+        ) from None
+    url = settings.database_url
+    store = Store(url.get_secret_value() if url else f"sqlite:///{folder / 'policybot.db'}")
+    mirror = Mirror(
+        folder / "mirror.git",
+        settings.forge_url,
+        settings.repo,
+        settings.token,
+        settings.forge_timeout,
+    )
+    return Bot(settings, forge, store, mirror)
+
+
+def require_admin(forge: Forge) -> None:
+    """The first requests of a command, so that a wrong address or token is named as such."""
+    if forge.version and not forge.me.admin:
+        raise BotError(
+            f"POLICYBOT_FORGE_TOKEN belongs to {forge.me.login}, who is not a site admin; "
+            "the bot needs one to create accounts"
+        )

@@ -1,0 +1,184 @@
+"""Everything that the bot reads from the forge. A preview is handed only this, so cannot write."""
+
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+
+import httpx
+
+from bot.forge import wire
+from bot.forge.transport import ForgeError, Transport, route
+from bot.forge.types import (
+    Branch,
+    Comment,
+    ForgeToken,
+    Hook,
+    Level,
+    Pull,
+    Repo,
+    Review,
+    Rule,
+    Status,
+    Team,
+    TreeEntry,
+    User,
+)
+
+
+def in_repo(repo: str, *parts: str | int) -> str:
+    return route("repos", *repo.split("/", 1), *parts)
+
+
+class ForgeReader:
+    """Repos are named `owner/name` throughout."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.http = transport
+
+    @cached_property
+    def version(self) -> str:
+        data = self.http.find("/version")
+        if not isinstance(data, dict) or "version" not in data:
+            raise ForgeError(
+                f"there is no Gitea or Forgejo API at {self.http.url}; check POLICYBOT_FORGE_URL",
+                404,
+            )
+        return str(data["version"])
+
+    @property
+    def flavour(self) -> wire.Flavour:
+        return wire.flavour_of(self.version)
+
+    @cached_property
+    def me(self) -> User:
+        return wire.user(self.http.json("GET", "/user"))
+
+    def user(self, login: str) -> User | None:
+        data = self.http.find(route("users", login))
+        return data and wire.user(data)
+
+    def user_by_id(self, user_id: int) -> User | None:
+        found = self.http.json("GET", "/users/search", params={"uid": user_id})["data"]
+        return next((wire.user(data) for data in found if data["id"] == user_id), None)
+
+    def users(self) -> list[User]:
+        return [wire.user(data) for data in self.http.all("/admin/users")]
+
+    def tokens(self, login: str) -> list[ForgeToken]:
+        found = self.http.all(route("users", login, "tokens"), basic_as=self.me.login)
+        return [ForgeToken(data["id"], data["name"]) for data in found]
+
+    def reachable(self, login: str) -> list[tuple[Repo, Level]]:
+        """The repos that an account owns or reaches, directly or through a team."""
+        found = self.http.all("/user/repos", sudo=login)
+        return [(wire.repo(data), wire.reach(data)) for data in found]
+
+    def has_org(self, org: str) -> bool:
+        return self.http.find(route("orgs", org)) is not None
+
+    def repo(self, repo: str) -> Repo | None:
+        data = self.http.find(in_repo(repo))
+        return data and wire.repo(data)
+
+    def repo_by_id(self, repo_id: int) -> Repo | None:
+        data = self.http.find(route("repositories", repo_id))
+        return data and wire.repo(data)
+
+    def repos(self, org: str) -> list[Repo]:
+        found = self.http.pages(route("orgs", org, "repos"))
+        return [wire.repo(data, _date(reply)) for data, reply in found]
+
+    def collaborators(self, repo: str) -> list[User]:
+        return [wire.user(data) for data in self.http.all(in_repo(repo, "collaborators"))]
+
+    def level(self, repo: str, login: str) -> Level:
+        data = self.http.json("GET", in_repo(repo, "collaborators", login, "permission"))
+        return wire.level(data["permission"])
+
+    def is_collaborator(self, repo: str, login: str) -> bool:
+        return self.http.send("GET", in_repo(repo, "collaborators", login), allow=[404]).is_success
+
+    def teams(self, org: str) -> list[Team]:
+        return [wire.team(data) for data in self.http.all(route("orgs", org, "teams"))]
+
+    def repo_teams(self, repo: str) -> list[Team]:
+        return [wire.team(data) for data in self.http.json("GET", in_repo(repo, "teams")) or ()]
+
+    def team_members(self, team_id: int) -> list[User]:
+        return [wire.user(data) for data in self.http.all(route("teams", team_id, "members"))]
+
+    def team_repos(self, team_id: int) -> set[int]:
+        return {data["id"] for data in self.http.all(route("teams", team_id, "repos"))}
+
+    def rules(self, repo: str) -> list[Rule]:
+        found = self.http.json("GET", in_repo(repo, "branch_protections"))
+        return [wire.rule(data, self.flavour) for data in found or ()]
+
+    def branch(self, repo: str, name: str) -> Branch | None:
+        data = self.http.find(in_repo(repo, "branches", *name.split("/")))
+        return data and Branch(
+            data["commit"]["id"], data["effective_branch_protection_name"] or None
+        )
+
+    def tree(self, repo: str, tree_id: str, *, recursive: bool = False) -> list[TreeEntry]:
+        entries: list[TreeEntry] = []
+        page = 0
+        while True:
+            page += 1
+            query = {"page": page, "recursive": str(recursive).lower()}
+            data = self.http.json("GET", in_repo(repo, "git", "trees", tree_id), params=query)
+            batch = data["tree"] or []
+            entries += [TreeEntry(item["path"], item["sha"], item["mode"]) for item in batch]
+            if not batch or len(entries) >= data["total_count"]:
+                return entries
+
+    def hooks(self, repo: str) -> list[Hook]:
+        return [
+            Hook(
+                data["id"], data["config"].get("url", ""), data["active"], frozenset(data["events"])
+            )
+            for data in self.http.all(in_repo(repo, "hooks"))
+        ]
+
+    def pull(self, repo: str, number: int) -> Pull | None:
+        data = self.http.find(in_repo(repo, "pulls", number))
+        return data and wire.pull(data)
+
+    def open_pulls(self, repo: str) -> list[Pull]:
+        found = self.http.all(in_repo(repo, "pulls"), {"state": "open"})
+        return [wire.pull(data) for data in found if data]
+
+    def pull_merged_as(self, repo: str, commit: str) -> Pull | None:
+        data = self.http.find(in_repo(repo, "commits", commit, "pull"))
+        return data and wire.pull(data)
+
+    def reviews(self, repo: str, number: int) -> list[Review]:
+        """Approvals and requests for changes. A mere comment leaves a reviewer's verdict alone."""
+        return [
+            wire.review(data)
+            for data in self.http.all(in_repo(repo, "pulls", number, "reviews"))
+            if data["state"] in ("APPROVED", "REQUEST_CHANGES") and data["user"]
+        ]
+
+    def retargeted_at(self, repo: str, number: int) -> datetime | None:
+        """When the pull request's base was last changed."""
+        # Unpaged: the count that comes with a page of the timeline is only that page's.
+        events = self.http.json("GET", in_repo(repo, "issues", number, "timeline")) or ()
+        moves = [e["created_at"] for e in events if e and e["type"] == "change_target_branch"]
+        return max(map(datetime.fromisoformat, moves), default=None)
+
+    def statuses(self, repo: str, commit: str) -> list[Status]:
+        """Oldest first."""
+        found = self.http.all(
+            in_repo(repo, "commits", commit, "statuses"), {"sort": "highestindex"}
+        )
+        return sorted(map(wire.status, found), key=lambda status: status.id)
+
+    def comments(self, repo: str, number: int) -> list[Comment]:
+        # Unpaged: the forge ignores paging here.
+        found = self.http.json("GET", in_repo(repo, "issues", number, "comments"))
+        return [wire.comment(data) for data in found or ()]
+
+
+def _date(reply: httpx.Response) -> datetime | None:
+    return parsedate_to_datetime(reply.headers["Date"]) if "Date" in reply.headers else None

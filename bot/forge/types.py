@@ -1,0 +1,152 @@
+"""What the forge holds, as values. Names inside sets are lower-cased: the forge ignores case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Level = Literal["none", "read", "write", "admin"]
+State = Literal["success", "pending", "failure"]
+
+
+def can_write(level: Level) -> bool:
+    return level in ("write", "admin")
+
+
+@dataclass(frozen=True)
+class User:
+    id: int
+    login: str
+    email: str = ""
+    admin: bool = False
+    locked: bool = False
+    restricted: bool = False
+
+
+@dataclass(frozen=True)
+class Repo:
+    id: int
+    owner: str
+    name: str
+    default_branch: str = "main"
+    description: str = ""
+    private: bool = True
+    empty: bool = False
+    archived: bool = False
+    mirror: bool = False
+    fork_of: str | None = None
+    detects_manual_merges: bool = False
+    # Moves with every push. None while the last push is too recent for a later one to move it.
+    stamp: str | None = field(default=None, compare=False)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Team:
+    id: int
+    name: str
+    level: Level
+    all_repos: bool = False
+
+
+@dataclass(frozen=True)
+class Allowlist:
+    enabled: bool = False
+    users: frozenset[str] = frozenset()
+    teams: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A branch protection rule."""
+
+    name: str
+    can_push: bool = False
+    push: Allowlist = Allowlist()
+    deploy_keys: bool = False
+    merge: Allowlist = Allowlist()
+    approve: Allowlist = Allowlist()
+    requires_checks: bool = False
+    checks: frozenset[str] = frozenset()
+    protected_files: str = ""
+    unprotected_files: str = ""
+    binds_admins: bool = False
+    # Lowest wins. None where the forge has no priorities, or to leave it to the forge.
+    priority: int | None = field(default=None, compare=False)
+    # Settings that the bot has no opinion on, under the forge's names, so that a copy keeps them.
+    others: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Branch:
+    commit: str
+    rule: str | None
+
+
+@dataclass(frozen=True)
+class TreeEntry:
+    path: str
+    id: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str
+    author: User
+    base: str
+    head: str
+    head_branch: str
+    head_repo: str | None
+    open: bool
+    url: str
+    merge_base: str = ""
+    merge_commit: str | None = None
+    merged_by: User | None = None
+    merged_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    id: int
+    reviewer: User
+    approves: bool
+    dismissed: bool
+    commit: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Status:
+    id: int
+    creator: int
+    context: str
+    state: str
+    description: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: int
+    body: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Hook:
+    id: int
+    url: str
+    active: bool
+    events: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ForgeToken:
+    id: int
+    name: str

@@ -1,0 +1,127 @@
+"""Everything that the bot writes to the forge. Callers read back: a 200 proves little."""
+
+import base64
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from bot.forge import wire
+from bot.forge.reader import ForgeReader, in_repo
+from bot.forge.transport import route
+from bot.forge.types import Comment, Pull, Repo, Rule, State, User
+
+HOOK_EVENTS = ("push", "pull_request", "status")
+
+
+class Forge(ForgeReader):
+    def create_user(self, login: str, email: str) -> User:
+        body = {
+            "username": login,
+            "email": email,
+            # Nobody learns it: the account is only ever used through tokens.
+            "password": f"{secrets.token_urlsafe(32)}aA1!",
+            "must_change_password": False,
+            "restricted": True,
+            "send_notify": False,
+        }
+        return wire.user(self.http.json("POST", "/admin/users", body))
+
+    def confine_user(self, login: str) -> None:
+        self._edit_user(
+            login, restricted=True, max_repo_creation=0, allow_create_organization=False
+        )
+
+    def set_locked(self, login: str, locked: bool) -> None:
+        self._edit_user(login, prohibit_login=locked)
+
+    def _edit_user(self, login: str, **fields: Any) -> None:
+        self.http.send("PATCH", route("admin", "users", login), {"login_name": login, **fields})
+
+    def create_token(self, login: str, name: str, scopes: Iterable[str]) -> str:
+        body = {"name": name, "scopes": sorted(scopes)}
+        path = route("users", login, "tokens")
+        return str(self.http.json("POST", path, body, basic_as=self.me.login)["sha1"])
+
+    def delete_token(self, login: str, token_id: int) -> None:
+        path = route("users", login, "tokens", token_id)
+        self.http.send("DELETE", path, basic_as=self.me.login, allow=[404])
+
+    def create_repo(self, org: str, name: str, description: str) -> Repo:
+        body = {"name": name, "description": description, "private": True, "default_branch": "main"}
+        return wire.repo(self.http.json("POST", route("orgs", org, "repos"), body))
+
+    def stop_detecting_manual_merges(self, repo: str) -> None:
+        body = {"has_pull_requests": True, "autodetect_manual_merge": False}
+        self.http.send("PATCH", in_repo(repo), body)
+
+    def grant(self, repo: str, login: str, level: Literal["read", "write"]) -> None:
+        self.http.send("PUT", in_repo(repo, "collaborators", login), {"permission": level})
+
+    def revoke(self, repo: str, login: str) -> None:
+        self.http.send("DELETE", in_repo(repo, "collaborators", login))
+
+    def create_rule(self, repo: str, rule: Rule) -> None:
+        body = {"rule_name": rule.name, **wire.rule_body(rule, self.flavour)}
+        self.http.send("POST", in_repo(repo, "branch_protections"), body)
+
+    def update_rule(self, repo: str, rule: Rule) -> None:
+        path = in_repo(repo, "branch_protections", rule.name)
+        self.http.send("PATCH", path, wire.rule_body(rule, self.flavour))
+
+    def commit(
+        self,
+        repo: str,
+        branch: str,
+        message: str,
+        *,
+        create: Mapping[str, bytes] = {},
+        update: Mapping[str, tuple[str, bytes]] = {},
+        delete: Mapping[str, str] = {},
+        new_branch: str | None = None,
+    ) -> str:
+        """One commit. `update` and `delete` name the blob that they replace, as Forgejo requires."""
+        files = [
+            *({"operation": "delete", "path": path, "sha": old} for path, old in delete.items()),
+            *(_file("create", path, data) for path, data in create.items()),
+            *(_file("update", path, data) | {"sha": old} for path, (old, data) in update.items()),
+        ]
+        body = {"branch": branch, "message": message, "files": files}
+        if new_branch:
+            body["new_branch"] = new_branch
+        return str(self.http.json("POST", in_repo(repo, "contents"), body)["commit"]["sha"])
+
+    def open_pull(
+        self, repo: str, head: str, base: str, title: str, body: str, *, sudo: str | None = None
+    ) -> Pull:
+        fields = {"head": head, "base": base, "title": title, "body": body}
+        return wire.pull(self.http.json("POST", in_repo(repo, "pulls"), fields, sudo=sudo))
+
+    def create_hook(self, repo: str, url: str, secret: str) -> None:
+        body = {
+            "type": "gitea",
+            "active": True,
+            "events": HOOK_EVENTS,
+            "config": {"url": url, "content_type": "json", "secret": secret},
+        }
+        self.http.send("POST", in_repo(repo, "hooks"), body)
+
+    def delete_hook(self, repo: str, hook_id: int) -> None:
+        self.http.send("DELETE", in_repo(repo, "hooks", hook_id), allow=[404])
+
+    def post_status(
+        self, repo: str, commit: str, context: str, state: State, description: str, url: str
+    ) -> None:
+        body = {"context": context, "state": state, "description": description, "target_url": url}
+        self.http.send("POST", in_repo(repo, "statuses", commit), body)
+
+    def post_comment(self, repo: str, number: int, body: str) -> Comment:
+        path = in_repo(repo, "issues", number, "comments")
+        return wire.comment(self.http.json("POST", path, {"body": body}))
+
+    def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
+        path = in_repo(repo, "issues", "comments", comment_id)
+        return wire.comment(self.http.json("PATCH", path, {"body": body}))
+
+
+def _file(operation: str, path: str, data: bytes) -> dict[str, str]:
+    return {"operation": operation, "path": path, "content": base64.b64encode(data).decode()}

@@ -1,0 +1,1 @@
+"""Makes the forge match the policy: observe, plan (a pure function), apply."""

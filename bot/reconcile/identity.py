@@ -1,0 +1,150 @@
+"""Which account and which repo a name in the policy stands for. Pure.
+
+Names change hands, so each is bound to the forge's id when first seen and held by id after that.
+What the bot creates carries a nonce that it recorded first, so it is recognised after a crash.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bot.forge.types import Repo, User
+from bot.reconcile.state import AccountRecord, Bound, Memory, Seat
+from bot.reconcile.wanted import Post
+from policy_schema import Office
+
+T = TypeVar("T")
+
+_MAIL_DOMAIN = "policybot.invalid"
+
+
+@dataclass(frozen=True)
+class Directory(Generic[T]):
+    by_id: Callable[[int], T | None]
+    by_name: Callable[[str], T | None]
+
+
+def marked_email(login: str, nonce: str) -> str:
+    return f"{login}.{nonce}@{_MAIL_DOMAIN}"
+
+
+def marked_description(text: str, nonce: str) -> str:
+    return f"{text} (policybot {nonce})"
+
+
+def nonce_of(thing: User | Repo) -> str | None:
+    if isinstance(thing, User):
+        found = re.search(rf"\.([0-9a-f]{{16}})@{re.escape(_MAIL_DOMAIN)}$", thing.email)
+    else:
+        found = re.search(r"\(policybot ([0-9a-f]{16})\)$", thing.description)
+    return found[1] if found else None
+
+
+def is_human(user: User, office: Office, me: User) -> bool:
+    named = {login.lower() for login in (*office.approvers, *office.leads)}
+    return user.id == me.id or user.login.lower() in named
+
+
+def seats(
+    agents: Iterable[str],
+    posts: Mapping[str, Post],
+    memory: Memory,
+    users: Directory[User],
+    office: Office,
+    me: User,
+) -> list[Seat]:
+    """A seat for each post, and one for each account that one of `agents` has left."""
+    records = {record.login: record for record in memory.accounts}
+    held = [
+        _seat(agent, post, records.get(post.login), users, office, me)
+        for agent, post in posts.items()
+    ]
+    logins = {seat.record.login for seat in held}
+    ids = {seat.user.id for seat in held if seat.user}
+    wanted = set(agents)
+    for record in memory.accounts:
+        if record.agent in wanted and record.login not in logins:
+            user = _recorded(record, users)
+            if user and user.id not in ids and not is_human(user, office, me):
+                held.append(Seat(record, user, None))
+    return held
+
+
+def _recorded(record: AccountRecord, users: Directory[User]) -> User | None:
+    if record.user_id is not None:
+        return users.by_id(record.user_id)
+    holder = users.by_name(record.login)
+    return holder if holder and record.nonce and nonce_of(holder) == record.nonce else None
+
+
+def _seat(
+    agent: str,
+    post: Post,
+    known: AccountRecord | None,
+    users: Directory[User],
+    office: Office,
+    me: User,
+) -> Seat:
+    record = known._replace(agent=agent) if known else AccountRecord(post.login, agent)
+    user = _recorded(record, users) if known else None
+    if user is None:
+        holder = users.by_name(post.login)
+        if not post.adopted:
+            taken = (
+                f"the account {post.login} exists and policybot did not create it; "
+                "rename it, or name it under `adopt` in office.yaml"
+            )
+            return Seat(record, None, post, taken if holder else None)
+        if holder is None:
+            return Seat(record, None, post, f"the adopted account {post.login} does not exist")
+        if record.user_id is not None:
+            replaced = (
+                f"{post.login} is not the account that was adopted; `policybot trust` binds it"
+            )
+            return Seat(record, None, post, replaced)
+        user = holder
+    if user.admin or is_human(user, office, me):
+        barred = (
+            f"{user.login} is a site admin, an approver, a lead or the bot, so cannot be an agent"
+        )
+        # An account that was an agent's before it became an admin is still taken away from.
+        ours = user.id == record.user_id and not is_human(user, office, me)
+        return Seat(record, user if ours else None, post, barred)
+    return Seat(record, user, post)
+
+
+def listed_repo(
+    name: str, org: str, memory: Memory, repos: Directory[Repo], reserved: set[int | None]
+) -> tuple[Repo | None, str | None]:
+    """The repo behind a name in `repos`, and any obstacle to granting on it."""
+    bound = memory.bindings.get(("repo", name), Bound()).forge_id
+    repo = repos.by_name(name) if bound is None else repos.by_id(bound)
+    if repo is None:
+        if bound is not None and repos.by_name(name):
+            return None, f"{name} was deleted and made again; `policybot trust` binds the new repo"
+        return None, f"there is no repo {org}/{name}"
+    if repo.id in reserved:
+        return None, f"{name} is the policy repo, the mail repo or a vault under another name"
+    return repo, _moved(name, org, repo)
+
+
+def own_repo(
+    name: str, org: str, memory: Memory, repos: Directory[Repo]
+) -> tuple[Repo | None, str | None]:
+    """A vault or the mail repo. With neither a repo nor an obstacle, it is to be created."""
+    bound = memory.bindings.get(("own", name), Bound())
+    if bound.forge_id is not None and (repo := repos.by_id(bound.forge_id)):
+        return repo, _moved(name, org, repo)
+    holder = repos.by_name(name)
+    if holder is None or (
+        bound.nonce and bound.forge_id is None and nonce_of(holder) == bound.nonce
+    ):
+        return holder, None
+    return None, f"the repo {name} exists and policybot did not create it; rename it"
+
+
+def _moved(name: str, org: str, repo: Repo) -> str | None:
+    if repo.owner.lower() == org.lower():
+        return None
+    return f"{name} was transferred to {repo.full_name}, outside {org}"

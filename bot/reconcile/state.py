@@ -1,0 +1,131 @@
+"""What the planner is handed: what the bot remembers, and what it saw on the forge.
+
+Whatever could not be read is absent and has an entry in `failures`. Nothing is planned from it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from bot.forge.types import ForgeToken, Level, Repo, Rule, User
+from bot.reconcile.wanted import Post, Scope
+
+
+class AccountRecord(NamedTuple):
+    login: str
+    agent: str
+    user_id: int | None = None
+    nonce: str | None = None
+    confined: bool = False
+    locked: bool = False
+
+
+class Bound(NamedTuple):
+    forge_id: int | None = None
+    nonce: str | None = None
+
+
+class Kept(NamedTuple):
+    allowlists: frozenset[str] = frozenset()
+    made: bool = False
+
+
+@dataclass(frozen=True)
+class Memory:
+    accounts: tuple[AccountRecord, ...] = ()
+    # By (kind, name).
+    bindings: Mapping[tuple[str, str], Bound] = field(default_factory=dict)
+    # By repo id, then rule name.
+    kept: Mapping[int, Mapping[str, Kept]] = field(default_factory=dict)
+    masked: Mapping[tuple[int, str], str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Seat:
+    """An agent's account: the one that it should have, or one that it should have left."""
+
+    record: AccountRecord
+    # None if it does not exist, or is not the bot's to use.
+    user: User | None
+    # None if the agent has left this account.
+    post: Post | None
+    # Why nothing may be granted to it.
+    obstacle: str | None = None
+    tokens: tuple[ForgeToken, ...] = ()
+
+    @property
+    def agent(self) -> str:
+        return self.record.agent
+
+    @property
+    def login(self) -> str:
+        return self.user.login if self.user else self.record.login
+
+
+@dataclass(frozen=True)
+class TeamAccess:
+    name: str
+    level: Level
+    humans: frozenset[str]
+    agents: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """All that bears on who can change a repo's default branch."""
+
+    rules: tuple[Rule, ...] = ()
+    effective: Rule | None = None
+    has_branch: bool = True
+    # Collaborators with write or more who are not agents.
+    writers: frozenset[str] = frozenset()
+    teams: tuple[TeamAccess, ...] = ()
+
+
+@dataclass(frozen=True)
+class Site:
+    """One repo to visit, and what it is to the policy."""
+
+    # Lower-cased: the name in the policy, which a renamed repo no longer has.
+    name: str
+    kind: Literal["listed", "vault", "policy", "other"]
+    # None if it does not exist, or is not the bot's to use.
+    repo: Repo | None
+    # The agents whose grants here are looked at. None: all.
+    agents: frozenset[str] | None = None
+    # Why nothing may be granted on it.
+    obstacle: str | None = None
+    # The direct grants of the agents looked at, by user id.
+    grants: Mapping[int, Level] = field(default_factory=dict)
+    # The logins of all collaborators who are agents.
+    agent_logins: frozenset[str] = frozenset()
+    guard: Guard | None = None
+    # For a vault: whether its protected files are right.
+    seeded: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a human should know. `repo` and `agent` say which receipt line it answers."""
+
+    kind: Literal["failed", "withheld", "notice"]
+    text: str
+    repo: str | None = None
+    agent: str | None = None
+
+
+# Stands in `Finding.agent` for a finding about the repo's protection.
+PROTECTION = "*"
+
+
+@dataclass(frozen=True)
+class Observed:
+    scope: Scope
+    me: User
+    branch: str
+    memory: Memory
+    seats: tuple[Seat, ...]
+    sites: tuple[Site, ...]
+    # The accounts now under the approvers' logins.
+    approvers: Mapping[str, User | None]
+    findings: tuple[Finding, ...]

@@ -1,0 +1,80 @@
+"""The files that the bot keeps in a vault, and that its agent cannot change."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+import jinja2
+import pygit2
+
+from bot.forge import Forge, ForgeReader
+from bot.forge.types import Repo, TreeEntry
+from bot.resources import TEMPLATES
+
+# `**/CLAUDE.md` misses the root file, and `.office/**` a symlink put in the folder's place.
+PROTECTED = (
+    "CLAUDE.md",
+    "**/CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude",
+    ".claude/**",
+    ".office",
+    ".office/**",
+)
+_FILE, _FOLDER = "100644", "040000"
+
+
+def files_for(agent: str, instructions: str) -> dict[str, bytes]:
+    # No name or role: those change without review, and would then be instructions.
+    values = {"agent": agent, "instructions": instructions}
+    return {
+        "CLAUDE.md": _template("CLAUDE.md.j2").render(values).encode(),
+        ".office/README.md": _template("office.md.j2").render(values).encode(),
+    }
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    text = (TEMPLATES / "vault" / name).read_text("utf-8")
+    return jinja2.Template(text, keep_trailing_newline=True, trim_blocks=True)
+
+
+def is_seeded(forge: ForgeReader, repo: Repo, files: Mapping[str, bytes]) -> bool:
+    found = {entry.path: entry for entry in _entries(forge, repo, files)}
+    return all(_holds(found.get(path), data) for path, data in files.items())
+
+
+def seed(forge: Forge, repo: Repo, files: Mapping[str, bytes]) -> None:
+    """Write the files, clearing away whatever stands in their place."""
+    branch, message = repo.default_branch, "Set the files that the office keeps"
+    found = {e.path: e for e in _entries(forge, repo, files) if e.mode != _FOLDER}
+    in_the_way = {p: e.id for p, e in found.items() if p not in files or e.mode != _FILE}
+    if in_the_way:
+        forge.commit(repo.full_name, branch, message, delete=in_the_way)
+    kept = {path: entry for path, entry in found.items() if path not in in_the_way}
+    create = {path: data for path, data in files.items() if path not in kept}
+    update = {p: (e.id, files[p]) for p, e in kept.items() if not _holds(e, files[p])}
+    if create or update:
+        forge.commit(repo.full_name, branch, message, create=create, update=update)
+
+
+def _holds(entry: TreeEntry | None, data: bytes) -> bool:
+    return entry is not None and entry.mode == _FILE and entry.id == str(pygit2.hash(data))
+
+
+def _entries(forge: ForgeReader, repo: Repo, paths: Iterable[str]) -> list[TreeEntry]:
+    """What lies at, above or below `paths`. The rest of a vault may be large, and is not listed."""
+    branch = forge.branch(repo.full_name, repo.default_branch)
+    if branch is None:
+        return []
+    tops = {path.partition("/")[0] for path in paths}
+    entries = [entry for entry in forge.tree(repo.full_name, branch.commit) if entry.path in tops]
+    for top in [entry for entry in entries if entry.mode == _FOLDER]:
+        below = forge.tree(repo.full_name, top.id, recursive=True)
+        entries += [TreeEntry(f"{top.path}/{e.path}", e.id, e.mode) for e in below]
+    return [
+        entry
+        for entry in entries
+        if any(
+            f"{entry.path}/".startswith(f"{p}/") or p.startswith(f"{entry.path}/") for p in paths
+        )
+    ]

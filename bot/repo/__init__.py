@@ -1,0 +1,1 @@
+"""The policy repo as a bare mirror: fetch, read a tree, merge in memory."""

@@ -1,0 +1,85 @@
+"""The policy in force, and what stands on top of it for now.
+
+It is stored whole after each step because it need not equal any commit: an unapproved step leaves
+the removals of main in force and its additions waiting.
+"""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bot.errors import BotError
+from bot.store.tables import Anchor, Step, Suspension
+from policy_schema import Office, Policy, Power
+from policy_schema.powers import effective
+
+
+class NotTrustedError(BotError):
+    def __init__(self) -> None:
+        super().__init__(
+            "no policy is in force: run `policybot init` for a first set-up, "
+            "or `policybot trust` if the database was lost"
+        )
+
+
+@dataclass(frozen=True)
+class InForce:
+    step: int
+    # The last commit judged.
+    commit: str
+    anchor: Anchor
+    policy: Policy
+    suspended: frozenset[str] = frozenset()
+    windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
+
+    @property
+    def office(self) -> Office:
+        return self.policy.office
+
+    def is_active(self, agent: str) -> bool:
+        personnel = self.policy.agents.get(agent)
+        return personnel is not None and personnel.active and agent not in self.suspended
+
+    def powers(self, agent: str) -> frozenset[Power]:
+        if not self.is_active(agent):
+            return frozenset()
+        return effective(self.policy.agents[agent], self.office, self.windows.get(agent, ()))
+
+
+def load(session: Session) -> InForce:
+    step = session.scalar(select(Step).order_by(Step.id.desc()).limit(1))
+    anchor = session.get(Anchor, 1)
+    if step is None or anchor is None:
+        raise NotTrustedError
+    suspended = frozenset(session.scalars(select(Suspension.agent)))
+    return InForce(step.id, step.commit, anchor, policy_after(step), suspended)
+
+
+def policy_after(step: Step) -> Policy:
+    return _unpack(step.policy)
+
+
+def policy_before(session: Session, step: Step) -> Policy | None:
+    earlier = session.scalar(
+        select(Step).where(Step.id < step.id).order_by(Step.id.desc()).limit(1)
+    )
+    return earlier and policy_after(earlier)
+
+
+def pack(policy: Policy) -> bytes:
+    return zlib.compress(_adapter().dump_json(policy))
+
+
+@lru_cache(maxsize=4)
+def _unpack(data: bytes) -> Policy:
+    return _adapter().validate_json(zlib.decompress(data))
+
+
+@cache
+def _adapter() -> TypeAdapter[Policy]:
+    return TypeAdapter(Policy)

@@ -1,0 +1,59 @@
+"""The append-only record of what was approved and done."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from bot.store.tables import Event
+
+BOT = "policybot"
+
+
+def record(
+    session: Session,
+    kind: str,
+    text: str,
+    *,
+    agent: str | None = None,
+    actor: str = BOT,
+    **data: Any,
+) -> None:
+    """Add an event to the transaction that makes it true."""
+    session.add(Event(kind=kind, text=text, agent=agent, actor=actor, data=data))
+
+
+def search(
+    session: Session,
+    *,
+    agent: str | None = None,
+    kind: str | None = None,
+    text: str | None = None,
+    before: int | None = None,
+    after: int | None = None,
+    limit: int = 50,
+) -> Sequence[Event]:
+    """The latest matching events, or with `after` the next ones; oldest first either way."""
+    query = select(Event).order_by(Event.id.desc() if after is None else Event.id).limit(limit)
+    if agent:
+        query = query.where(Event.agent == agent)
+    if kind:
+        query = query.where(
+            or_(Event.kind == kind, Event.kind.startswith(f"{kind}.", autoescape=True))
+        )
+    if text:
+        columns = Event.text, Event.actor, Event.agent, Event.kind
+        query = query.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
+    if before is not None:
+        query = query.where(Event.id < before)
+    if after is not None:
+        query = query.where(Event.id > after)
+    return sorted(session.scalars(query), key=lambda event: event.id)
+
+
+def as_json(event: Event) -> dict[str, Any]:
+    fields = {
+        name: getattr(event, name) for name in ("id", "kind", "agent", "actor", "text", "data")
+    }
+    return {**fields, "at": event.at.isoformat(timespec="seconds")}

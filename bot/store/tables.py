@@ -1,0 +1,180 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+# Ids are never reused, so that "newer than the last one seen" stays true after a delete.
+_GROWING_IDS = {"sqlite_autoincrement": True}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC. SQLite would drop the zone."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Table(DeclarativeBase):
+    type_annotation_map: ClassVar = {
+        datetime: Moment,
+        str: Text,
+        dict[str, Any]: JSON,
+        list[str]: JSON,
+    }
+
+
+class Anchor(Table):
+    """The one row that ties this database to its policy repo."""
+
+    __tablename__ = "anchor"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    repo_id: Mapped[int] = mapped_column(BigInteger)
+    branch: Mapped[str]
+    # Goes into every digest, so that no status from before a loss of data can be replayed.
+    salt: Mapped[str]
+
+
+class Step(Table):
+    """One judged move of main, with the policy that was in force after it."""
+
+    __tablename__ = "steps"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    commit: Mapped[str] = mapped_column(index=True)
+    # Unique: a merge is judged once, however often its commit is pushed back.
+    pull: Mapped[int | None] = mapped_column(unique=True)
+    proposer: Mapped[str | None]
+    merged_by: Mapped[str | None]
+    reviewers: Mapped[list[str]] = mapped_column(default=list)
+    # Why the step approved nothing. Null if it was approved.
+    unapproved: Mapped[str | None]
+    policy: Mapped[bytes] = mapped_column(deferred=True)
+    # Whether its receipt is written and has nothing outstanding.
+    settled: Mapped[bool] = mapped_column(default=False, index=True)
+
+
+class Origin(Table):
+    """The step that approved a power."""
+
+    __tablename__ = "origins"
+    agent: Mapped[str] = mapped_column(primary_key=True)
+    capability: Mapped[str] = mapped_column(primary_key=True)
+    target: Mapped[str] = mapped_column(primary_key=True)
+    step_id: Mapped[int] = mapped_column(ForeignKey("steps.id"), primary_key=True)
+
+
+class Chore(Table):
+    """Where the forge has yet to follow a change. Written in the change's own transaction."""
+
+    __tablename__ = "chores"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    step_id: Mapped[int | None] = mapped_column(ForeignKey("steps.id"))
+    scope: Mapped[dict[str, Any]]
+
+
+class Account(Table):
+    """An agent's forge account. The row and its nonce exist before the account does."""
+
+    __tablename__ = "accounts"
+    login: Mapped[str] = mapped_column(primary_key=True)
+    agent: Mapped[str] = mapped_column(index=True)
+    user_id: Mapped[int | None] = mapped_column(BigInteger, unique=True)
+    # Null for an adopted account.
+    nonce: Mapped[str | None]
+    # The forge does not show these limits, so only this says that they were set.
+    confined: Mapped[bool] = mapped_column(default=False)
+    # The bot unlocks only what it locked.
+    locked: Mapped[bool] = mapped_column(default=False)
+
+
+class Binding(Table):
+    """The forge's id for a name in the policy: a `repo`, one of the bot's `own`, an `approver`."""
+
+    __tablename__ = "bindings"
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    forge_id: Mapped[int | None] = mapped_column(BigInteger)
+    nonce: Mapped[str | None]
+
+
+class KeptRule(Table):
+    """A protection rule in which the bot turned allowlists on, and so keeps them current."""
+
+    __tablename__ = "kept_rules"
+    repo_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    allowlists: Mapped[list[str]]
+    made: Mapped[bool]
+
+
+class MaskedGrant(Table):
+    """The level last written for a grant that a team's higher level hides from every read."""
+
+    __tablename__ = "masked_grants"
+    repo_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    agent: Mapped[str] = mapped_column(primary_key=True)
+    level: Mapped[str]
+
+
+class Suspension(Table):
+    __tablename__ = "suspensions"
+    agent: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    by: Mapped[str]
+    reason: Mapped[str]
+
+
+class Reviewed(Table):
+    """The last review of a pull request, and what its comment should say."""
+
+    __tablename__ = "reviewed"
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    head: Mapped[str] = mapped_column(default="")
+    title: Mapped[str] = mapped_column(default="")
+    open: Mapped[bool] = mapped_column(default=True, index=True)
+    state: Mapped[str] = mapped_column(default="")
+    headline: Mapped[str] = mapped_column(default="")
+    comment_id: Mapped[int | None] = mapped_column(BigInteger)
+    body: Mapped[str] = mapped_column(default="")
+    receipt: Mapped[str] = mapped_column(default="")
+
+
+class Proposal(Table):
+    """Who asked for a branch under proposals/. Written before the branch is."""
+
+    __tablename__ = "proposals"
+    branch: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    proposer: Mapped[str] = mapped_column(index=True)
+    agent: Mapped[str]
+    reason: Mapped[str]
+    number: Mapped[int | None] = mapped_column(unique=True)
+
+
+class Event(Table):
+    """The ledger. Triggers refuse updates and deletes."""
+
+    __tablename__ = "ledger"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    kind: Mapped[str] = mapped_column(index=True)
+    agent: Mapped[str | None] = mapped_column(index=True)
+    actor: Mapped[str]
+    text: Mapped[str]
+    data: Mapped[dict[str, Any]]
