@@ -40,3 +40,34 @@ def _fail_if_skipped_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"CI skips no test, and this one was skipped: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def people(gitea):
+    humans = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
+    return {**humans, "policybot": gitea.create_user("policybot", admin=True)}
+
+
+@pytest.fixture(scope="session")
+def new_office(gitea, people, tmp_path_factory):
+    """Makes offices, for fixtures that share one among several tests."""
+    from contextlib import ExitStack
+
+    from tests.e2e.office import Office
+
+    with ExitStack() as stack:
+
+        def make():
+            office = Office(gitea, people, tmp_path_factory.mktemp("office"))
+            stack.enter_context(office.cleanup)
+            return office
+
+        yield make
+
+
+@pytest.fixture
+def office(new_office):
+    """An org with nothing in it yet."""
+    made = new_office()
+    with made.cleanup:
+        yield made

@@ -79,7 +79,7 @@ class Forge(ForgeReader):
         delete: Mapping[str, str] = {},
         new_branch: str | None = None,
     ) -> str:
-        """One commit. `update` and `delete` name the blob that they replace, as Forgejo requires."""
+        """One commit. `update` and `delete` name the old blob, as Forgejo requires."""
         files = [
             *({"operation": "delete", "path": path, "sha": old} for path, old in delete.items()),
             *(_file("create", path, data) for path, data in create.items()),

@@ -50,7 +50,7 @@ def bind_new(session: Session, observed: Observed) -> None:
 
 
 def forget_old(session: Session, wanted: Wanted, observed: Observed) -> None:
-    """After a pass without failures: names that left the policy are bound afresh if they return."""
+    """After a pass without failures: names that left the policy are forgotten."""
     office = wanted.office
     listed = {name.lower() for name in office.repos}
     gone = [s.name for s in observed.sites if s.kind == "listed" and s.name not in listed]

@@ -48,10 +48,13 @@ def each(
 ) -> list[R]:
     todo = list(items)
     results: list[R] = []
-    with ThreadPoolExecutor(WORKERS) as pool:
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
         for result in (pool.map if len(todo) > 1 else map)(work, todo):
             results.append(result)
             progress(what, len(results), len(todo))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return results
 
 
@@ -242,7 +245,7 @@ class Survey:
         if site.kind == "vault":
             given = "write" if seat.post and site.name == vault_name(seat.agent) else None
         else:
-            given = seat.post and seat.post.grants.get(site.name)
+            given = seat.post.grants.get(site.name) if seat.post else None
         assert seat.user
         if given is None:
             return "read"  # It goes whatever its level.

@@ -26,7 +26,7 @@ def plan(wanted: Wanted, observed: Observed) -> Plan:
     for seat in observed.seats:
         if seat.post:
             for name, level in {**seat.post.grants, vault_name(seat.agent): "write"}.items():
-                asked.setdefault(name, []).append((seat, level))  # type: ignore[arg-type]
+                asked.setdefault(name, []).append((seat, level))
     seats = {seat.user.id: seat for seat in observed.seats if seat.user}
     steps = [step for seat in observed.seats for step in _account(seat)]
     for site in observed.sites:
@@ -251,7 +251,7 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
         if user is None:
             yield Finding("withheld", f"the approver {login} has no account", site.name, PROTECTION)
         elif bound and bound.forge_id != user.id:
-            text = f"{login} is no longer the account that was made an approver; `policybot trust` binds it"
+            text = f"{login} is not the account that was approved; `policybot trust` binds it"
             yield Finding("withheld", text, site.name, PROTECTION)
         else:
             approvers.add(login)

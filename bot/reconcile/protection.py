@@ -114,7 +114,7 @@ def for_proposals(guard: Guard, bot: str) -> Placement:
 def place(
     rule: Rule, branch: str, guard: Guard, kept: Kept, *, take_over: bool = False
 ) -> Placement:
-    """Edit the rule in effect if it is this branch's alone; else copy it into one that outranks it."""
+    """Edit the rule in effect if it is this branch's alone; else outrank it with a copy."""
     current = guard.effective
     if current is None:
         return Placement(rule, exists=False, differs=True)

@@ -35,7 +35,7 @@ def files_for(agent: str, instructions: str) -> dict[str, bytes]:
 @cache
 def _template(name: str) -> jinja2.Template:
     text = (TEMPLATES / "vault" / name).read_text("utf-8")
-    return jinja2.Template(text, keep_trailing_newline=True, trim_blocks=True)
+    return jinja2.Environment(keep_trailing_newline=True, trim_blocks=True).from_string(text)
 
 
 def is_seeded(forge: ForgeReader, repo: Repo, files: Mapping[str, bytes]) -> bool:

@@ -58,7 +58,7 @@ class Mirror:
             return str(found.target) if found else None
 
     def fetch_commit(self, commit: str, number: int, head_repo: str | None = None) -> bool:
-        """Get a pull request's head. Its ref can be stale, so the commit is also asked for by id."""
+        """Get a pull request's head. Its ref can be stale, so it is also asked for by id."""
         ref = f"refs/pull/{number}/head"
         with self._git() as git:
             if commit not in git:

@@ -68,7 +68,7 @@ def policy_before(session: Session, step: Step) -> Policy | None:
     earlier = session.scalar(
         select(Step).where(Step.id < step.id).order_by(Step.id.desc()).limit(1)
     )
-    return earlier and policy_after(earlier)
+    return policy_after(earlier) if earlier else None
 
 
 def pack(policy: Policy) -> bytes:

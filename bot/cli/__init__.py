@@ -1,0 +1,48 @@
+"""The command line. Each command imports what it needs when it runs, so offline ones start fast.
+
+Exit status: 0 fine, 1 problems found or an action failed, 2 could not run.
+"""
+
+import io
+import sys
+
+import typer
+
+from bot.cli import demo, diff, offline, operate
+from bot.errors import BotError
+
+app = typer.Typer(
+    help="Reviews pull requests to AI agents' personnel files, and makes the forge match them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_COMMANDS = {
+    "Offline": {
+        "validate": offline.validate,
+        "compile": offline.compile_agent,
+        "diff": diff.diff,
+        "demo": demo.demo,
+    },
+    "Running the bot": {
+        "init": operate.init,
+        "serve": operate.serve,
+        "plan": operate.plan,
+        "apply": operate.apply,
+        "trust": operate.trust,
+    },
+}
+for _panel, _commands in _COMMANDS.items():
+    for _name, _command in _commands.items():
+        app.command(_name, rich_help_panel=_panel)(_command)  # type: ignore[type-var]
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="policybot")
+    except BotError as error:
+        print(f"policybot: {error}", file=sys.stderr)
+        sys.exit(2)

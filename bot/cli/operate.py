@@ -1,0 +1,147 @@
+"""The commands that set the bot up, run it, and bring the forge into line."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.errors import BotError
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def init(
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="Start from these files, not the starter."),
+    ] = None,
+    approver: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LOGIN", help="An approver for the starter. Default: the org's owners."
+        ),
+    ] = None,
+) -> None:
+    """Create or take over the policy repo, protect it and install the webhook."""
+    from bot.cli.session import connected, operator, show_outcome
+    from bot.policy_dir import files_in
+    from bot.service import setup
+
+    with connected() as bot:
+        outcome = setup.initialise(
+            bot,
+            lambda: files_in(source) if source else setup.starter(bot, approver or []),
+            operator(),
+            typer.echo,
+        )
+    show_outcome(outcome)
+    typer.echo(
+        "Next: `policybot plan` shows what would change, and `policybot serve` runs the bot."
+    )
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 7700,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Review and report, but change no access.")
+    ] = False,
+) -> None:
+    """Review pull requests, apply merges and undo drift, until stopped."""
+    import logging
+    import os
+    import socket
+
+    import structlog
+    import uvicorn
+
+    from bot.cli.session import connected
+    from bot.connection import require_admin
+    from bot.web.app import create_app
+
+    with connected(forge=False, log_level=logging.INFO) as bot:
+        _ = bot.settings.secret
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+        except OSError as error:
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+            raise BotError(
+                f"cannot listen on {host}:{port} ({why}); choose another --host or --port"
+            ) from None
+        require_admin(bot.forge)
+        app = create_app(bot, observe=observe)
+        structlog.get_logger().info("serving", host=host, port=port, observe=observe)
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
+        uvicorn.Server(config).run([listener])
+
+
+def plan(as_json: Json = False) -> None:
+    """Show the writes that a full sweep would make. Changes nothing on the forge."""
+    from bot.cli.session import connected, progress, show_findings
+    from bot.reconcile.wanted import EVERYTHING
+    from bot.review.trust import advance
+    from bot.service.sync import survey
+    from bot.service.waiting import waiting_notice
+    from policy_schema.problems import printable
+
+    with connected() as bot, progress() as show:
+        now = advance(bot)
+        _, planned = survey(bot, now, EVERYTHING, show)
+        findings = [*planned.findings, *waiting_notice(bot, now)]
+    if as_json:
+        actions = [action.as_json() for action in planned.actions]
+        print(json.dumps({"actions": actions, "findings": [vars(f) for f in findings]}, indent=2))
+    else:
+        for action in planned.actions:
+            typer.echo(f"Would {printable(action.text)}.")
+        show_findings(findings)
+        if not planned.actions and all(finding.kind == "notice" for finding in findings):
+            typer.echo("Nothing to do: the forge matches the policy in force.")
+    if any(finding.kind == "failed" for finding in findings):
+        raise typer.Exit(1)
+
+
+def apply() -> None:
+    """Carry out one full sweep. Safe beside a running server."""
+    from bot.cli.session import connected, progress, show_outcome
+    from bot.review.trust import advance
+    from bot.service.sync import reconcile
+    from bot.service.waiting import waiting_notice
+
+    with connected() as bot, progress() as show:
+        now = advance(bot)
+        outcome = reconcile(bot, sweep=True, progress=show)
+        outcome.findings += waiting_notice(bot, now)
+    show_outcome(outcome)
+    if not outcome.done and all(finding.kind == "notice" for finding in outcome.findings):
+        typer.echo("Nothing to do: the forge matches the policy in force.")
+
+
+def trust(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve without asking.")] = False,
+) -> None:
+    """Show what is on main and not in force, and approve it."""
+    from bot.cli.session import connected, operator
+    from bot.review.comment import describe
+    from bot.service import retrust
+
+    with connected() as bot:
+        offer = retrust.offer(bot)
+        if offer.empty:
+            typer.echo(f"Nothing waits: {offer.commit[:7]} is in force.")
+            return
+        if offer.now is None:
+            office = offer.policy.office
+            typer.echo(f"No policy is in force. Approvers on main: {', '.join(office.approvers)}.")
+        typer.echo(f"On main at {offer.commit[:7]} and not in force:\n")
+        typer.echo(f"{describe(offer.waiting).rstrip()}\n")
+        for text, _ in offer.bindings:
+            typer.echo(f"Bind: {text}.")
+        if not yes and not typer.confirm("Approve all of this?"):
+            raise typer.Exit(1)
+        retrust.accept(bot, offer, operator())
+    typer.echo(
+        f"{offer.commit[:7]} is in force. The server applies it now; or run `policybot apply`."
+    )

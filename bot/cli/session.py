@@ -1,0 +1,78 @@
+"""What the commands that work on a running office share: connecting, progress and reports."""
+
+import getpass
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
+from sqlalchemy.exc import OperationalError
+
+from bot import logs
+from bot.cli.offline import describe
+from bot.connection import Bot, connect, require_admin
+from bot.errors import BotError
+from bot.reconcile import observe
+from bot.reconcile.apply import Outcome
+from bot.reconcile.state import Finding
+from bot.service.setup import InvalidPolicyError
+from bot.settings import load_settings
+from bot.store.database import reason
+from policy_schema.problems import printable
+
+
+@contextmanager
+def connected(*, forge: bool = True, log_level: int = logging.WARNING) -> Iterator[Bot]:
+    logs.configure(log_level)
+    bot = connect(load_settings())
+    try:
+        if forge:
+            require_admin(bot.forge)
+        yield bot
+    except InvalidPolicyError as error:
+        typer.echo(f"{describe(error.problems)}policybot: {error}", err=True)
+        raise typer.Exit(1) from None
+    except OperationalError as error:
+        raise BotError(f"the database failed: {reason(error)}") from None
+    finally:
+        bot.close()
+
+
+def operator() -> str:
+    """Who the ledger credits with what is done from the command line."""
+    try:
+        return f"operator:{getpass.getuser()}"
+    except (KeyError, OSError):
+        return "operator"
+
+
+@contextmanager
+def progress() -> Iterator[observe.Progress]:
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}"), MofNCompleteColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Reading the forge", total=None)
+
+        def show(what: str, done: int, total: int) -> None:
+            bar.update(task, description=what, completed=done, total=total)
+            if not console.is_terminal and done % 100 == 0:
+                typer.echo(f"{what}: {done} of {total}", err=True)
+
+        yield show
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        typer.echo(f"{finding.kind.capitalize()}: {printable(finding.text)}.")
+
+
+def show_outcome(outcome: Outcome) -> None:
+    for action in outcome.done:
+        typer.echo(f"Done: {printable(action.text)}.")
+    show_findings(outcome.findings)
+    if outcome.failed:
+        raise typer.Exit(1)

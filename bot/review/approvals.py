@@ -1,0 +1,81 @@
+"""Which reviews count, and the digest that ties them to one effect. Pure."""
+
+import hashlib
+import re
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from bot.forge.types import Pull, Review, Status
+from bot.reconcile.protection import STATUS
+from bot.review.verdict import Approvals
+from policy_schema import Office
+from policy_schema.diff import Diff
+
+_STAMP = re.compile(r"\(#(\d+)(?:, effect ([0-9a-f]+))?\)$")
+
+
+def digest_of(effect: Diff, number: int, salt: str) -> str:
+    return hashlib.sha256(f"{salt}\n{number}\n{effect.fingerprint()}".encode()).hexdigest()[:16]
+
+
+def stamped(text: str, number: int, digest: str) -> str:
+    """A status belongs to a commit, which two pull requests can share, so it names its own."""
+    return f"{text} (#{number}, effect {digest})" if digest else f"{text} (#{number})"
+
+
+def digest_in(status: Status) -> str | None:
+    found = _STAMP.search(status.description)
+    return found[2] if found else None
+
+
+def own_statuses(statuses: Iterable[Status], bot_id: int, number: int) -> list[Status]:
+    """Any writer can post under the bot's context; only the creator tells them apart."""
+    return [
+        status
+        for status in statuses
+        if status.creator == bot_id
+        and status.context == STATUS
+        and (found := _STAMP.search(status.description))
+        and int(found[1]) == number
+    ]
+
+
+def required(office: Office, effect: Diff) -> int:
+    medium, high = office.reviews.medium, office.reviews.high
+    return {"medium": medium, "high": high}.get(effect.risk, 0)
+
+
+def count(
+    pull: Pull,
+    wanted: int,
+    approvers: Collection[str],
+    staying: Collection[str],
+    reviews: Iterable[Review],
+    statuses: Sequence[Status],
+    digest: str,
+    retargeted: datetime | None,
+) -> Approvals:
+    """`approvers` are those in force, lower-cased; `staying` those whom the merge would leave."""
+    able = set(approvers) - {pull.author.login.lower()}
+    latest = {r.reviewer.login.lower(): r for r in sorted(reviews, key=lambda review: review.id)}
+    approving = {login: r for login, r in latest.items() if login in able and r.approves}
+    given = {
+        login
+        for login, review in approving.items()
+        if not review.dismissed
+        and review.commit == pull.head
+        and digest in _on_show(statuses, review.at)
+        and (retargeted is None or review.at >= retargeted)
+    }
+    return Approvals(
+        needed=min(wanted, len(able & set(staying))),
+        given=tuple(sorted(given)),
+        awaited=tuple(sorted((able & set(staying)) - given)),
+        outdated=tuple(sorted(login for login in approving.keys() - given)),
+    )
+
+
+def _on_show(statuses: Sequence[Status], moment: datetime) -> set[str | None]:
+    """The effect that a reviewer was looking at. The forge's clock counts whole seconds."""
+    earlier = [status for status in statuses if status.at < moment][-1:]
+    return {digest_in(s) for s in [*earlier, *(s for s in statuses if s.at == moment)]}

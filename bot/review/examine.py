@@ -1,0 +1,139 @@
+"""Judges a pull request by the policy in force. The same code runs before and after the merge."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from bot.connection import Bot
+from bot.forge.types import Pull, Status, User
+from bot.review import approvals
+from bot.review.verdict import Approvals, Proposer, Verdict
+from bot.store.in_force import InForce
+from bot.store.tables import Account, Binding, Proposal
+from policy_schema import Office, Reading
+from policy_schema.effect import Assessment, assess
+from policy_schema.layout import slug_of
+from policy_schema.powers import has
+from policy_schema.problems import listing
+
+
+def examine(bot: Bot, now: InForce, pull: Pull, tree: str, statuses: Sequence[Status]) -> Verdict:
+    """`tree` is the merge result, and `statuses` are the bot's own for this pull request."""
+    verdict = blank(bot, now, pull)
+    proposer = verdict.proposer
+    agent = proposer.name if proposer.is_agent else None
+    merged = bot.mirror.read(tree, now.office)
+    assessment = assess(now.policy, main_reading(bot, now), merged, agent)
+    paths = bot.mirror.changed_paths(bot.mirror.commit(now.commit).tree, tree)
+    refusals = list(_as_proposal(now, agent, paths)) if agent else []
+    refusals += misplaced(assessment.target.office, bot.settings.repo, now.office)
+    refusals += _unknown_approvers(bot, now.office, assessment.target.office)
+    verdict = replace(verdict, assessment=assessment, refusals=tuple(refusals), paths=paths)
+    if not verdict.valid:
+        return verdict
+    digest = approvals.digest_of(assessment.effect, pull.number, now.anchor.salt)
+    counted = _approvals(bot, now, pull, assessment, statuses, digest)
+    return replace(verdict, digest=digest, approvals=counted)
+
+
+def blank(bot: Bot, now: InForce, pull: Pull, *refusals: str) -> Verdict:
+    files = pull.url.rsplit("/", 2)[0] + "/src/commit"
+    return Verdict(
+        number=pull.number,
+        head=pull.head,
+        proposer=proposer_of(bot, pull),
+        in_force=now.policy,
+        assessment=None,
+        refusals=refusals,
+        head_url=f"{files}/{pull.head}",
+        main_url=f"{pull.url.rsplit('/', 2)[0]}/src/branch/{now.anchor.branch}",
+    )
+
+
+def main_reading(bot: Bot, now: InForce) -> Reading:
+    if not bot.mirror.has(now.commit):
+        # Force-pushed away, and the mirror lost since.
+        return Reading(now.office, now.policy.agents, {}, ())
+    return bot.mirror.read(bot.mirror.commit(now.commit).tree, now.office)
+
+
+def proposer_of(bot: Bot, pull: Pull) -> Proposer:
+    """Decided by the bot's own records, never by what a pull request says of itself."""
+    with bot.store.begin() as session:
+        if agent := session.scalar(select(Account.agent).where(Account.user_id == pull.author.id)):
+            return Proposer(agent, True, pull.title)
+        proposal = session.scalar(select(Proposal).where(Proposal.number == pull.number))
+        if proposal is None and pull.author.id == bot.forge.me.id:
+            proposal = session.get(Proposal, pull.head_branch)
+    if proposal:
+        return Proposer(proposal.proposer, True, proposal.reason)
+    return Proposer(pull.author.login, False, pull.title)
+
+
+def is_approver(bot: Bot, office: Office, user: User) -> bool:
+    """A login that has changed hands does not carry the role with it."""
+    login = user.login.lower()
+    with bot.store.begin() as session:
+        bound = session.get(Binding, ("approver", login))
+    return login in _lowered(office.approvers) and (bound is None or bound.forge_id == user.id)
+
+
+def misplaced(office: Office, repo: str, was: Office | None = None) -> list[str]:
+    named = f"{office.org}/{office.policy_repo}"
+    if named.lower() == repo.lower() or (was and named == f"{was.org}/{was.policy_repo}"):
+        return []
+    return [
+        f"office.yaml says that the policy repo is {named}, but it is {repo}. "
+        "Correct `org` or `policy_repo`."
+    ]
+
+
+def _as_proposal(now: InForce, agent: str, paths: frozenset[str]) -> Iterator[str]:
+    if not has(now.powers(agent), "hr.propose"):
+        yield f"The agent {agent} does not hold hr.propose. Ask a human to propose this."
+    if others := sorted(path for path in paths if slug_of(path) is None):
+        yield (
+            f"An agent's proposal may change only personnel files, and this one changes "
+            f"{listing(others, most=5)}. Take those changes out."
+        )
+
+
+def _unknown_approvers(bot: Bot, was: Office, office: Office) -> Iterator[str]:
+    for login in sorted(_lowered(office.approvers) - _lowered(was.approvers)):
+        if bot.forge.user(login) is None:
+            yield f"The new approver {login} has no account on the forge. Correct the login."
+
+
+def _approvals(
+    bot: Bot,
+    now: InForce,
+    pull: Pull,
+    assessment: Assessment,
+    statuses: Sequence[Status],
+    digest: str,
+) -> Approvals:
+    wanted = approvals.required(now.office, assessment.effect)
+    if not wanted:
+        return Approvals()
+    repo = bot.settings.repo
+    reviews = [
+        review
+        for review in bot.forge.reviews(repo, pull.number)
+        if (pull.merged_at is None or review.at <= pull.merged_at)
+        and is_approver(bot, now.office, review.reviewer)
+    ]
+    return approvals.count(
+        pull,
+        wanted,
+        _lowered(now.office.approvers),
+        _lowered(assessment.target.office.approvers),
+        reviews,
+        statuses,
+        digest,
+        bot.forge.retargeted_at(repo, pull.number) if reviews else None,
+    )
+
+
+def _lowered(logins: Sequence[str]) -> set[str]:
+    return {login.lower() for login in logins}

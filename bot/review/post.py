@@ -1,0 +1,148 @@
+"""Reviews pull requests and keeps each one's comment and status as they should be."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import structlog
+from sqlalchemy import select, update
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.types import Pull, Status
+from bot.reconcile.memory import recall
+from bot.reconcile.protection import STATUS
+from bot.review import approvals, comment, trust
+from bot.review.examine import blank, examine
+from bot.review.preview import preview
+from bot.review.verdict import Verdict
+from bot.store import ledger
+from bot.store.in_force import InForce
+from bot.store.tables import Reviewed
+from policy_schema.problems import listing
+
+log = structlog.get_logger()
+
+
+def review_pulls(
+    bot: Bot, numbers: Collection[int] | None = None, *, moved: Callable[[], None] = lambda: None
+) -> list[Verdict]:
+    """Review these pull requests, or all that are open. One that fails does not stop the rest."""
+    repo = bot.settings.repo
+    with bot.store.lock("review"):
+        # In this order: a pull request that is still open afterwards is not part of `now`.
+        step = bot.in_force().step
+        now = trust.advance(bot)
+        if now.step != step:
+            moved()
+        if numbers is None:
+            pulls = bot.forge.open_pulls(repo)
+            with bot.store.begin() as session:
+                closed = Reviewed.open & Reviewed.number.not_in([pull.number for pull in pulls])
+                numbers = session.scalars(select(Reviewed.number).where(closed)).all()
+        else:
+            pulls = []
+        pulls += filter(None, (bot.forge.pull(repo, number) for number in sorted(numbers)))
+        verdicts, failures = [], []
+        for pull in pulls:
+            try:
+                verdicts.append(_review(bot, now, pull))
+            except BotError as error:
+                failures.append(f"#{pull.number}: {error}")
+    if failures:
+        raise BotError(f"could not review {'; '.join(failures)}")
+    return [verdict for verdict in verdicts if verdict]
+
+
+def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
+    with bot.store.begin() as session:
+        known = session.get(Reviewed, pull.number)
+        if not pull.open:
+            session.execute(update(Reviewed).filter_by(number=pull.number).values(open=False))
+    if not pull.open:
+        if known:
+            sync_comment(bot, pull.number)
+        return None
+    if pull.base != now.anchor.branch and known is None:
+        return None
+    posted = [s for s in bot.forge.statuses(bot.settings.repo, pull.head) if s.context == STATUS]
+    own = approvals.own_statuses(posted, bot.forge.me.id, pull.number)
+    verdict = _verdict(bot, now, pull, own)
+    headline = comment.headline(verdict)
+    description = approvals.stamped(headline, pull.number, verdict.digest)
+    changed = not own or (own[-1].state, own[-1].description) != (verdict.state, description)
+    with bot.store.begin() as session:
+        facts = {
+            "head": pull.head,
+            "title": pull.title,
+            "state": verdict.state,
+            "headline": headline,
+        }
+        session.merge(
+            Reviewed(number=pull.number, open=True, body=comment.render(verdict), **facts)
+        )
+        if changed:
+            text = f"#{pull.number} at {pull.head[:7]}: {headline}"
+            ledger.record(session, "review.posted", text, pull=pull.number, state=verdict.state)
+    # The comment goes first: a status must never vouch for an effect that is not on show.
+    comment_id = sync_comment(bot, pull.number)
+    if changed or posted[-1].creator != bot.forge.me.id:
+        url = f"{pull.url}#issuecomment-{comment_id}"
+        bot.forge.post_status(bot.settings.repo, pull.head, STATUS, verdict.state, description, url)
+        log.info("reviewed", pull=pull.number, head=pull.head[:7], state=verdict.state)
+    return verdict
+
+
+def _verdict(bot: Bot, now: InForce, pull: Pull, statuses: Sequence[Status]) -> Verdict:
+    main = now.anchor.branch
+    if pull.base != main:
+        return blank(
+            bot, now, pull, f"Only a merge into {main} changes the policy. Retarget it to {main}."
+        )
+    if not bot.mirror.fetch_commit(pull.head, pull.number, pull.head_repo):
+        return blank(
+            bot, now, pull, "Its latest commit cannot be fetched. Push to the branch again."
+        )
+    if not bot.mirror.has(now.commit):
+        raise BotError(f"{main} is missing from {bot.settings.repo}")
+    merge = bot.mirror.merge(now.commit, pull.head)
+    if merge.tree is None:
+        files = listing(merge.conflicts, most=5)
+        return blank(
+            bot,
+            now,
+            pull,
+            f"It conflicts with {main} in {files}. Merge {main} into the branch and push.",
+        )
+    verdict = examine(bot, now, pull, merge.tree, statuses)
+    if not verdict.valid or verdict.assessment is None:
+        return verdict
+    with bot.store.begin() as session:
+        memory = recall(session)
+    coming = preview(bot.forge, now, verdict.assessment.target, memory, bot.checked_vaults)
+    return replace(verdict, preview=coming)
+
+
+def sync_comment(bot: Bot, number: int) -> int | None:
+    """Make the one comment say what is stored for it, and return its id."""
+    forge, repo = bot.forge, bot.settings.repo
+    with bot.store.lock("comment"):
+        with bot.store.begin() as session:
+            row = session.get_one(Reviewed, number)
+        if not row.body and not row.receipt:
+            return None
+        body = f"{(row.body or comment.MARKER).rstrip()}\n\n{row.receipt}".strip()
+        # By id as well, since a writer can edit the marker out.
+        mine = [
+            found
+            for found in forge.comments(repo, number)
+            if found.author == forge.me.id
+            and (found.id == row.comment_id or comment.MARKER in found.body)
+        ]
+        if not mine:
+            mine = [forge.post_comment(repo, number, body)]
+        elif mine[0].body != body:
+            forge.edit_comment(repo, mine[0].id, body)
+        if mine[0].id != row.comment_id:
+            with bot.store.begin() as session:
+                session.merge(Reviewed(number=number, comment_id=mine[0].id))
+        return mine[0].id

@@ -1,0 +1,64 @@
+"""The forge writes that a merge would cause: the planner's own answer, from a reader alone."""
+
+from functools import cache
+from typing import Any
+
+from bot.forge import ForgeError, ForgeReader
+from bot.reconcile.actions import Plan
+from bot.reconcile.observe import Survey
+from bot.reconcile.plan import plan
+from bot.reconcile.state import Memory
+from bot.reconcile.wanted import Wanted, touched
+from bot.review.verdict import Preview
+from bot.store.in_force import InForce
+from policy_schema import Policy
+
+_READS = (
+    "user user_by_id repo repo_by_id collaborators level rules branch tree repo_teams team_members"
+)
+
+
+def preview(
+    forge: ForgeReader, now: InForce, target: Policy, memory: Memory, checked_vaults: dict[int, Any]
+) -> Preview:
+    before, after = (Wanted(p, now.suspended, now.windows) for p in (now.policy, target))
+    scope = touched(before, after)
+    reader = _snapshot(forge)
+
+    def planned(wanted: Wanted) -> Plan:
+        survey = Survey(reader, wanted, memory, now.anchor, scope, dict(checked_vaults))
+        return plan(wanted, survey.observe())
+
+    known = {record.agent for record in memory.accounts}
+    cautions = [
+        f"the slug {agent} was used before: this hire takes over its account, vault and mail"
+        for agent in sorted((target.agents.keys() - now.policy.agents.keys()) & known)
+    ]
+    cautions += [
+        f"{agent} is suspended by an operator, and gets nothing until `policybot resume`"
+        for agent in sorted(now.suspended)
+        if (personnel := target.agents.get(agent))
+        and personnel.active
+        and personnel != now.policy.agents.get(agent)
+    ]
+    if not scope:
+        return Preview(cautions=tuple(cautions))
+    try:
+        coming, due = planned(after), planned(before)
+    except ForgeError as error:
+        return Preview(cautions=(*cautions, f"the forge could not be read for a preview: {error}"))
+    drift = dict.fromkeys(action.text for action in due.actions)
+    return Preview(
+        writes=tuple(action.text for action in coming.actions if action.text not in drift),
+        cautions=(*cautions, *(finding.text for finding in coming.findings)),
+        drift=tuple(drift),
+    )
+
+
+def _snapshot(forge: ForgeReader) -> ForgeReader:
+    """A reader that asks each question once, so both plans start from the same forge."""
+    reader = ForgeReader(forge.http)
+    reader.me, reader.version = forge.me, forge.version
+    for name in _READS.split():
+        setattr(reader, name, cache(getattr(reader, name)))
+    return reader

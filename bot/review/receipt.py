@@ -1,0 +1,80 @@
+"""What became of each thing that a merge asked of the forge. Pure.
+
+A receipt states how the forge stands after a pass that looked, not which requests were sent, so it
+is as true after a crash as before one.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from bot.reconcile.state import PROTECTION, Finding
+from bot.reconcile.wanted import Wanted, touched
+from bot.review.verdict import ReceiptLine
+from policy_schema.layout import vault_name
+
+Subject = tuple[str | None, str | None]
+
+
+def lines(
+    before: Wanted, after: Wanted, now: Wanted, findings: Sequence[Finding]
+) -> Iterator[ReceiptLine]:
+    """`now` is what the pass worked towards; its findings are `findings`."""
+    troubles: dict[Subject, Finding] = {}
+    for finding in findings:
+        if finding.kind != "notice":
+            troubles.setdefault((finding.repo, finding.agent), finding)
+
+    def line(text: str, current: bool, *subjects: Subject, taking: bool = False) -> ReceiptLine:
+        if not current:
+            return ReceiptLine(
+                "superseded", text, "a later change, a window or a suspension counts instead"
+            )
+        for subject in ((None, None), *subjects):
+            trouble = troubles.get(subject)
+            if trouble and trouble.kind == "failed":
+                return ReceiptLine("failed", text, trouble.text)
+            if trouble and (not taking or subject == (None, None)):
+                return ReceiptLine("withheld", text, trouble.text)
+        return ReceiptLine("applied", text)
+
+    scope = touched(before, after)
+    for agent in sorted(scope.agents):
+        old, new, current = before.post(agent), after.post(agent), now.post(agent)
+        vault = vault_name(agent)
+        if old and (new is None or new.login != old.login):
+            gone = current is None or current.login != old.login
+            yield line(f"lock {old.login} and delete its tokens", gone, (None, agent), taking=True)
+            yield line(
+                f"remove {old.login} from {vault}", gone, (vault, agent), (vault, None), taking=True
+            )
+        if new:
+            same = current is not None and current.login == new.login
+            if old is None or old.login != new.login:
+                yield line(f"set up the account {new.login}", same, (None, agent))
+            same = same and current is not None and current.instructions == new.instructions
+            text = f"set up {vault}, with CLAUDE.md written and protected"
+            yield line(text, same, (vault, agent), (vault, PROTECTION), (vault, None))
+
+    protected = set()
+    for repo, agent in sorted(scope.grants):
+        old, new, current = before.post(agent), after.post(agent), now.post(agent)
+        level = new.grants.get(repo) if new else None
+        same = level == (current.grants.get(repo) if current else None)
+        if new and level:
+            if same and repo not in protected:
+                protected.add(repo)
+                text = f"protect the default branch of {repo}"
+                guarded = line(text, True, (repo, PROTECTION), (repo, None))
+                # With every grant on it withheld, nothing was protected either.
+                if guarded.outcome != "applied" or (repo, agent) not in troubles:
+                    yield guarded
+            yield line(f"grant {new.login} {level} on {repo}", same, (repo, agent), (repo, None))
+        elif old:
+            yield line(
+                f"remove {old.login} from {repo}", same, (repo, agent), (repo, None), taking=True
+            )
+
+    if before.office.approvers != after.office.approvers:
+        name = after.office.policy_repo.lower()
+        text = f"let {', '.join(after.office.approvers)} merge in {after.office.policy_repo}"
+        same = now.office.approvers == after.office.approvers
+        yield line(text, same, (name, PROTECTION), (name, None))

@@ -1,0 +1,1 @@
+"""The bot's jobs, as the commands and the server run them."""

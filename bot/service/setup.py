@@ -1,0 +1,142 @@
+"""`init`: the policy repo, its protection and its webhook. Safe to repeat; overwrites no file."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import jinja2
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.types import Repo
+from bot.reconcile.apply import Outcome
+from bot.reconcile.protection import STATUS
+from bot.reconcile.wanted import Scope
+from bot.resources import TEMPLATES
+from bot.review import trust
+from bot.review.examine import misplaced
+from bot.service.sync import reconcile_part
+from bot.store.tables import Anchor, Step
+from policy_schema import File, Policy, Problem, Reader, Reading
+from policy_schema.layout import OFFICE_FILE
+
+
+class InvalidPolicyError(BotError):
+    def __init__(self, where: str, problems: Sequence[Problem]) -> None:
+        super().__init__(f"the policy in {where} is not valid")
+        self.problems = problems
+
+
+def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
+    """Without named approvers, the org's owners approve."""
+    settings, forge = bot.settings, bot.forge
+    if not approvers:
+        owners = [team for team in forge.teams(settings.org) if team.name == "Owners"]
+        members = [user for team in owners for user in forge.team_members(team.id)]
+        approvers = [user.login for user in members if user.id != forge.me.id] or [forge.me.login]
+    values = {
+        "org": settings.org,
+        "policy_repo": settings.repo.partition("/")[2],
+        "forge_url": settings.forge_url,
+        "office_url": settings.public_url,
+        "approvers": list(approvers),
+    }
+    root, files = TEMPLATES / "starter", {}
+    for path in sorted(root.rglob("*.j2")):
+        template = jinja2.Template(path.read_text("utf-8"), keep_trailing_newline=True)
+        data = template.render(values).encode()
+        files[path.relative_to(root).as_posix().removesuffix(".j2")] = File(
+            None, len(data), partial(bytes, data)
+        )
+    return files
+
+
+def initialise(
+    bot: Bot, source: Callable[[], Mapping[str, File]], actor: str, say: Callable[[str], None]
+) -> Outcome:
+    settings, forge = bot.settings, bot.forge
+    hook_url, secret = f"{settings.public_url}/webhook", settings.secret
+    if not forge.has_org(settings.org):
+        raise BotError(f"the forge has no org {settings.org}; create it, or correct POLICYBOT_REPO")
+    with bot.store.lock("trust"):
+        with bot.store.begin() as session:
+            first = session.get(Anchor, 1) is None
+        repo = forge.repo(settings.repo)
+        if first and repo and _was_set_up(bot, repo, hook_url):
+            raise BotError(
+                f"{settings.repo} was set up before, but this database is empty; "
+                "restore it, or run `policybot trust` to look over main and approve it"
+            )
+        if first:
+            _trust_first_commit(bot, _filled(bot, repo, source, say), actor, say)
+        else:
+            say(f"{settings.repo} is set up already; its files and the policy in force stay.")
+    trust.advance(bot)
+    outcome = reconcile_part(bot, Scope(office=True))
+    # A hook's secret can be neither read nor changed, so the hook is replaced.
+    old = [hook for hook in forge.hooks(settings.repo) if hook.url == hook_url]
+    forge.create_hook(settings.repo, hook_url, secret)
+    for hook in old:
+        forge.delete_hook(settings.repo, hook.id)
+    say(f"Installed the webhook to {hook_url}.")
+    return outcome
+
+
+def checked(bot: Bot, reading: Reading, where: str) -> Policy:
+    if reading.policy is None:
+        raise InvalidPolicyError(where, reading.errors)
+    office = reading.policy.office
+    for fault in misplaced(office, bot.settings.repo):
+        raise BotError(fault)
+    if not any(bot.forge.user(login) for login in office.approvers):
+        raise BotError(
+            f"none of the approvers ({', '.join(office.approvers)}) has an account on the forge"
+        )
+    return reading.policy
+
+
+def new_anchor(repo: Repo) -> Anchor:
+    return Anchor(id=1, repo_id=repo.id, branch=repo.default_branch, salt=secrets.token_hex(16))
+
+
+def _was_set_up(bot: Bot, repo: Repo, hook_url: str) -> bool:
+    ruled = any(STATUS in rule.checks for rule in bot.forge.rules(repo.full_name))
+    return ruled or any(hook.url == hook_url for hook in bot.forge.hooks(repo.full_name))
+
+
+def _filled(
+    bot: Bot,
+    repo: Repo | None,
+    source: Callable[[], Mapping[str, File]],
+    say: Callable[[str], None],
+) -> Repo:
+    """The policy repo, with a policy in it."""
+    name = bot.settings.repo
+    tip = bot.mirror.fetch_branch(repo.default_branch) if repo else None
+    if repo and tip and bot.mirror.file(tip, OFFICE_FILE):
+        say(f"Taking over {name} with the files that it has.")
+        return repo
+    files = source()
+    checked(bot, Reader().read(files), "the files to start from")
+    if repo is None:
+        description = "Who may do what: the office's personnel files"
+        repo = bot.forge.create_repo(bot.settings.org, name.partition("/")[2], description)
+        say(f"Created {name}.")
+    new = {
+        p: f.read()
+        for p, f in files.items()
+        if not f.symlink and not (tip and bot.mirror.file(tip, p))
+    }
+    bot.forge.commit(name, repo.default_branch, "Found the office", create=new)
+    return repo
+
+
+def _trust_first_commit(bot: Bot, repo: Repo, actor: str, say: Callable[[str], None]) -> None:
+    tip = bot.mirror.fetch_branch(repo.default_branch)
+    if tip is None:
+        raise BotError(f"{repo.full_name} has no branch {repo.default_branch}")
+    policy = checked(bot, bot.mirror.read(bot.mirror.commit(tip).tree), repo.full_name)
+    with bot.store.begin() as session:
+        session.add(new_anchor(repo))
+        trust.record(session, None, Step(commit=tip, merged_by=actor), policy)
+    say(f"Trusted {tip[:7]}: {len(policy.agents)} agent{'s' * (len(policy.agents) != 1)} in force.")

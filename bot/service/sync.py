@@ -1,0 +1,168 @@
+"""One writer's pass over the forge: the chores that changes left, or a sweep of everything.
+
+A new chore overtakes a pass in progress, which then starts again from the chores. So a revocation
+never queues behind a long sweep, and nothing is granted from a policy that is no longer in force.
+"""
+
+import time
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+import structlog
+from sqlalchemy import delete, select, update
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.reconcile import memory
+from bot.reconcile.actions import Plan
+from bot.reconcile.apply import Application, Outcome
+from bot.reconcile.observe import Progress, Survey, quietly
+from bot.reconcile.plan import plan
+from bot.reconcile.state import Finding, Observed
+from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
+from bot.review import comment, receipt
+from bot.review.post import sync_comment
+from bot.review.verdict import Receipt
+from bot.store import in_force
+from bot.store.in_force import InForce
+from bot.store.tables import Chore, Reviewed, Step
+
+log = structlog.get_logger()
+
+_OBSERVING = Finding("withheld", "policybot is only observing, and changes no access")
+
+
+class _OvertakenError(Exception):
+    pass
+
+
+def wanted_by(now: InForce) -> Wanted:
+    return Wanted(now.policy, now.suspended, now.windows)
+
+
+def survey(
+    bot: Bot, now: InForce, scope: Scope, progress: Progress = quietly
+) -> tuple[Observed, Plan]:
+    with bot.store.begin() as session:
+        remembered = memory.recall(session)
+    wanted = wanted_by(now)
+    observed = Survey(bot.forge, wanted, remembered, now.anchor, scope, bot.checked_vaults).observe(
+        progress
+    )
+    return observed, plan(wanted, observed)
+
+
+def chore_ids(bot: Bot) -> set[int]:
+    with bot.store.begin() as session:
+        return set(session.scalars(select(Chore.id)))
+
+
+def reconcile(
+    bot: Bot, *, sweep: bool = False, observe: bool = False, progress: Progress = quietly
+) -> Outcome:
+    """All that was done, with the findings of the last pass."""
+    done = []
+    with bot.store.lock("reconcile"):
+        while True:
+            with bot.store.begin() as session:
+                chores = session.scalars(select(Chore)).all()
+            scope = reduce(or_, (Scope.from_json(chore.scope) for chore in chores), Scope())
+            scopes = [scope] if chores and not (sweep and scope.everything) else []
+            outcome = Outcome()
+            for part in scopes + [EVERYTHING] * sweep:
+                outcome = _pass(bot, part, chores, observe, progress)
+                done += outcome.done
+                if outcome.overtaken:
+                    break
+            else:
+                return Outcome(done, outcome.findings)
+
+
+def reconcile_part(bot: Bot, scope: Scope) -> Outcome:
+    """Only this scope, whatever other chores there are."""
+    with bot.store.lock("reconcile"):
+        return _carry_out(bot, bot.in_force(), scope, chore_ids(bot), quietly)
+
+
+def _pass(
+    bot: Bot, scope: Scope, chores: Sequence[Chore], observe: bool, progress: Progress
+) -> Outcome:
+    now, seen = bot.in_force(), {chore.id for chore in chores}
+    if chore_ids(bot) - seen:
+        return Outcome(overtaken=True)
+    if observe:
+        _, planned = survey(bot, now, scope, progress)
+        for action in planned.actions:
+            log.info("would apply", action=action.text)
+        outcome = Outcome(findings=[_OBSERVING, *planned.findings])
+    else:
+        outcome = _carry_out(bot, now, scope, seen, progress)
+    if outcome.overtaken:
+        return outcome
+    _write_receipts(bot, now, scope, chores, outcome)
+    if not observe and (scope.everything or not outcome.failed):
+        with bot.store.begin() as session:
+            session.execute(delete(Chore).where(Chore.id.in_(seen)))
+    return outcome
+
+
+def _carry_out(bot: Bot, now: InForce, scope: Scope, seen: set[int], progress: Progress) -> Outcome:
+    def overtaken() -> bool:
+        return bool(chore_ids(bot) - seen)
+
+    looked = time.monotonic()
+
+    def watch(what: str, done: int, total: int) -> None:
+        nonlocal looked
+        progress(what, done, total)
+        if scope.everything and time.monotonic() - looked > 0.5:
+            looked = time.monotonic()
+            if overtaken():
+                raise _OvertakenError
+
+    try:
+        observed, planned = survey(bot, now, scope, watch)
+    except _OvertakenError:
+        return Outcome(overtaken=True)
+    with bot.store.begin() as session:
+        memory.bind_new(session, observed)
+    outcome = Application(bot.forge, bot.store, now.office.org, overtaken).run(planned, progress)
+    if not outcome.failed and not outcome.overtaken:
+        with bot.store.begin() as session:
+            memory.forget_old(session, wanted_by(now), observed)
+    return outcome
+
+
+def _write_receipts(
+    bot: Bot, now: InForce, scope: Scope, chores: Sequence[Chore], outcome: Outcome
+) -> None:
+    due = select(Step.id).where(~Step.settled, Step.id <= now.step).order_by(Step.id)
+    if not scope.everything:
+        due = due.where(Step.id.in_([chore.step_id for chore in chores]))
+    with bot.store.begin() as session:
+        step_ids = session.scalars(due).all()
+    for step_id in step_ids:
+        with bot.store.begin() as session:
+            step = session.get_one(Step, step_id)
+            after = in_force.policy_after(step)
+            before = in_force.policy_before(session, step) or after
+            lines = tuple(
+                receipt.lines(Wanted(before), Wanted(after), wanted_by(now), outcome.findings)
+            )
+            text = comment.render_receipt(
+                Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
+            )
+            session.merge(Reviewed(number=step.pull, receipt=text))
+        assert step.pull
+        try:
+            sync_comment(bot, step.pull)
+        except BotError as error:
+            if getattr(error, "status", None) != 404:
+                outcome.findings.append(
+                    Finding("failed", f"the receipt of #{step.pull}: {error}", "#")
+                )
+                continue
+        if all(line.outcome in ("applied", "superseded") for line in lines):
+            with bot.store.begin() as session:
+                session.execute(update(Step).filter_by(id=step_id).values(settled=True))

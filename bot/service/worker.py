@@ -1,0 +1,131 @@
+"""The server's background work, on two threads so that a review never waits for a sweep.
+
+Deliveries only leave a note of what to look at, so any number of them take the same memory and
+collapse into one look. A lost one is made good by the timer; a failure is retried sooner.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+
+import structlog
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.reconcile.state import Finding
+from bot.review.post import review_pulls
+from bot.service import sync
+
+log = structlog.get_logger()
+
+# How soon a chore that another process left is noticed.
+_POLL_SECONDS = 1.0
+_MOST_HINTS = 100
+
+
+class Timer:
+    """Due at once, then every `period` seconds; after failures sooner, backing off."""
+
+    def __init__(self, period: float) -> None:
+        self._period, self._next, self._retry = period, 0.0, 1.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def succeeded(self) -> None:
+        self._next, self._retry = time.monotonic() + self._period, 1.0
+
+    def failed(self) -> None:
+        self._next = time.monotonic() + min(self._retry, self._period)
+        self._retry = min(2 * self._retry, self._period)
+
+
+class Worker:
+    def __init__(self, bot: Bot, *, observe: bool = False) -> None:
+        self.bot, self.observe = bot, observe
+        self._lock = threading.Lock()
+        self._numbers: set[int] | None = set()
+        self._stopping = False
+        self._review_wake, self._apply_wake = threading.Event(), threading.Event()
+        self._review_timer = Timer(bot.settings.sweep_seconds)
+        self._sweep_timer = Timer(bot.settings.sweep_seconds)
+        self._chores_tried: set[int] = set()
+        self._reported: set[Finding] = set()
+        self._threads = [
+            threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
+            for job in (
+                ("review", self._review, self._review_wake, self._review_timer),
+                ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
+            )
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self, patience: float = 5) -> None:
+        """Work that outlasts `patience` is cut off, which is as safe as any crash."""
+        self._stopping = True
+        self._review_wake.set()
+        self._apply_wake.set()
+        for thread in self._threads:
+            thread.join(patience)
+
+    @property
+    def alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
+
+    def hint(self, number: int | None = None) -> None:
+        """Look at one pull request, or at main and all of them."""
+        with self._lock:
+            if number is None or self._numbers is None or len(self._numbers) >= _MOST_HINTS:
+                self._numbers = None
+            else:
+                self._numbers.add(number)
+        self._review_wake.set()
+
+    def _loop(
+        self, name: str, job: Callable[[], None], wake: threading.Event, timer: Timer
+    ) -> None:
+        while not self._stopping:
+            wake.clear()
+            try:
+                job()
+            except BotError as error:
+                log.error(str(error), job=name)
+                timer.failed()
+            except Exception:
+                log.exception("unexpected failure", job=name)
+                timer.failed()
+            wake.wait(_POLL_SECONDS)
+
+    def _review(self) -> None:
+        with self._lock:
+            numbers, self._numbers = self._numbers, set()
+        due = self._review_timer.due
+        if not due and numbers == set():
+            return
+        review_pulls(self.bot, None if due else numbers, moved=self._apply_wake.set)
+        if due:
+            self._review_timer.succeeded()
+
+    def _reconcile(self) -> None:
+        chores, sweep = sync.chore_ids(self.bot), self._sweep_timer.due
+        fresh, self._chores_tried = chores - self._chores_tried, chores
+        if not fresh and not sweep:
+            return
+        outcome = sync.reconcile(self.bot, sweep=sweep, observe=self.observe)
+        if fresh:
+            # Whoever left the chore may have changed what open pull requests would do.
+            self.hint()
+        for action in outcome.done:
+            log.info("applied", action=action.text)
+        for finding in outcome.findings:
+            if finding.kind == "failed" or finding not in self._reported:
+                log.warning(finding.text, kind=finding.kind)
+        self._reported = set(outcome.findings) | (set() if sweep else self._reported)
+        if outcome.failed:
+            self._sweep_timer.failed()
+        elif sweep:
+            self._sweep_timer.succeeded()

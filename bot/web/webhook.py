@@ -1,0 +1,51 @@
+"""The webhook. A delivery is only a hint of where to look: nothing in it is believed."""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Mapping
+
+from fastapi import APIRouter, HTTPException, Request
+
+from bot.service.worker import Worker
+from bot.web.body import read_body
+
+MAX_BODY = 1024 * 1024
+_SIGNATURES = ("X-Gitea-Signature", "X-Forgejo-Signature", "X-Hub-Signature-256")
+
+
+def is_signed(body: bytes, headers: Mapping[str, str], secret: str) -> bool:
+    expected = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    given = next((headers[name] for name in _SIGNATURES if name in headers), "")
+    return hmac.compare_digest(expected.encode(), given.removeprefix("sha256=").encode())
+
+
+def hints(body: bytes, bot_id: int) -> list[int | None]:
+    """The pull requests that a delivery is about; None stands for main and all of them."""
+    try:
+        event = json.loads(body)
+        if ("comment" in event or "context" in event) and event["sender"]["id"] == bot_id:
+            return []
+        if pull := event.get("pull_request") or event.get("issue"):
+            return [int(pull["number"])]
+        if "ref" in event and event["ref"] != f"refs/heads/{event['repository']['default_branch']}":
+            return []
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+        pass
+    return [None]
+
+
+def routes(worker: Worker, secret: str, bot_id: int) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/webhook", status_code=202)
+    async def webhook(request: Request) -> dict[str, str]:
+        """Deliveries from the forge, signed with the webhook secret."""
+        body = await read_body(request, MAX_BODY)
+        if not is_signed(body, request.headers, secret):
+            raise HTTPException(401, "The signature does not match POLICYBOT_WEBHOOK_SECRET.")
+        for number in hints(body, bot_id):
+            worker.hint(number)
+        return {"status": "accepted"}
+
+    return router

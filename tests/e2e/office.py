@@ -1,0 +1,180 @@
+"""An office of its own on the shared Gitea, with the bot in this process.
+
+Accounts are global on a forge, so each office has a tag that goes into its org and its agents'
+slugs. The humans are shared.
+"""
+
+import secrets
+from contextlib import ExitStack, contextmanager
+
+import yaml
+
+from bot.connection import connect
+from bot.demo.server import free_port, run_bot, running_bot
+from bot.review.comment import MARKER
+from bot.review.post import review_pulls
+from bot.service import setup, sync
+from bot.settings import Settings
+from policy_schema import File
+from policy_schema.layout import personnel_path
+
+
+def personnel(*capabilities, **fields):
+    fields = {"name": "Ada", "role": "analyst", **fields, "capabilities": list(capabilities)}
+    return yaml.safe_dump(fields, sort_keys=False)
+
+
+def writes(*repos):
+    return {"forge.write": {"repos": list(repos)}}
+
+
+def reads(*repos):
+    return {"forge.read": {"repos": list(repos)}}
+
+
+class Office:
+    """alice and bob approve; carol writes to every repo; `admin` is a site admin."""
+
+    def __init__(self, gitea, people, folder):
+        self.gitea, self.folder, self.admin = gitea, folder, gitea.admin
+        self.alice, self.bob, self.carol = people["alice"], people["bob"], people["carol"]
+        self.tag = secrets.token_hex(3)
+        self.org = f"org-{self.tag}"
+        self.policy = f"{self.org}/policy"
+        self.port = free_port()
+        self.env = {
+            "POLICYBOT_FORGE_URL": gitea.url,
+            "POLICYBOT_FORGE_TOKEN": people["policybot"].token,
+            "POLICYBOT_REPO": self.policy,
+            "POLICYBOT_URL": f"http://127.0.0.1:{self.port}",
+            "POLICYBOT_WEBHOOK_SECRET": secrets.token_hex(16),
+            "POLICYBOT_DATA_DIR": str(folder / "data"),
+        }
+        self.fields = {
+            "org": self.org,
+            "forge_url": gitea.url,
+            "office_url": self.env["POLICYBOT_URL"],
+            "approvers": ["alice", "bob"],
+            "repos": [],
+        }
+        self.cleanup = ExitStack()
+        self._bot = None
+        self.admin.call("POST", "/orgs", json={"username": self.org, "visibility": "private"})
+
+    # Setting up
+
+    def slug(self, name):
+        return f"{name}-{self.tag}"
+
+    def add_repo(self, name, **options):
+        """A private repo with a first commit, listed in office.yaml."""
+        body = {"name": name, "private": True, "auto_init": True, **options}
+        self.admin.call("POST", f"/orgs/{self.org}/repos", json=body)
+        self.give(self.carol.login, name, "write")
+        self.fields["repos"].append(name)
+        return f"{self.org}/{name}"
+
+    def give(self, login, repo, level):
+        path = f"/repos/{self.org}/{repo}/collaborators/{login}"
+        self.admin.call("PUT", path, json={"permission": level})
+
+    def office_yaml(self, **changes):
+        return {"office.yaml": yaml.safe_dump({**self.fields, **changes}, sort_keys=False)}
+
+    def file(self, slug, *capabilities, **fields):
+        return {personnel_path(slug): personnel(*capabilities, **fields)}
+
+    def found(self, files=(), *, apply=True, **fields):
+        """`init` from office.yaml with these fields and from these files, then a first sweep."""
+        self.fields |= fields
+        texts = {**self.office_yaml(), **dict(files)}
+        source = {path: File(None, len(t), t.encode) for path, t in texts.items()}
+        assert not setup.initialise(self.bot, lambda: source, "tester", lambda _: None).failed
+        if apply:
+            outcome = self.sweep()
+            assert not outcome.failed, outcome.findings
+        return self
+
+    # The bot
+
+    @property
+    def bot(self):
+        self._bot = self._bot or self.connect()
+        return self._bot
+
+    def connect(self, **env):
+        values = {k.removeprefix("POLICYBOT_").lower(): v for k, v in (self.env | env).items()}
+        bot = connect(Settings.model_validate(values))
+        self.cleanup.callback(bot.close)
+        return bot
+
+    def restart(self):
+        self.bot.close()
+        self._bot = None
+
+    def catch_up(self):
+        """What the server does on a delivery: judge main, review, then do the chores."""
+        review_pulls(self.bot)
+        return sync.reconcile(self.bot)
+
+    def sweep(self):
+        review_pulls(self.bot)
+        return sync.reconcile(self.bot, sweep=True)
+
+    def cli(self, *args, **env):
+        return run_bot(self.env | env, *args)
+
+    @contextmanager
+    def serving(self, **env):
+        with running_bot(self.env | env, self.port) as server:
+            yield server
+
+    # People
+
+    def propose(self, files, by=None, **options):
+        """Open a pull request and have it reviewed."""
+        number = (by or self.bob).open_pull(self.policy, files, **options)
+        review_pulls(self.bot, [number])
+        return number
+
+    def merge(self, number, style="merge"):
+        """alice approves if a review is missing, and merges. The bot does not look yet."""
+        if self.state(number) == "pending":
+            self.alice.approve(self.policy, number)
+            review_pulls(self.bot, [number])
+        reply = self.alice.merge(self.policy, number, style)
+        assert reply.is_success, reply.text
+
+    def land(self, files, **options):
+        number = self.propose(files, **options)
+        self.merge(number)
+        self.catch_up()
+        return number
+
+    def agent(self, slug, scopes=("write:repository", "write:issue")):
+        return self.gitea.act_as(f"agent-{slug}", scopes)
+
+    # What the forge shows
+
+    def state(self, number):
+        status = self.admin.status(self.policy, number)
+        return status and status["status"]
+
+    def comment(self, number):
+        (body,) = [
+            c["body"] for c in self.admin.comments(self.policy, number) if MARKER in c["body"]
+        ]
+        return body
+
+    def grant(self, slug, repo):
+        """The agent's direct grant: "read", "write", "admin" or None."""
+        path = f"/repos/{self.org}/{repo}/collaborators/agent-{slug}"
+        if self.admin.api.get(path).status_code != 204:
+            return None
+        return self.admin.call("GET", f"{path}/permission")["permission"]
+
+    def can_push(self, person, repo, branch="main"):
+        """Whether a real `git push` of a new commit is accepted."""
+        clone = person.clone(f"{self.org}/{repo}", self.folder / secrets.token_hex(4))
+        clone.commit({f"{secrets.token_hex(4)}.txt": "new\n"})
+        return clone.push(f"HEAD:refs/heads/{branch}").returncode == 0
