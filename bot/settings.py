@@ -1,11 +1,11 @@
 """Settings, from `POLICYBOT_*` variables. Each secret may instead be named by `..._FILE`."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot.errors import BotError
@@ -14,18 +14,17 @@ PREFIX = "POLICYBOT_"
 
 
 def _base_url(value: str) -> str:
-    parts = urlsplit(value)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
-        raise ValueError(
-            "should be an http(s) address without credentials, like https://example.org"
-        )
-    _ = parts.port  # Raises if it is no port number.
-    return value.rstrip("/")
+    # The parser's own errors quote the address, and a password may have been typed into it.
+    with suppress(ValidationError):
+        HttpUrl(value)
+        if re.fullmatch(r"https?://[^/\s@?#\\][^\s@?#\\]*", value) and value.isprintable():
+            return value.rstrip("/")
+    raise ValueError("should be an http(s) address without credentials, like https://example.org")
 
 
 def _full_name(value: str) -> str:
-    if not re.fullmatch(r"[\w.-]+/[\w.-]+", value, re.ASCII):
-        raise ValueError("should be the policy repo as org/name")
+    if not re.fullmatch(r"\w[\w.-]*/(?!\.+$)[\w.-]+(?<!\.git)", value, re.ASCII):
+        raise ValueError("should be the policy repo as org/name, without an address or .git")
     return value
 
 
@@ -40,7 +39,7 @@ class Settings(BaseSettings):
     forge_url: BaseUrl
     forge_token: SecretStr | None = None
     forge_token_file: Path | None = None
-    forge_timeout: float = Field(default=30, gt=0)
+    forge_timeout: float = Field(default=30, gt=0, le=3600)
     repo: Annotated[str, AfterValidator(_full_name)]
     url: BaseUrl | None = None
     webhook_secret: SecretStr | None = None
@@ -53,10 +52,9 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _read_secret_files(self) -> Self:
         for name, path in self.secret_files.items():
-            try:
-                setattr(self, name, SecretStr(path.read_text("utf-8-sig").strip()))
-            except (OSError, UnicodeError):
-                raise BotError(f"cannot read {variable(name)}_FILE: {path}") from None
+            if getattr(self, name):
+                raise BotError(f"{variable(name)} and {variable(name)}_FILE are both set; keep one")
+            setattr(self, name, _read_secret(name, path))
         return self
 
     @property
@@ -90,6 +88,19 @@ class Settings(BaseSettings):
 
 def variable(name: str) -> str:
     return PREFIX + name.upper()
+
+
+def _read_secret(name: str, path: Path) -> SecretStr:
+    # The path is left out of errors: it is the secret itself when the two variables are mixed up.
+    try:
+        if secret := path.read_text("utf-8-sig").strip():
+            return SecretStr(secret)
+        reason = "it is empty"
+    except OSError as error:
+        reason = str(error.strerror)
+    except UnicodeError:
+        reason = "it is not UTF-8"
+    raise BotError(f"cannot read the file that {variable(name)}_FILE names ({reason})")
 
 
 def _required(name: str, secret: SecretStr | None) -> str:

@@ -5,7 +5,7 @@ Everything is addressed by commit id or by a full ref name, so a tag called `mai
 
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +17,7 @@ from pygit2.enums import FetchPrune
 
 from bot.errors import BotError
 from bot.repo.trees import TooManyFilesError, Trees
-from policy_schema import Office, Problem, Reader, Reading
+from policy_schema import File, Office, Problem, Reader, Reading
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,23 @@ class Mirror:
             entry = tree[path] if path in tree else None  # noqa: SIM401 - a tree has no get()
             return (str(entry.id), entry.data) if isinstance(entry, pygit2.Blob) else None
 
-    def _read(self, tree: str, fallback_office: Office | None = None) -> Reading:
+    def read_over(self, commit: str, beneath: Mapping[str, File]) -> Reading:
+        """The policy that a commit would hold with those of `beneath` that it lacks."""
+        return self._read(commit, beneath=beneath)
+
+    def _read(
+        self,
+        tree: str,
+        fallback_office: Office | None = None,
+        beneath: Mapping[str, File] | None = None,
+    ) -> Reading:
         with self._git():
             assert self._open
             try:
-                return self._reader.read(self._open[1].files(tree), fallback_office)
+                files = self._open[1].files(tree)
+                return self._reader.read(
+                    {**beneath, **files} if beneath else files, fallback_office
+                )
             except TooManyFilesError as error:
                 fix = "Keep only the policy in this repo."
                 problem = Problem("error", "layout-unreadable", ".", 1, 1, f"{error}.", fix)

@@ -1,5 +1,6 @@
 """`init`: the policy repo, its protection and its webhook. Safe to repeat; overwrites no file."""
 
+import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from bot.service.sync import reconcile_part
 from bot.store.tables import Anchor, Step
 from policy_schema import File, Policy, Problem, Reader, Reading
 from policy_schema.layout import OFFICE_FILE
+from policy_schema.problems import printable
 
 
 class InvalidPolicyError(BotError):
@@ -116,8 +118,11 @@ def _filled(
     if repo and tip and bot.mirror.file(tip, OFFICE_FILE):
         say(f"Taking over {name} with the files that it has.")
         return repo
-    files = source()
-    checked(bot, Reader().read(files), "the files to start from")
+    files = _without_hidden(source(), say)
+    if tip:
+        checked(bot, bot.mirror.read_over(tip, files), f"{name} with the files to start from")
+    else:
+        checked(bot, Reader().read(files), "the files to start from")
     if repo is None:
         description = "Who may do what: the office's personnel files"
         repo = bot.forge.create_repo(bot.settings.org, name.partition("/")[2], description)
@@ -129,6 +134,14 @@ def _filled(
     }
     bot.forge.commit(name, repo.default_branch, "Found the office", create=new)
     return repo
+
+
+def _without_hidden(files: Mapping[str, File], say: Callable[[str], None]) -> dict[str, File]:
+    """A working folder's `.env` holds the bot's token, and a commit cannot be taken back."""
+    hidden = {path: found[0] for path in files if (found := re.match(r"(.*?/)??\.[^/]*", path))}
+    if hidden:
+        say(f"Leaving out hidden files: {printable(', '.join(sorted(set(hidden.values()))))}.")
+    return {path: file for path, file in files.items() if path not in hidden}
 
 
 def _trust_first_commit(bot: Bot, repo: Repo, actor: str, say: Callable[[str], None]) -> None:

@@ -27,7 +27,8 @@ def hints(body: bytes, bot_id: int) -> list[int | None]:
         if ("comment" in event or "context" in event) and event["sender"]["id"] == bot_id:
             return []
         if pull := event.get("pull_request") or event.get("issue"):
-            return [int(pull["number"])]
+            number = int(pull["number"])
+            return [number if 0 < number < 2**31 else None]
         if "ref" in event and event["ref"] != f"refs/heads/{event['repository']['default_branch']}":
             return []
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
