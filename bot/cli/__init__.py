@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from bot.cli import demo, diff, offline, operate
+from bot.cli import adopt, audit, demo, diff, offline, operate
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -31,6 +31,14 @@ _COMMANDS = {
         "plan": operate.plan,
         "apply": operate.apply,
         "trust": operate.trust,
+        "doctor": adopt.doctor,
+        "import": adopt.import_accounts,
+    },
+    "Agents and their record": {
+        "suspend": audit.suspend,
+        "resume": audit.resume,
+        "who-can": audit.who_can,
+        "ledger": audit.ledger,
     },
 }
 for _panel, _commands in _COMMANDS.items():

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx
 import tenacity
 
+from bot import metrics
 from bot.errors import BotError
 
 PAGE_SIZE = 50
@@ -75,6 +76,7 @@ class Transport:
 
         def once() -> httpx.Response:
             self.requests[method] += 1
+            metrics.FORGE_REQUESTS.labels(method).inc()
             try:
                 reply = self._client.request(
                     method,

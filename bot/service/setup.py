@@ -9,6 +9,7 @@ import jinja2
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.forge import ForgeReader
 from bot.forge.types import Repo
 from bot.reconcile.apply import Outcome
 from bot.reconcile.protection import STATUS
@@ -29,13 +30,15 @@ class InvalidPolicyError(BotError):
         self.problems = problems
 
 
+def default_approvers(forge: ForgeReader, org: str) -> list[str]:
+    owners = [team for team in forge.teams(org) if team.name == "Owners"]
+    members = [user for team in owners for user in forge.team_members(team.id)]
+    return [user.login for user in members if user.id != forge.me.id] or [forge.me.login]
+
+
 def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
-    """Without named approvers, the org's owners approve."""
-    settings, forge = bot.settings, bot.forge
-    if not approvers:
-        owners = [team for team in forge.teams(settings.org) if team.name == "Owners"]
-        members = [user for team in owners for user in forge.team_members(team.id)]
-        approvers = [user.login for user in members if user.id != forge.me.id] or [forge.me.login]
+    settings = bot.settings
+    approvers = approvers or default_approvers(bot.forge, settings.org)
     values = {
         "org": settings.org,
         "policy_repo": settings.repo.partition("/")[2],

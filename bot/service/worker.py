@@ -10,11 +10,13 @@ from collections.abc import Callable
 
 import structlog
 
+from bot import metrics
 from bot.connection import Bot
 from bot.errors import BotError
 from bot.reconcile.state import Finding
 from bot.review.post import review_pulls
 from bot.service import sync
+from bot.store.tables import Delivery, now
 
 log = structlog.get_logger()
 
@@ -46,6 +48,7 @@ class Worker:
         self.bot, self.observe = bot, observe
         self._lock = threading.Lock()
         self._numbers: set[int] | None = set()
+        self._deliveries: set[str] = set()
         self._stopping = False
         self._review_wake, self._apply_wake = threading.Event(), threading.Event()
         self._review_timer = Timer(bot.settings.sweep_seconds)
@@ -76,6 +79,11 @@ class Worker:
     def alive(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
 
+    def delivered(self, result: str) -> None:
+        metrics.DELIVERIES.labels(result).inc()
+        with self._lock:
+            self._deliveries.add(result)
+
     def hint(self, number: int | None = None) -> None:
         """Look at one pull request, or at main and all of them."""
         with self._lock:
@@ -94,19 +102,28 @@ class Worker:
                 job()
             except BotError as error:
                 log.error(str(error), job=name)
+                metrics.FAILURES.labels(name).inc()
                 timer.failed()
             except Exception:
                 log.exception("unexpected failure", job=name)
+                metrics.FAILURES.labels(name).inc()
                 timer.failed()
             wake.wait(_POLL_SECONDS)
 
     def _review(self) -> None:
         with self._lock:
             numbers, self._numbers = self._numbers, set()
+            deliveries, self._deliveries = self._deliveries, set()
+        for result in deliveries:
+            with self.bot.store.begin() as session:
+                session.merge(Delivery(result=result, at=now()))
         due = self._review_timer.due
         if not due and numbers == set():
             return
-        review_pulls(self.bot, None if due else numbers, moved=self._apply_wake.set)
+        with metrics.JOB_SECONDS.labels("review").time():
+            verdicts = review_pulls(self.bot, None if due else numbers, moved=self._apply_wake.set)
+        for verdict in verdicts:
+            metrics.REVIEWS.labels(verdict.state).inc()
         if due:
             self._review_timer.succeeded()
 
@@ -115,17 +132,23 @@ class Worker:
         fresh, self._chores_tried = chores - self._chores_tried, chores
         if not fresh and not sweep:
             return
-        outcome = sync.reconcile(self.bot, sweep=sweep, observe=self.observe)
+        with metrics.JOB_SECONDS.labels("sweep" if sweep else "apply").time():
+            outcome = sync.reconcile(self.bot, sweep=sweep, observe=self.observe)
         if fresh:
             # Whoever left the chore may have changed what open pull requests would do.
             self.hint()
         for action in outcome.done:
             log.info("applied", action=action.text)
+            metrics.ACTIONS.labels(action.kind).inc()
+        for kind in ("failed", "withheld", "notice") * sweep:
+            metrics.FINDINGS.labels(kind).set(sum(f.kind == kind for f in outcome.findings))
         for finding in outcome.findings:
             if finding.kind == "failed" or finding not in self._reported:
                 log.warning(finding.text, kind=finding.kind)
         self._reported = set(outcome.findings) | (set() if sweep else self._reported)
         if outcome.failed:
+            metrics.FAILURES.labels("reconcile").inc()
             self._sweep_timer.failed()
         elif sweep:
+            metrics.LAST_SWEEP.set_to_current_time()
             self._sweep_timer.succeeded()

@@ -166,6 +166,14 @@ class Proposal(Table):
     number: Mapped[int | None] = mapped_column(unique=True)
 
 
+class Delivery(Table):
+    """When a webhook delivery was last `accepted` or `rejected`, for `doctor` to see."""
+
+    __tablename__ = "deliveries"
+    result: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+
+
 class Event(Table):
     """The ledger. Triggers refuse updates and deletes."""
 

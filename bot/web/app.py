@@ -5,7 +5,10 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from bot import metrics
 from bot.connection import Bot
 from bot.service.worker import Worker
 from bot.web import webhook
@@ -35,5 +38,10 @@ def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
         """Whether the process is serving and its background work is running."""
         response.status_code = 200 if worker.alive else 503
         return {"status": "ok" if worker.alive else "stopped"}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def prometheus() -> Response:
+        """Counts and timings in Prometheus's format. They name no agent, repo or person."""
+        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -43,7 +43,9 @@ def routes(worker: Worker, secret: str, bot_id: int) -> APIRouter:
     async def webhook(request: Request) -> dict[str, str]:
         """Deliveries from the forge, signed with the webhook secret."""
         body = await read_body(request, MAX_BODY)
-        if not is_signed(body, request.headers, secret):
+        signed = is_signed(body, request.headers, secret)
+        worker.delivered("accepted" if signed else "rejected")
+        if not signed:
             raise HTTPException(401, "The signature does not match POLICYBOT_WEBHOOK_SECRET.")
         for number in hints(body, bot_id):
             worker.hint(number)

@@ -37,6 +37,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "name"),
     )
     op.create_table(
+        "deliveries",
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("result"),
+    )
+    op.create_table(
         "kept_rules",
         sa.Column("repo_id", sa.BigInteger(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),

@@ -1,0 +1,122 @@
+"""Who holds which power, from which line, and on whose approval."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.store import in_force
+from bot.store.in_force import InForce
+from bot.store.tables import Origin, Step
+from policy_schema import CATALOG, Power, read_entry
+from policy_schema.layout import personnel_path, vault_name
+from policy_schema.policy import line_key
+from policy_schema.powers import covers, effective, holds, minimal
+from policy_schema.problems import show
+from policy_schema.suggest import Speller
+
+
+@dataclass(frozen=True)
+class Holding:
+    agent: str
+    capability: str
+    target: str
+    file: str | None = None
+    line: int | None = None
+    # The commit and pull request that approved it.
+    commit: str | None = None
+    pull: int | None = None
+    proposed_by: str | None = None
+    approved_by: str | None = None
+    reviewed_by: tuple[str, ...] = ()
+    approved_at: str | None = None
+    # For a power from a window.
+    until: str | None = None
+
+
+def who_can(bot: Bot, what: str, revision: str | None = None) -> list[Holding]:
+    """`what` is a repo or a capability."""
+    now = bot.in_force() if revision is None else _as_of(bot, revision)
+    office = now.office
+    agents: Iterable[str] = now.policy.agents
+    repo = what.lower().removeprefix(f"{office.org.lower()}/")
+    vaults = {vault_name(agent): agent for agent in agents}
+    matches: Callable[[Power], bool]
+    if what in CATALOG:
+        names = {what, *CATALOG[what].included_in}
+        matches = lambda power: power.capability in names  # noqa: E731
+    elif what in office.custom_capabilities:
+        bundle, _ = read_entry(what, office)
+        agents = [a for a in agents if all(holds(now.powers(a), power) for power in bundle)]
+        matches = lambda power: any(covers(power, part) for part in bundle)  # noqa: E731
+    elif repo in map(str.lower, office.repos):
+        matches = lambda power: covers(power, Power("forge.read", repo))  # noqa: E731
+    elif repo in vaults:
+        agents, matches = [vaults[repo]], lambda power: power.capability == "vault.write"
+    else:
+        meant = Speller([*CATALOG, *office.custom_capabilities, *office.repos]).nearest(what)
+        hint = f"; did you mean {meant}?" if meant else ""
+        raise BotError(f"{show(what)} is neither a capability nor a repo in office.yaml{hint}")
+    with bot.store.begin() as session:
+        return [held for agent in sorted(agents) for held in holdings(session, now, agent, matches)]
+
+
+def holdings(
+    session: Session, now: InForce, agent: str, matches: Callable[[Power], bool] = lambda _: True
+) -> list[Holding]:
+    powers = sorted(filter(matches, minimal(now.powers(agent))))
+    if not powers:
+        return []
+    personnel = now.policy.agents[agent]
+    standing = effective(personnel, now.office)
+    origins = session.execute(
+        select(Origin, Step)
+        .join(Step)
+        .where(Origin.agent == agent, Step.id <= now.step)
+        .order_by(Step.id.desc())
+    ).all()
+    found = []
+    for power in powers:
+        held = Holding(agent, *power)
+        if holds(standing, power):
+            # A power that was narrowed since stands on the approval of the wider one.
+            step = next(
+                (s for o, s in origins if covers(Power(o.capability, o.target), power)), None
+            )
+            held = replace(
+                held, file=personnel_path(agent), line=personnel.lines.get(line_key(power))
+            )
+            if step:
+                held = replace(
+                    held,
+                    commit=step.commit,
+                    pull=step.pull,
+                    proposed_by=step.proposer,
+                    approved_by=step.merged_by,
+                    reviewed_by=tuple(step.reviewers),
+                    approved_at=step.at.isoformat(timespec="seconds"),
+                )
+        found.append(held)
+    return found
+
+
+def _as_of(bot: Bot, revision: str) -> InForce:
+    """The policy that was in force once `revision` had been judged; no windows or suspensions."""
+    now = bot.in_force()
+    commit = bot.mirror.resolve(revision.replace("HEAD", now.commit, 1))
+    if commit is None:
+        bot.mirror.fetch_branch(now.anchor.branch)
+        commit = bot.mirror.resolve(revision) or revision
+    with bot.store.begin() as session:
+        steps = session.scalars(select(Step).order_by(Step.id.desc())).all()
+        step = next((s for s in steps if len(commit) >= 7 and s.commit.startswith(commit)), None)
+        if step is None and bot.mirror.resolve(commit) and bot.mirror.contains(now.commit, commit):
+            step = next((s for s in steps if bot.mirror.contains(commit, s.commit)), None)
+        if step is None:
+            raise BotError(
+                f"{show(revision)} is no commit of {now.anchor.branch} that policybot has judged"
+            )
+        return InForce(step.id, step.commit, now.anchor, in_force.policy_after(step))

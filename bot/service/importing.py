@@ -1,0 +1,148 @@
+"""`import`: drafts a policy from what accounts hold today, and says what they would lose."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from bot.errors import BotError
+from bot.forge import ForgeReader
+from bot.forge.types import Level, Repo, User, can_write
+from bot.reconcile.observe import Progress, each, quietly
+from bot.settings import Settings
+from policy_schema.layout import (
+    ACCOUNT_PREFIX,
+    MAIL_REPO,
+    MAX_SLUG_LENGTH,
+    OFFICE_FILE,
+    SLUG_RULE,
+    VAULT_PREFIX,
+    is_slug,
+    personnel_path,
+)
+from policy_schema.problems import listing, show
+
+
+@dataclass(frozen=True)
+class Draft:
+    files: dict[str, str]
+    losses: list[str]
+
+
+def draft(
+    forge: ForgeReader,
+    settings: Settings,
+    names: Sequence[str],
+    approvers: Sequence[str],
+    progress: Progress = quietly,
+) -> Draft:
+    """Each name is a login, or `slug=login`."""
+    accounts = _accounts(forge, names, approvers)
+    ids = {user.id for user in accounts.values()}
+
+    def levels(repo: Repo) -> dict[int, Level]:
+        found = (user for user in forge.collaborators(repo.full_name) if user.id in ids)
+        return {user.id: forge.level(repo.full_name, user.login) for user in found}
+
+    repos = sorted(forge.repos(settings.org), key=lambda repo: repo.name.lower())
+    held = list(zip(repos, each(levels, repos, progress, "Reading repos"), strict=True))
+    teams = [
+        (team, {u.id for u in forge.team_members(team.id)}) for team in forge.teams(settings.org)
+    ]
+    files, losses, listed = {}, [], set()
+    for slug, user in accounts.items():
+        grants: dict[str, list[str]] = {"forge.read": [], "forge.write": []}
+        for repo, level in ((repo, by_id[user.id]) for repo, by_id in held if user.id in by_id):
+            if _reserved(repo, settings):
+                losses.append(
+                    f"{user.login} loses {level} on {repo.name}, which no agent can be granted"
+                )
+                continue
+            grants["forge.write" if can_write(level) else "forge.read"].append(repo.name)
+            listed.add(repo.name)
+            losses += _losses(
+                forge, user, repo, level, {t.name.lower() for t, who in teams if user.id in who}
+            )
+        if joined := [team.name for team, members in teams if user.id in members]:
+            losses.append(
+                f"{user.login} keeps what its teams ({listing(joined)}) give, which is "
+                "not drafted, "
+                "but cannot push or merge on the branches that policybot protects"
+            )
+        entries = [{name: {"repos": names}} for name, names in grants.items() if names]
+        fields = {"name": user.login, "role": "imported", "capabilities": entries}
+        files[personnel_path(slug)] = _yaml(fields)
+    office = {
+        "version": 1,
+        "org": settings.org,
+        "policy_repo": settings.repo.partition("/")[2],
+        "forge_url": settings.forge_url,
+        "office_url": settings.public_url,
+        "approvers": list(approvers),
+        "repos": sorted(listed, key=str.lower),
+        "adopt": {slug: user.login for slug, user in accounts.items()},
+    }
+    return Draft({OFFICE_FILE: _yaml(office), **files}, losses)
+
+
+def _accounts(
+    forge: ForgeReader, names: Sequence[str], approvers: Sequence[str]
+) -> dict[str, User]:
+    accounts: dict[str, User] = {}
+    for name in names:
+        slug, _, login = name.rpartition("=")
+        user = forge.user(login) if login else None
+        if user is None:
+            raise BotError(f"there is no account {show(login)} on the forge")
+        if user.admin or user.login.lower() in map(str.lower, approvers):
+            raise BotError(f"{user.login} is a site admin or an approver, so cannot be an agent")
+        plain = re.sub(r"[^a-z0-9]+", "-", user.login.lower().removeprefix(ACCOUNT_PREFIX))
+        slug = slug or plain[:MAX_SLUG_LENGTH].strip("-")
+        if not is_slug(slug) or slug in accounts or user in accounts.values():
+            raise BotError(
+                f"name {user.login} once, as SLUG={user.login}, with a slug of its own: {SLUG_RULE}"
+            )
+        accounts[slug] = user
+    return accounts
+
+
+def _reserved(repo: Repo, settings: Settings) -> bool:
+    name = repo.name.lower()
+    return (
+        repo.full_name.lower() == settings.repo.lower()
+        or name == MAIL_REPO
+        or name.startswith(VAULT_PREFIX)
+    )
+
+
+def _losses(
+    forge: ForgeReader, user: User, repo: Repo, level: Level, teams: set[str]
+) -> Iterator[str]:
+    login, where = user.login, f"{repo.name}/{repo.default_branch}"
+    if level == "admin":
+        yield f"{login} loses admin rights on {repo.name}"
+    if not can_write(level):
+        return
+    branch = forge.branch(repo.full_name, repo.default_branch)
+    rule = branch and next((r for r in forge.rules(repo.full_name) if r.name == branch.rule), None)
+    if repo.archived or repo.mirror or branch is None or (rule and rule.unprotected_files):
+        yield (
+            f"{login} is lowered to read on {repo.name}, whose default branch cannot be "
+            "protected as it is"
+        )
+        return
+    allowed = {
+        verb: rule is None
+        or not (listed := getattr(rule, name)).enabled
+        or login.lower() in listed.users
+        or bool(teams & listed.teams)
+        for name, verb in (("push", "push to"), ("merge", "merge into"), ("approve", "approve for"))
+    }
+    allowed["push to"] &= rule is None or rule.can_push
+    if verbs := [verb for verb, could in allowed.items() if could]:
+        yield f"{login} can no longer {listing(verbs, 'or')} {where}"
+
+
+def _yaml(fields: object) -> str:
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, default_flow_style=False)
