@@ -33,6 +33,8 @@ class Commit:
 class Merge:
     tree: str | None
     conflicts: tuple[str, ...] = ()
+    # Why git would not even try, such as a file named `.git`.
+    refusal: str = ""
 
 
 class Mirror:
@@ -100,7 +102,10 @@ class Mirror:
 
     def merge(self, ours: str, theirs: str) -> Merge:
         with self._git() as git:
-            index = git.merge_commits(git[ours].id, git[theirs].id)
+            try:
+                index = git.merge_commits(git[ours].id, git[theirs].id)
+            except pygit2.GitError as error:
+                return Merge(None, refusal=str(error))
             if index.conflicts is None:
                 return Merge(str(index.write_tree(git)))
             paths = {side.path for sides in index.conflicts for side in sides if side}

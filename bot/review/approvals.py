@@ -28,15 +28,17 @@ def digest_in(status: Status) -> str | None:
     return found[2] if found else None
 
 
+def number_in(status: Status) -> int | None:
+    found = _STAMP.search(status.description)
+    return int(found[1]) if found else None
+
+
 def own_statuses(statuses: Iterable[Status], bot_id: int, number: int) -> list[Status]:
     """Any writer can post under the bot's context; only the creator tells them apart."""
     return [
         status
         for status in statuses
-        if status.creator == bot_id
-        and status.context == STATUS
-        and (found := _STAMP.search(status.description))
-        and int(found[1]) == number
+        if status.creator == bot_id and status.context == STATUS and number_in(status) == number
     ]
 
 
@@ -65,7 +67,7 @@ def count(
         if not review.dismissed
         and review.commit == pull.head
         and digest in _on_show(statuses, review.at)
-        and (retargeted is None or review.at >= retargeted)
+        and (retargeted is None or review.at > retargeted)
     }
     return Approvals(
         needed=min(wanted, len(able & set(staying))),

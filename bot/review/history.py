@@ -53,7 +53,13 @@ def moves(bot: Bot, branch: str, last: str, tip: str) -> list[Move]:
 
 def _merged(bot: Bot, branch: str, commit: str) -> Pull | None:
     pull = bot.forge.pull_merged_as(bot.settings.repo, commit)
-    if pull is None or pull.base != branch or pull.merge_commit != commit:
+    if pull and pull.base != branch:
+        # The forge names only the first merge that ended here; a fast-forward can be a second.
+        with bot.store.begin() as session:
+            numbers = session.scalars(select(Reviewed.number).filter_by(head=commit)).all()
+        others = filter(None, (bot.forge.pull(bot.settings.repo, number) for number in numbers))
+        pull = next((p for p in others if p.base == branch and p.merge_commit == commit), None)
+    if pull is None or pull.merge_commit != commit:
         return None
     with bot.store.begin() as session:
         if session.scalar(select(Step.id).where(Step.pull == pull.number)):

@@ -1,5 +1,6 @@
 """Reviews pull requests and keeps each one's comment and status as they should be."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -70,6 +71,10 @@ def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
     headline = comment.headline(verdict)
     description = approvals.stamped(headline, pull.number, verdict.digest)
     changed = not own or (own[-1].state, own[-1].description) != (verdict.state, description)
+    if verdict.approvals.outdated and not (own and approvals.digest_in(own[-1]) == verdict.digest):
+        # The forge's clock counts whole seconds. In the same one, those reviews would pass for
+        # reviews of the effect that is about to be shown.
+        time.sleep(1)
     with bot.store.begin() as session:
         facts = {
             "head": pull.head,
@@ -85,11 +90,20 @@ def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
             ledger.record(session, "review.posted", text, pull=pull.number, state=verdict.state)
     # The comment goes first: a status must never vouch for an effect that is not on show.
     comment_id = sync_comment(bot, pull.number)
-    if changed or posted[-1].creator != bot.forge.me.id:
+    if changed or not _may_stand(bot, posted[-1]):
         url = f"{pull.url}#issuecomment-{comment_id}"
         bot.forge.post_status(bot.settings.repo, pull.head, STATUS, verdict.state, description, url)
         log.info("reviewed", pull=pull.number, head=pull.head[:7], state=verdict.state)
     return verdict
+
+
+def _may_stand(bot: Bot, latest: Status) -> bool:
+    """Two open pull requests with one head share its status, and must not take turns at it."""
+    number = approvals.number_in(latest)
+    if latest.creator != bot.forge.me.id or number is None:
+        return False
+    with bot.store.begin() as session:
+        return bool(session.scalar(select(Reviewed.open).filter_by(number=number)))
 
 
 def _verdict(bot: Bot, now: InForce, pull: Pull, statuses: Sequence[Status]) -> Verdict:
@@ -105,6 +119,8 @@ def _verdict(bot: Bot, now: InForce, pull: Pull, statuses: Sequence[Status]) -> 
     if not bot.mirror.has(now.commit):
         raise BotError(f"{main} is missing from {bot.settings.repo}")
     merge = bot.mirror.merge(now.commit, pull.head)
+    if merge.refusal:
+        return blank(bot, now, pull, f"Git cannot merge it: {merge.refusal}. Mend that and push.")
     if merge.tree is None:
         files = listing(merge.conflicts, most=5)
         return blank(

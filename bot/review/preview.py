@@ -32,7 +32,8 @@ def preview(
     known = {record.agent for record in memory.accounts}
     cautions = [
         f"the slug {agent} was used before: this hire takes over its account, vault and mail"
-        for agent in sorted((target.agents.keys() - now.policy.agents.keys()) & known)
+        for agent in sorted(known)
+        if _employs(target, agent) and not _employs(now.policy, agent)
     ]
     cautions += [
         f"{agent} is suspended by an operator, and gets nothing until `policybot resume`"
@@ -48,11 +49,21 @@ def preview(
     except ForgeError as error:
         return Preview(cautions=(*cautions, f"the forge could not be read for a preview: {error}"))
     drift = dict.fromkeys(action.text for action in due.actions)
+    # What is withheld from an agent bears on a change to that agent, however old the cause.
+    drift |= dict.fromkeys(
+        found.text
+        for found in due.findings
+        if not found.agent or now.policy.agents.get(found.agent) == target.agents.get(found.agent)
+    )
     return Preview(
         writes=tuple(action.text for action in coming.actions if action.text not in drift),
-        cautions=(*cautions, *(finding.text for finding in coming.findings)),
+        cautions=(*cautions, *(found.text for found in coming.findings if found.text not in drift)),
         drift=tuple(drift),
     )
+
+
+def _employs(policy: Policy, agent: str) -> bool:
+    return agent in policy.agents and policy.agents[agent].status != "terminated"
 
 
 def _snapshot(forge: ForgeReader) -> ForgeReader:

@@ -37,7 +37,7 @@ class Preview:
     writes: tuple[str, ...] = ()
     # What the merge would ask for and not get, and why; reused slugs; reads that failed.
     cautions: tuple[str, ...] = ()
-    # Writes that are due whether or not this is merged.
+    # Writes that are due, and obstacles that stand, whether or not this is merged.
     drift: tuple[str, ...] = ()
 
 

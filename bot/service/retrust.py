@@ -36,10 +36,7 @@ class Offer:
 
     @property
     def empty(self) -> bool:
-        same = (
-            self.now and self.now.policy == self.policy and self.now.anchor.repo_id == self.repo.id
-        )
-        return bool(same) and not self.bindings
+        return self.now is not None and self.now.policy == self.policy and not self.bindings
 
 
 def offer(bot: Bot) -> Offer:
@@ -64,6 +61,7 @@ def offer(bot: Bot) -> Offer:
         remembered = memory.recall(session)
     users = {user.login.lower(): user for user in bot.forge.users()}
     bindings = (
+        *_anchor(now, repo),
         *_accounts(policy, remembered, users, bot.forge.me),
         *_names(policy, remembered, users, bot.forge.repos(policy.office.org)),
     )
@@ -76,12 +74,8 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))
             if latest != (offered.now and offered.now.step):
                 raise BotError("main has moved since this was shown; run `policybot trust` again")
-            anchor = new_anchor(offered.repo)
-            if offered.now and offered.now.anchor.repo_id == offered.repo.id:
-                anchor.salt = offered.now.anchor.salt
-            elif offered.now:
+            if offered.now and offered.now.anchor.repo_id != offered.repo.id:
                 trust.forget_pulls(session)
-            session.merge(anchor)
             for text, row in offered.bindings:
                 if isinstance(row, Account):
                     session.execute(delete(Account).where(Account.user_id == row.user_id))
@@ -97,6 +91,15 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             session.add(Chore(scope=EVERYTHING.as_json()))
         if offered.now is None:
             _recognise_allowlists(bot)
+
+
+def _anchor(now: InForce | None, repo: Repo) -> Iterator[tuple[str, Table]]:
+    anchor = new_anchor(repo)
+    if now and now.anchor.repo_id == repo.id:
+        if now.anchor.branch == anchor.branch:
+            return
+        anchor.salt = now.anchor.salt
+    yield f"the policy is on {anchor.branch} of {repo.full_name}, with id {repo.id}", anchor
 
 
 def _accounts(
