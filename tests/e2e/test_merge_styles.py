@@ -1,0 +1,108 @@
+"""Every way in which a pull request can end, and which of them grant."""
+
+import pytest
+
+from bot.review.post import review_pulls
+from tests.e2e.authority import clone, edit_pull, founded, look, merged, open_from
+from tests.e2e.office import reads, writes
+
+STYLES = ["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
+
+
+@pytest.fixture(scope="module")
+def office(new_office):
+    office = founded(new_office(), reviews={"medium": 1, "high": 1})
+    allowed = ["rebase", "rebase_explicit", "squash_merge", "fast_forward_only_merge"]
+    body = {"has_pull_requests": True} | {f"allow_{style}": True for style in allowed}
+    office.admin.call("PATCH", f"/repos/{office.policy}", json=body)
+    office.land(office.file(office.slug("keeper"), reads("billing")))
+    return office
+
+
+def three_commits(office, slug):
+    """A hire whose first commit fires a colleague, which must never count on its own."""
+    work, keeper = clone(office), office.slug("keeper")
+    work.commit(office.file(keeper, status="terminated"), f"Begin {slug}")
+    work.commit(office.file(slug, reads("billing")) | office.file(keeper, reads("billing")))
+    work.commit(office.file(slug, writes("billing")), f"End {slug}")
+    work.git("push", "origin", f"HEAD:refs/heads/{slug}")
+    return work, open_from(office, office.bob, slug)
+
+
+def approved(office, number):
+    assert look(office, number) == "pending"
+    office.alice.approve(office.policy, number)
+    assert look(office, number) == "success"
+    return number
+
+
+def test_merges_of_several_commits_in_every_style_count_though_the_bot_was_down(office):
+    slugs = {style: office.slug(style[:12]) for style in reversed(STYLES)}
+    numbers = {s: approved(office, three_commits(office, slug)[1]) for s, slug in slugs.items()}
+
+    for style, number in numbers.items():
+        merged(office, number, style=style)
+    office.restart()
+    office.catch_up()
+
+    grants = {style: office.grant(slug, "billing") for style, slug in slugs.items()}
+    assert grants == dict.fromkeys(STYLES, "write")
+    assert office.grant(office.slug("keeper"), "billing") == "read"
+    for style, number in numbers.items():
+        assert f"applied: grant agent-{slugs[style]} write" in office.comment(number)
+
+
+@pytest.mark.parametrize("style", ["fast-forward-only", "rebase"])
+def test_a_branch_that_merged_main_in_counts_as_one_step(office, style):
+    ada, eve = office.slug(f"late-{style[:4]}"), office.slug(f"early-{style[:4]}")
+    work, number = three_commits(office, ada)
+    merged(office, approved(office, office.propose(office.file(eve, reads("billing")))))
+    work.git("pull", "--no-rebase", "--no-edit", "origin", "main")
+    work.git("push", "origin", f"HEAD:refs/heads/{ada}")
+
+    merged(office, approved(office, number), style=style)
+    office.catch_up()
+
+    grants = [office.grant(slug, "billing") for slug in (ada, eve, office.slug("keeper"))]
+    assert grants == ["write", "read", "read"]
+
+
+def test_a_side_branch_a_closed_pull_request_and_a_tag_named_main_grant_nothing(office):
+    sided, closed, tagged = slugs = [office.slug(name) for name in ("sided", "closed", "tagged")]
+    office.bob.call("POST", f"/repos/{office.policy}/branches", json={"new_branch_name": "side"})
+    number = office.propose(office.file(sided, writes("billing")), base="side")
+    office.alice.approve(office.policy, number)
+    merged(office, number, style="fast-forward-only")
+
+    number = approved(office, office.propose(office.file(closed, writes("billing"))))
+    edit_pull(office, number, state="closed")
+
+    work = clone(office, office.carol)
+    work.commit(office.file(tagged, writes("billing")))
+    work.git("push", "origin", "HEAD:refs/tags/main")
+
+    assert office.sweep().done == []
+    assert [office.grant(slug, "billing") for slug in slugs] == [None] * 3
+    work.git("push", "origin", ":refs/tags/main")
+
+    # The same commit ends a second merge, and this one is into main.
+    merged(office, approved(office, open_from(office, office.bob, "side")), style=STYLES[-1])
+    office.catch_up()
+    assert [office.grant(slug, "billing") for slug in slugs] == ["write", None, None]
+
+
+def test_pull_requests_from_a_fork_and_by_agit_are_judged_like_any(office):
+    forked, pushed = office.slug("forked"), office.slug("pushed")
+    name = f"policy-{office.tag}"
+    office.carol.call("POST", f"/repos/{office.policy}/forks", json={"name": name})
+    office.carol.commit(f"carol/{name}", office.file(forked, writes("billing")), new_branch="hire")
+    open_from(office, office.carol, "carol:hire")
+    work = clone(office, office.carol)
+    work.commit(office.file(pushed, reads("billing")))
+    work.git("push", "origin", "HEAD:refs/for/main/hire")
+
+    for number in [verdict.number for verdict in review_pulls(office.bot)]:
+        merged(office, approved(office, number))
+    office.catch_up()
+
+    assert [office.grant(forked, "billing"), office.grant(pushed, "billing")] == ["write", "read"]
