@@ -95,7 +95,11 @@ class Person:
         def attempt() -> httpx.Response | None:
             path = f"/repos/{repo}/pulls/{number}/merge"
             response = self.api.post(path, json={"Do": style, **extra})
-            return None if "try again later" in response.text.lower() else response
+            if "try again later" not in response.text.lower():
+                return response
+            # The forge can leave its check for conflicts undone until someone looks.
+            self.head(repo, number)
+            return None
 
         return wait_for(attempt, f"the forge to find {repo}#{number} mergeable", 30)
 

@@ -1,7 +1,8 @@
 """`trust`: an operator approves what waits on main, and binds names to what the forge has now."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from sqlalchemy import delete, select
 
@@ -19,7 +20,7 @@ from bot.store.in_force import InForce, NotTrustedError
 from bot.store.tables import Account, Binding, Chore, KeptRule, Step, Suspension, Table
 from policy_schema import Policy
 from policy_schema.diff import Diff, diff
-from policy_schema.layout import ACCOUNT_PREFIX
+from policy_schema.layout import ACCOUNT_PREFIX, vault_name
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ def offer(bot: Bot) -> Offer:
     with bot.store.begin() as session:
         remembered = memory.recall(session)
     users = {user.login.lower(): user for user in bot.forge.users()}
+    repos = bot.forge.repos(policy.office.org)
     bindings = (
         *_anchor(now, repo),
-        *_accounts(policy, remembered, users, bot.forge.me),
-        *_names(policy, remembered, users, bot.forge.repos(policy.office.org)),
+        *_accounts(policy, remembered, users, bot.forge.me, _belonging(bot, policy, repos)),
+        *_names(policy, remembered, users, repos),
     )
     return Offer(repo, tip, now, policy, waiting, bindings)
 
@@ -102,8 +104,25 @@ def _anchor(now: InForce | None, repo: Repo) -> Iterator[tuple[str, Table]]:
     yield f"the policy is on {anchor.branch} of {repo.full_name}, with id {repo.id}", anchor
 
 
+def _belonging(bot: Bot, policy: Policy, repos: list[Repo]) -> Callable[[str, User], bool]:
+    """Accounts are global, and another office's bear the same mark. Ours left traces in the org."""
+    made = {repo.name.lower() for repo in repos if identity.nonce_of(repo)}
+    listed = {name.lower() for name in policy.office.repos}
+
+    @cache
+    def granted() -> set[int]:
+        names = (repo.full_name for repo in repos if repo.name.lower() in listed)
+        return {user.id for name in names for user in bot.forge.collaborators(name)}
+
+    return lambda agent, user: vault_name(agent) in made or user.id in granted()
+
+
 def _accounts(
-    policy: Policy, remembered: Memory, users: dict[str, User], me: User
+    policy: Policy,
+    remembered: Memory,
+    users: dict[str, User],
+    me: User,
+    belongs: Callable[[str, User], bool],
 ) -> Iterator[tuple[str, Table]]:
     adopted = {login.lower(): agent for agent, login in policy.office.adopt.items()}
     records = {record.login: record for record in remembered.accounts}
@@ -113,12 +132,12 @@ def _accounts(
         # The mark holds the login that the account was made with, so a renamed one is found too.
         made_as = user.email.partition(".")[0]
         made = nonce is not None and made_as.startswith(ACCOUNT_PREFIX)
+        agent = made_as.removeprefix(ACCOUNT_PREFIX)
         if user.id in bound or user.admin or identity.is_human(user, policy.office, me):
             continue
         if login in adopted:
             record = AccountRecord(login, adopted[login], user.id, locked=user.locked)
-        elif made and made_as not in records:
-            agent = made_as.removeprefix(ACCOUNT_PREFIX)
+        elif made and made_as not in records and belongs(agent, user):
             record = AccountRecord(made_as, agent, user.id, nonce, locked=user.locked)
         else:
             continue

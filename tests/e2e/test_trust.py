@@ -13,7 +13,6 @@ from tests.e2e.authority import (
     founded,
     look,
     merged,
-    open_from,
     push_to_main,
     unprotected,
 )
@@ -105,11 +104,12 @@ def test_a_merge_cannot_be_replayed_by_moving_main_back_and_forward(office):
 
 def test_a_pull_request_that_git_cannot_merge_holds_up_no_review_and_no_removal(office, staff):
     ada, eve = staff
+    odd = office.propose({"NOTES.md": "Innocent\n"}, branch="odd")
     work = clone(office)
+    work.git("checkout", "odd")
     work.git("config", "core.protectNTFS", "false")
     work.commit({"git~1": "A name that Windows takes for .git\n"})
     work.git("push", "origin", "HEAD:refs/heads/odd")
-    odd = open_from(office, office.bob, "odd")
     assert look(office, odd) == "failure"
     assert "git~1" in office.comment(odd)
 
@@ -156,6 +156,14 @@ def test_after_lost_data_nothing_is_granted_until_trust_binds_the_accounts_again
     assert f"agent-{eve} is the account of {eve}" in trusted.stdout, trusted.stderr
     assert f"{ada} stays suspended" in trusted.stdout
     assert grants(office, staff) == [None, "write"]
+
+
+def test_trust_leaves_the_agents_of_another_office_on_the_forge_alone(office, staff, new_office):
+    ada, _ = staff
+    neighbour = new_office()
+    neighbour.found(neighbour.file(ada))
+
+    assert retrust.offer(neighbour.bot).empty
 
 
 def test_trust_follows_a_renamed_main_branch(office, staff):
