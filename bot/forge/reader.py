@@ -7,7 +7,8 @@ from functools import cached_property
 import httpx
 
 from bot.forge import wire
-from bot.forge.transport import ForgeError, Transport, route
+from bot.forge.shapes import checking_shapes
+from bot.forge.transport import ForgeError, StrangeReplyError, Transport, route
 from bot.forge.types import (
     Branch,
     Comment,
@@ -29,6 +30,7 @@ def in_repo(repo: str, *parts: str | int) -> str:
     return route("repos", *repo.split("/", 1), *parts)
 
 
+@checking_shapes
 class ForgeReader:
     """Repos are named `owner/name` throughout."""
 
@@ -37,11 +39,13 @@ class ForgeReader:
 
     @cached_property
     def version(self) -> str:
-        data = self.http.find("/version")
-        if not isinstance(data, dict) or "version" not in data:
+        try:
+            data = self.http.find("/version")
+        except StrangeReplyError:
+            data = None
+        if data is None or "version" not in data:
             raise ForgeError(
-                f"there is no Gitea or Forgejo API at {self.http.url}; check POLICYBOT_FORGE_URL",
-                404,
+                f"there is no Gitea or Forgejo API at {self.http.url}; check POLICYBOT_FORGE_URL"
             )
         return str(data["version"])
 
@@ -96,13 +100,14 @@ class ForgeReader:
         return wire.level(data["permission"])
 
     def is_collaborator(self, repo: str, login: str) -> bool:
-        return self.http.send("GET", in_repo(repo, "collaborators", login), allow=[404]).is_success
+        reply = self.http.send("GET", in_repo(repo, "collaborators", login), allow=[404])
+        return {204: True, 404: False}[reply.status_code]
 
     def teams(self, org: str) -> list[Team]:
         return [wire.team(data) for data in self.http.all(route("orgs", org, "teams"))]
 
     def repo_teams(self, repo: str) -> list[Team]:
-        return [wire.team(data) for data in self.http.json("GET", in_repo(repo, "teams")) or ()]
+        return [wire.team(data) for data in self.http.unpaged(in_repo(repo, "teams"))]
 
     def team_members(self, team_id: int) -> list[User]:
         return [wire.user(data) for data in self.http.all(route("teams", team_id, "members"))]
@@ -111,8 +116,8 @@ class ForgeReader:
         return {data["id"] for data in self.http.all(route("teams", team_id, "repos"))}
 
     def rules(self, repo: str) -> list[Rule]:
-        found = self.http.json("GET", in_repo(repo, "branch_protections"))
-        return [wire.rule(data, self.flavour) for data in found or ()]
+        found = self.http.unpaged(in_repo(repo, "branch_protections"))
+        return [wire.rule(data, self.flavour) for data in found]
 
     def branch(self, repo: str, name: str) -> Branch | None:
         data = self.http.find(in_repo(repo, "branches", *name.split("/")))
@@ -163,7 +168,7 @@ class ForgeReader:
     def retargeted_at(self, repo: str, number: int) -> datetime | None:
         """When the pull request's base was last changed."""
         # Unpaged: the count that comes with a page of the timeline is only that page's.
-        events = self.http.json("GET", in_repo(repo, "issues", number, "timeline")) or ()
+        events = self.http.unpaged(in_repo(repo, "issues", number, "timeline"))
         moves = [e["created_at"] for e in events if e and e["type"] == "change_target_branch"]
         return max(map(datetime.fromisoformat, moves), default=None)
 
@@ -176,8 +181,8 @@ class ForgeReader:
 
     def comments(self, repo: str, number: int) -> list[Comment]:
         # Unpaged: the forge ignores paging here.
-        found = self.http.json("GET", in_repo(repo, "issues", number, "comments"))
-        return [wire.comment(data) for data in found or ()]
+        found = self.http.unpaged(in_repo(repo, "issues", number, "comments"))
+        return [wire.comment(data) for data in found]
 
 
 def _date(reply: httpx.Response) -> datetime | None:

@@ -1,12 +1,14 @@
 """HTTP to the forge: authentication, retries, paging and one-line errors.
 
 Redirects are never followed: after a rename the forge redirects writes too, and they would land on
-another repo or turn into reads. A failed request always raises, so it is never taken for "empty".
+another repo or turn into reads. A failed request always raises, so it is never taken for "empty":
+that includes a reply of the wrong shape, and a 404 or a redirect from a gateway in between.
 """
 
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote
 
@@ -19,6 +21,8 @@ from bot.errors import BotError
 PAGE_SIZE = 50
 ATTEMPTS = 4
 LONGEST_WAIT = 30.0
+# One wrong Retry-After must not hold up revocations for a day.
+LONGEST_SILENCE = 300.0
 
 
 class ForgeError(BotError):
@@ -30,6 +34,14 @@ class ForgeError(BotError):
     @property
     def transient(self) -> bool:
         return self.status is None or self.status == 429 or self.status >= 500
+
+
+class StrangeReplyError(ForgeError):
+    def __init__(self, url: str, what: str) -> None:
+        super().__init__(
+            f"{url} did not answer {what} as Gitea or Forgejo would; "
+            "check that the forge is up, and POLICYBOT_FORGE_URL"
+        )
 
 
 def route(*parts: str | int) -> str:
@@ -51,6 +63,7 @@ class Transport:
         self.requests: Counter[str] = Counter()
         self._token = token
         self._sleep = sleep
+        self._silent_until = 0.0
         self._client = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"token {token}"},
@@ -75,6 +88,7 @@ class Transport:
         """Raises unless the reply is a success or its status is in `allow`."""
 
         def once() -> httpx.Response:
+            self._keep_silence()
             self.requests[method] += 1
             metrics.FORGE_REQUESTS.labels(method).inc()
             try:
@@ -91,9 +105,15 @@ class Transport:
                     f"cannot reach the forge at {self.url} ({self._clean(str(error))}); "
                     "check that it is up, and POLICYBOT_FORGE_URL"
                 ) from None
+            if _from_a_gateway(reply):
+                raise self._strange(reply)
             if reply.is_success or reply.status_code in allow:
                 return reply
-            raise self._refusal(method, path, reply)
+            refusal = self._refusal(method, path, reply)
+            if refusal.status == 429:
+                until = time.monotonic() + min(refusal.retry_after, LONGEST_SILENCE)
+                self._silent_until = max(self._silent_until, until)
+            raise refusal
 
         def worth_repeating(error: BaseException) -> bool:
             # A POST that failed half-way may have happened; the next pass looks before it writes.
@@ -117,7 +137,14 @@ class Transport:
     def find(self, path: str, **options: Any) -> Any | None:
         """The thing at `path`, or None if it is missing or has moved away."""
         reply = self.send("GET", path, allow=(301, 307, 404), **options)
-        return self.decode(reply) if reply.is_success else None
+        if not reply.is_success:
+            return None
+        if not (thing := self.decode(reply)) or not isinstance(thing, dict):
+            raise self._strange(reply)
+        return thing
+
+    def unpaged(self, path: str) -> list[Any]:
+        return self._items(self.send("GET", path))
 
     def pages(
         self, path: str, params: Mapping[str, str | int] | None = None, **options: Any
@@ -129,7 +156,7 @@ class Transport:
             page += 1
             query = {**(params or {}), "page": page, "limit": PAGE_SIZE}
             reply = self.send("GET", path, params=query, **options)
-            batch = self.decode(reply) or []
+            batch = self._items(reply)
             items += [(item, reply) for item in batch]
             # A server may cap pages below the size asked for, so only its count or an empty
             # page ends the list.
@@ -146,10 +173,24 @@ class Transport:
         try:
             return reply.json()
         except ValueError:
-            raise ForgeError(
-                f"{self.url} did not answer {reply.request.url.path} as Gitea or Forgejo would; "
-                "check POLICYBOT_FORGE_URL"
-            ) from None
+            raise self._strange(reply) from None
+
+    def _items(self, reply: httpx.Response) -> list[Any]:
+        # The forge writes some empty lists as null.
+        if not isinstance(items := self.decode(reply), list | None):
+            raise self._strange(reply)
+        return items or []
+
+    def _strange(self, reply: httpx.Response) -> ForgeError:
+        return StrangeReplyError(self.url, reply.request.url.path)
+
+    def _keep_silence(self) -> None:
+        """A rate limit is on the token, so it binds every thread and every later pass."""
+        left = self._silent_until - time.monotonic()
+        if left > LONGEST_WAIT:
+            raise ForgeError("the forge limits the bot's requests, and asked it to wait", 429, left)
+        if left > 0:
+            self._sleep(left)
 
     def _refusal(self, method: str, path: str, reply: httpx.Response) -> ForgeError:
         status = reply.status_code
@@ -163,16 +204,32 @@ class Transport:
             reason = ""
         if reply.is_redirect:
             reason = "it has moved"
-        wait = reply.headers.get("Retry-After", "")
         return ForgeError(
             f"the forge answered {method} {path} with {status}: "
             + self._clean(reason or reply.reason_phrase),
             status,
-            float(wait) if wait.isdigit() else 0,
+            _seconds(reply.headers.get("Retry-After", "")),
         )
 
     def _clean(self, text: str) -> str:
         return " ".join(text.replace(self._token, "***").split())[:300]
+
+
+def _from_a_gateway(reply: httpx.Response) -> bool:
+    """The forge says "missing" in JSON, and redirects only to a thing's new name in its API."""
+    if reply.status_code == 404:
+        return "json" not in reply.headers.get("Content-Type", "")
+    if reply.is_redirect:
+        target = reply.next_request.url.path if reply.next_request else ""
+        return "/api/v1/" not in target or target == reply.request.url.path
+    return False
+
+
+def _seconds(retry_after: str) -> float:
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return max(mktime_tz(date) - time.time(), 0) if date else 0
 
 
 def _pause(state: tenacity.RetryCallState) -> float:

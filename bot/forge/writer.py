@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from bot.forge import wire
 from bot.forge.reader import ForgeReader, in_repo
+from bot.forge.shapes import checking_shapes
 from bot.forge.transport import route
 from bot.forge.types import Comment, Pull, Repo, Rule, State, User
 
 HOOK_EVENTS = ("push", "pull_request", "status")
 
 
+@checking_shapes
 class Forge(ForgeReader):
     def create_user(self, login: str, email: str) -> User:
         body = {

@@ -7,6 +7,7 @@ collapse into one look. A lost one is made good by the timer; a failure is retri
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import structlog
 
@@ -23,6 +24,17 @@ log = structlog.get_logger()
 # How soon a chore that another process left is noticed.
 _POLL_SECONDS = 1.0
 _MOST_HINTS = 100
+_DATABASE_GONE = (
+    "the database was deleted or replaced; stop this server, restore the database or run "
+    "`policybot trust`, and start it again"
+)
+
+
+def _inode(file: Path) -> int | None:
+    try:
+        return file.stat().st_ino
+    except OSError:
+        return None
 
 
 class Timer:
@@ -50,6 +62,7 @@ class Worker:
         self._numbers: set[int] | None = set()
         self._deliveries: set[str] = set()
         self._stopping = False
+        self._database = _inode(bot.store.file)
         self._review_wake, self._apply_wake = threading.Event(), threading.Event()
         self._review_timer = Timer(bot.settings.sweep_seconds)
         self._sweep_timer = Timer(bot.settings.sweep_seconds)
@@ -98,6 +111,10 @@ class Worker:
     ) -> None:
         while not self._stopping:
             wake.clear()
+            if _inode(self.bot.store.file) != self._database:
+                # Open connections would go on with the old file, blind to a `suspend` in the new.
+                log.error(_DATABASE_GONE, job=name)
+                return
             try:
                 job()
             except BotError as error:
