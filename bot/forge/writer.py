@@ -8,7 +8,7 @@ from typing import Any, Literal
 from bot.forge import wire
 from bot.forge.reader import ForgeReader, in_repo
 from bot.forge.shapes import checking_shapes
-from bot.forge.transport import route
+from bot.forge.transport import ForgeError, route
 from bot.forge.types import Comment, Pull, Repo, Rule, State, User
 
 HOOK_EVENTS = ("push", "pull_request", "status")
@@ -57,7 +57,16 @@ class Forge(ForgeReader):
         self.http.send("PATCH", in_repo(repo), body)
 
     def grant(self, repo: str, login: str, level: Literal["read", "write"]) -> None:
-        self.http.send("PUT", in_repo(repo, "collaborators", login), {"permission": level})
+        # Forgejo adds a collaborator with write and then lowers it, so a failure can leave write.
+        starts_as_write = (
+            level == "read" and self.flavour == "forgejo" and not self.is_collaborator(repo, login)
+        )
+        try:
+            self.http.send("PUT", in_repo(repo, "collaborators", login), {"permission": level})
+        except ForgeError:
+            if starts_as_write:
+                self.revoke(repo, login)
+            raise
 
     def revoke(self, repo: str, login: str) -> None:
         self.http.send("DELETE", in_repo(repo, "collaborators", login))

@@ -1,0 +1,148 @@
+"""The bot's work through the stand-in for Forgejo, which checks every request that it makes."""
+
+from dataclasses import replace
+from functools import cached_property, wraps
+from inspect import isfunction
+
+import pytest
+
+from bot.forge import Forge, ForgeError, ForgeReader
+from tests.e2e.office import reads, writes
+from tests.faults.proxy import proxy_to
+from tests.forgejo.fake import FakeForgejo
+
+
+@pytest.fixture
+def forgejo(office):
+    fake = FakeForgejo()
+    with proxy_to(office.gitea.url, fake) as proxy:
+        office.env["POLICYBOT_FORGE_URL"] = proxy.url
+        yield fake
+    assert fake.objections == []
+
+
+@pytest.fixture
+def uncalled(monkeypatch):
+    """The names of the client's public methods, each until it is first called."""
+    names = set()
+
+    def noting(name, method):
+        names.add(name)
+
+        @wraps(method)
+        def noted(*args, **options):
+            names.discard(name)
+            return method(*args, **options)
+
+        return noted
+
+    for client in (ForgeReader, Forge):
+        for name, member in list(vars(client).items()):
+            if isinstance(member, cached_property):
+                monkeypatch.setattr(member, "func", noting(name, member.func))
+            elif isfunction(member) and not name.startswith("_"):
+                monkeypatch.setattr(client, name, noting(name, member))
+    return names
+
+
+def rule(office, repo, name="main"):
+    return office.admin.call("GET", f"/repos/{office.org}/{repo}/branch_protections/{name}")
+
+
+def add_team(office, *members):
+    team = {
+        "name": "writers",
+        "permission": "write",
+        "units": ["repo.code"],
+        "units_map": {"repo.code": "write"},
+    }
+    team_id = office.admin.call("POST", f"/orgs/{office.org}/teams", json=team)["id"]
+    office.admin.call("PUT", f"/teams/{team_id}/repos/{office.org}/billing")
+    for login in members:
+        office.admin.call("PUT", f"/teams/{team_id}/members/{login}")
+    return team_id
+
+
+def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, forgejo, uncalled):
+    ada = office.slug("ada")
+    billing = office.add_repo("billing")
+    team_id = add_team(office, "bob")
+    office.found()
+    forge = office.bot.forge
+    assert forge.flavour == "forgejo"
+    assert rule(office, "policy")["block_admin_merge_override"]
+
+    hire = office.land(office.file(ada, writes("billing")))
+    assert f"applied: grant agent-{ada} write on billing" in office.comment(hire)
+    agent = office.agent(ada)
+    assert office.can_push(agent, "billing", "topic")
+    assert not office.can_push(agent, "billing")
+    assert office.can_push(office.carol, "billing")
+    assert office.sweep().done == []
+
+    # The calls that a hire and a firing need not make.
+    assert forge.create_token(agent.login, "run", ["read:repository"])
+    forge.update_rule(billing, replace(forge.rules(billing)[0], priority=1))
+    forge.stop_detecting_manual_merges(office.policy)
+    forge.commit(billing, "main", "Add", create={"a": b"1", "b": b"2"}, new_branch="a/b")
+    blobs = {e.path: e.id for e in forge.tree(billing, forge.branch(billing, "a/b").commit)}
+    forge.commit(billing, "a/b", "Edit", update={"a": (blobs["a"], b"3")}, delete={"b": blobs["b"]})
+    pull = forge.open_pull(billing, "a/b", "main", "A title", "A body", sudo=agent.login)
+    assert forge.pull(billing, pull.number).author.login == agent.login
+    assert forge.reviews(billing, pull.number) == []
+    assert forge.retargeted_at(billing, pull.number) is None
+    assert [team.id for team in forge.repo_teams(billing) if team.level == "write"] == [team_id]
+    forge.delete_hook(office.policy, forge.hooks(office.policy)[0].id)
+
+    office.land(office.file(ada, writes("billing"), status="terminated"))
+    assert office.grant(ada, "billing") is None
+    assert agent.api.get(f"/repos/{billing}").status_code == 401
+    assert office.sweep().done == []
+    assert not uncalled, "call these above, so that their requests are checked"
+
+
+def test_doctor_names_forgejo_and_its_trials_fit_the_description(office, forgejo):
+    office.found()
+    assert "forgejo" in office.cli("doctor").stdout.lower()
+    assert any(request.path.endswith("/forks") for request in forgejo.requests)
+
+
+def test_a_glob_rule_a_team_and_a_rename_each_converge_in_forgejos_ways(office, forgejo):
+    ada = office.slug("ada")
+    billing = office.add_repo("billing")
+    glob = {"rule_name": "*", "enable_push": True, "required_approvals": 2}
+    office.admin.call("POST", f"/repos/{billing}/branch_protections", json=glob)
+    office.found(office.file(ada, reads("billing")))
+    branch = office.admin.call("GET", f"/repos/{billing}/branches/main")
+    assert branch["effective_branch_protection_name"] == "main"
+    assert rule(office, "billing")["required_approvals"] == 2
+    assert office.grant(ada, "billing") == "read"
+
+    # The team's write hides the level of the direct grant, which is not written again and again.
+    add_team(office, f"agent-{ada}")
+    assert office.bot.forge.level(billing, f"agent-{ada}") == "write"
+    assert not office.sweep().failed
+    assert office.sweep().done == []
+    assert not office.can_push(office.agent(ada), "billing")
+
+    office.admin.call("PATCH", f"/repos/{billing}", json={"name": "invoices"})
+    assert office.bot.forge.repo(billing) is None
+    with pytest.raises(ForgeError, match="307: it has moved"):
+        office.bot.forge.grant(billing, f"agent-{ada}", "write")
+    assert office.grant(ada, "invoices") == "read"
+    assert not office.sweep().failed
+
+
+def test_a_read_grant_that_breaks_off_leaves_no_write_behind(office, forgejo):
+    ada = office.slug("ada")
+    office.add_repo("empty", auto_init=False)
+    office.found(office.file(ada, reads("empty")))
+    office.admin.call("DELETE", f"/repos/{office.org}/empty/collaborators/agent-{ada}")
+
+    forgejo.grants_break_off = True
+    assert office.sweep().failed
+    assert office.grant(ada, "empty") is None
+
+    forgejo.grants_break_off = False
+    assert not office.sweep().failed
+    assert office.grant(ada, "empty") == "read"
