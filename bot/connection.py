@@ -9,6 +9,14 @@ from bot.repo.mirror import Mirror
 from bot.settings import Settings
 from bot.store import Store, in_force
 
+TOKEN_SCOPES = (
+    "write:admin",
+    "write:issue",
+    "write:organization",
+    "write:repository",
+    "write:user",
+)
+
 
 @dataclass(frozen=True)
 class Bot:
@@ -60,4 +68,9 @@ def require_admin(forge: Forge) -> None:
         raise BotError(
             f"POLICYBOT_FORGE_TOKEN belongs to {forge.me.login}, who is not a site admin; "
             "the bot needs one to create accounts"
+        )
+    # An admin's token without the scope would otherwise work until the first hire.
+    if not forge.http.send("GET", "/admin/users", params={"limit": 1}, allow=[403]).is_success:
+        raise BotError(
+            f"POLICYBOT_FORGE_TOKEN lacks the admin scope; make one with {', '.join(TOKEN_SCOPES)}"
         )
