@@ -50,8 +50,8 @@ def test_drift_is_shown_apart_and_a_reused_slug_is_flagged(office):
     coming, drift = office.comment(number).partition("On merge")[2].split("Drift that was there")
     assert office.state(number) == "success"
     assert "write on billing" in coming
-    assert "protect billing/main" not in coming
-    assert "protect billing/main" in drift.partition("</details>")[0]
+    assert "protect `billing/main`" not in coming
+    assert "protect `billing/main`" in drift.partition("</details>")[0]
     assert office.admin.call("GET", rules) == []
     assert "was used before" not in office.comment(number)
 
