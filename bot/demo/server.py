@@ -36,12 +36,12 @@ def run_bot(env: Mapping[str, str], *args: str | Path) -> subprocess.CompletedPr
 
 
 @contextmanager
-def running_bot(env: Mapping[str, str], port: int) -> Iterator[Server]:
+def running_bot(env: Mapping[str, str], port: int, *args: str) -> Iterator[Server]:
     """Run `policybot serve` for the length of the block. Its log goes with it."""
     url = f"http://{LOOPBACK}:{port}"
     with unwinding_on_signals(), tempfile.TemporaryDirectory(prefix="policybot-serve-") as folder:
         log = Path(folder) / "serve.log"
-        command = [*_POLICYBOT, "serve", "--port", str(port)]
+        command = [*_POLICYBOT, "serve", "--port", str(port), *args]
         with serving("policybot", command, f"{url}/healthz", log, env=_environment(env)) as child:
             yield Server(child.pid, url, log)
 

@@ -36,7 +36,7 @@ Checks = Iterator[Check]
 
 
 def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
-    """Raises if the forge cannot be reached at all; after that, one failure stops no other check."""
+    """Raises if the forge cannot be reached at all; after that, a failure stops one check."""
     yield _forge(bot)
     _ = bot.forge.me
     checks: dict[str, Callable[[], Checks]] = {

@@ -125,7 +125,7 @@ def _losses(
     if not can_write(level):
         return
     branch = forge.branch(repo.full_name, repo.default_branch)
-    rule = branch and next((r for r in forge.rules(repo.full_name) if r.name == branch.rule), None)
+    rule = next((r for r in forge.rules(repo.full_name) if branch and r.name == branch.rule), None)
     if repo.archived or repo.mirror or branch is None or (rule and rule.unprotected_files):
         yield (
             f"{login} is lowered to read on {repo.name}, whose default branch cannot be "

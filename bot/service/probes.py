@@ -38,7 +38,8 @@ def renames_slip_through(forge: Forge, token: str, repo: Repo) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         git = pygit2.init_repository(folder, bare=True)
         remote = git.remotes.create("origin", f"{forge.http.url}/{repo.full_name}.git")
-        blob, parents = git.create_blob(b"A file that is protected.\n"), []
+        blob = git.create_blob(b"A file that is protected.\n")
+        parents: list[pygit2.Oid] = []
 
         def push(name: str) -> bool:
             tree, author = (

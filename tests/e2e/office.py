@@ -125,8 +125,8 @@ class Office:
         return run_bot(self.env | env, *args)
 
     @contextmanager
-    def serving(self, **env):
-        with running_bot(self.env | env, self.port) as server:
+    def serving(self, *args, **env):
+        with running_bot(self.env | env, self.port, *args) as server:
             yield server
 
     # People

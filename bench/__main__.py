@@ -1,0 +1,27 @@
+"""Measures each speed target as a ratio within one run: `python -m bench [NAME ...]`."""
+
+import os
+import platform
+import sys
+
+from bench import offline, online
+
+BENCHMARKS = {
+    "validate": offline.validate,
+    "review": online.review,
+    "merge": online.merge,
+    "sweep": online.sweep,
+    "burst": online.burst,
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+if unknown := set(names) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print("| Work | Measured | Figure | Target | Met |\n|---|---|---|---|---|")
+missed = False
+for name in names:
+    for row in BENCHMARKS[name]():
+        print(row, flush=True)
+        missed |= not row.met
+sys.exit(missed)

@@ -1,0 +1,71 @@
+"""`validate` as a whole process, against a script that only imports pydantic and loads the YAML."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.measure import Row, medians, timed
+
+FLOOR = """
+import pathlib, sys, yaml
+from pydantic import BaseModel
+for path in pathlib.Path(sys.argv[1]).rglob("*.yaml"):
+    yaml.load(path.read_bytes(), yaml.CSafeLoader)
+"""
+OFFICE = """\
+org: northwind
+forge_url: https://git.example.org
+office_url: https://office.example.org
+approvers: [alice]
+repos: [{repos}]
+"""
+PERSONNEL = """\
+name: Agent {n}
+role: analyst
+instructions: Summarise the week's merged work for team {n}.
+budget: {{ daily_usd: 10, mode: hard_stop }}
+capabilities:
+  - vault.write
+  - mail.read
+  - mail.send: {{ to: [a0, a1] }}
+  - forge.read: {{ repos: [r{read}] }}
+  - forge.write: {{ repos: [r{write}], via: pull_request }}
+  - shell
+"""
+
+
+def _office(folder, agents):
+    for n in range(agents):
+        path = folder / "agents" / f"a{n}" / "personnel.yaml"
+        path.parent.mkdir(parents=True)
+        path.write_text(PERSONNEL.format(n=n, read=n % 20, write=20 + n % 20))
+    (folder / "office.yaml").write_text(OFFICE.format(repos=", ".join(f"r{n}" for n in range(40))))
+    return folder
+
+
+def validate():
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = (_office(Path(scratch, str(n)), n) for n in (1000, 10_000))
+        # Both sides run from cached bytecode, as an installed program does.
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/pyc"}
+        peaks = []
+
+        def run(*args):
+            child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            assert status == 0
+            peaks.append(usage.ru_maxrss / 1024)
+
+        floor, ours, tenfold = medians(
+            lambda: timed(lambda: run("-c", FLOOR, small)),
+            lambda: timed(lambda: run("-m", "bot", "validate", small)),
+            lambda: timed(lambda: run("-m", "bot", "validate", large)),
+            rounds=5,
+        )
+    yield Row(
+        "`validate`, 1,000 agents", f"{ours:.2f} s; script {floor:.2f} s", ours / floor, "x", 2
+    )
+    yield Row("`validate`, 10,000 against 1,000", f"{tenfold:.2f} s", tenfold / ours, "x", 10)
+    yield Row("`validate`, 10,000 agents", "peak memory", round(peaks[-1]), " MiB", 300)
