@@ -32,6 +32,6 @@ def timed(work):
 
 
 def medians(*trials, rounds=7):
-    """Each trial returns its seconds. They take turns, so noise hits all alike; round 1 warms up."""
+    """Each trial returns its seconds. They take turns, so noise hits all alike, after a warm-up."""
     samples = [[trial() for trial in trials] for _ in range(rounds + 1)][1:]
     return [statistics.median(column) for column in zip(*samples, strict=True)]

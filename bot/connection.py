@@ -24,6 +24,8 @@ class Bot:
     forge: Forge
     store: Store
     mirror: Mirror
+    # Reviews and reports, and changes no access.
+    observing: bool = False
     # Vaults whose files were found right, each with its stamp and contents then.
     checked_vaults: dict[int, Any] = field(default_factory=dict)
 

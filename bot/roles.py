@@ -1,5 +1,7 @@
 """Role templates: personnel files to start a hire from, valid in any office."""
 
+from typing import Any
+
 import yaml
 
 from bot.errors import BotError
@@ -28,14 +30,13 @@ def role_names() -> list[str]:
     return sorted(path.stem for path in _ROLES.glob("*.yaml"))
 
 
-def render_role(
-    template: str, *, name: str, role: str | None = None, instructions: str | None = None
-) -> str:
-    """A personnel file. The values are set in the parsed template, so text stays text."""
+def role_template(template: str) -> dict[str, Any]:
     if template not in role_names():
         choices = listing(role_names(), "or")
         raise BotError(f"There is no role template {show(template)}. Use {choices}.")
-    personnel = yaml.safe_load((_ROLES / f"{template}.yaml").read_bytes())
-    given = {"name": name, "role": role, "instructions": instructions}
-    personnel |= {key: value for key, value in given.items() if value is not None}
-    return yaml.dump(personnel, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    return dict(yaml.safe_load((_ROLES / f"{template}.yaml").read_bytes()))
+
+
+def render_personnel(fields: dict[str, Any]) -> str:
+    """A personnel file, written from values, so that text stays text."""
+    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from bot.cli import adopt, audit, demo, diff, offline, operate
+from bot.cli import adopt, audit, demo, diff, offline, operate, tokens
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -44,6 +44,7 @@ _COMMANDS = {
 for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(_command)  # type: ignore[type-var]
+app.add_typer(tokens.app, name="token", rich_help_panel="Agents and their record")
 
 
 def main() -> None:

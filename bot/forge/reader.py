@@ -153,6 +153,20 @@ class ForgeReader:
         found = self.http.all(in_repo(repo, "pulls"), {"state": "open"})
         return [wire.pull(data) for data in found if data]
 
+    def latest_pulls(self, repo: str, state: str, *, sudo: str) -> list[Pull]:
+        query = {"state": state, "page": 1, "limit": 50}
+        found = self.http.json("GET", in_repo(repo, "pulls"), params=query, sudo=sudo)
+        return [wire.pull(data) for data in found or () if data]
+
+    def issue(self, repo: str, number: int) -> tuple[Comment, bool]:
+        """Its opening text, and whether it is open."""
+        data = self.http.json("GET", in_repo(repo, "issues", number))
+        return wire.comment(data), data["state"] == "open"
+
+    def has_path(self, repo: str, branch: str, path: str) -> bool:
+        where = in_repo(repo, "contents", *path.split("/"))
+        return self.http.send("GET", where, params={"ref": branch}, allow=[404]).is_success
+
     def pull_merged_as(self, repo: str, commit: str) -> Pull | None:
         data = self.http.find(in_repo(repo, "commits", commit, "pull"))
         return data and wire.pull(data)

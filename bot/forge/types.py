@@ -50,6 +50,8 @@ class Team:
     name: str
     level: Level
     all_repos: bool = False
+    # What the forge counts into a member's level on a repo. It leaves out rights on single units.
+    shown: Level = "none"
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ class Comment:
     author: int
     body: str
     at: datetime
+    login: str = ""
 
 
 @dataclass(frozen=True)

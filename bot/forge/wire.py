@@ -88,6 +88,7 @@ def team(data: Any) -> Team:
         data["name"],
         whole if whole == "admin" else code,
         data["includes_all_repositories"],
+        whole,
     )
 
 
@@ -164,9 +165,8 @@ def status(data: Any) -> Status:
 
 
 def comment(data: Any) -> Comment:
-    return Comment(
-        data["id"], data["user"]["id"], data["body"], datetime.fromisoformat(data["created_at"])
-    )
+    at = datetime.fromisoformat(data["created_at"])
+    return Comment(data["id"], data["user"]["id"], data["body"], at, data["user"]["login"])
 
 
 def _lowered(names: Iterable[str] | None) -> frozenset[str]:

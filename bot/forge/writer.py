@@ -107,6 +107,13 @@ class Forge(ForgeReader):
         fields = {"head": head, "base": base, "title": title, "body": body}
         return wire.pull(self.http.json("POST", in_repo(repo, "pulls"), fields, sudo=sudo))
 
+    def open_issue(self, repo: str, title: str, body: str) -> int:
+        fields = {"title": title, "body": body}
+        return int(self.http.json("POST", in_repo(repo, "issues"), fields)["number"])
+
+    def close_issue(self, repo: str, number: int) -> None:
+        self.http.send("PATCH", in_repo(repo, "issues", number), {"state": "closed"})
+
     def create_hook(self, repo: str, url: str, secret: str) -> None:
         body = {
             "type": "gitea",

@@ -5,17 +5,18 @@ Everything is addressed by commit id or by a full ref name, so a tag called `mai
 
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import FetchPrune
+from pygit2.enums import FetchPrune, FileMode
 
 from bot.errors import BotError
+from bot.repo.push import push
 from bot.repo.trees import TooManyFilesError, Trees
 from policy_schema import File, Office, Problem, Reader, Reading
 
@@ -46,7 +47,7 @@ class Mirror:
         self._lock = threading.RLock()
         self._open: tuple[pygit2.Repository, Trees] | None = None
         self._reader = Reader()
-        self.read = lru_cache(maxsize=8)(self._read)
+        self.read = lru_cache(maxsize=8)(self._read_tree)
         # libgit2 waits for ever by default.
         pygit2.settings.server_timeout = int(timeout * 1000)
         pygit2.settings.server_connect_timeout = int(timeout * 1000)
@@ -126,21 +127,56 @@ class Mirror:
 
     def read_over(self, commit: str, beneath: Mapping[str, File]) -> Reading:
         """The policy that a commit would hold with those of `beneath` that it lacks."""
-        return self._read(commit, beneath=beneath)
+        return self._read(commit, lambda files: {**beneath, **files})
+
+    def read_with(
+        self, commit: str, edits: Mapping[str, bytes | None], fallback_office: Office
+    ) -> Reading:
+        """The policy that a commit would hold with these files written or, for None, deleted."""
+
+        def edited(files: Mapping[str, File]) -> Mapping[str, File]:
+            kept = {path: file for path, file in files.items() if path not in edits}
+            return kept | {
+                p: File(None, len(d), partial(bytes, d)) for p, d in edits.items() if d is not None
+            }
+
+        return self._read(commit, edited, fallback_office)
+
+    def push_file(
+        self, branch: str, main: str, tip: str | None, path: str, data: bytes, message: str
+    ) -> None:
+        """Make the branch `main` with one file written. It takes `main` in, so never conflicts."""
+        with self._git() as git:
+            index = pygit2.Index()
+            index.read_tree(git[main].peel(pygit2.Tree))
+            index.add(pygit2.IndexEntry(path, git.create_blob(data), FileMode.BLOB))
+            parents = [main] if tip is None else [tip] if self.contains(tip, main) else [tip, main]
+            author = pygit2.Signature("policybot", "policybot@policybot.invalid")
+            commit = git.create_commit(
+                None, author, author, message, index.write_tree(git), list(parents)
+            )
+        # Outside the lock: the forge's hooks are slow, and reviews need the mirror meanwhile.
+        push(
+            pygit2.Repository(str(self._path)),
+            f"{self._forge_url}/{self._name}.git",
+            self._token,
+            str(commit),
+            branch,
+        )
+
+    def _read_tree(self, tree: str, fallback_office: Office | None = None) -> Reading:
+        return self._read(tree, fallback_office=fallback_office)
 
     def _read(
         self,
         tree: str,
+        change: Callable[[Mapping[str, File]], Mapping[str, File]] = lambda files: files,
         fallback_office: Office | None = None,
-        beneath: Mapping[str, File] | None = None,
     ) -> Reading:
         with self._git():
             assert self._open
             try:
-                files = self._open[1].files(tree)
-                return self._reader.read(
-                    {**beneath, **files} if beneath else files, fallback_office
-                )
+                return self._reader.read(change(self._open[1].files(tree)), fallback_office)
             except TooManyFilesError as error:
                 fix = "Keep only the policy in this repo."
                 problem = Problem("error", "layout-unreadable", ".", 1, 1, f"{error}.", fix)

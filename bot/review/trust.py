@@ -17,6 +17,7 @@ from bot.reconcile.wanted import EVERYTHING, Wanted, touched
 from bot.review import approvals, history
 from bot.review.examine import examine, is_approver, main_reading, proposer_of
 from bot.store import in_force, ledger
+from bot.store.endings import end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Origin, Proposal, Reviewed, Step
 from policy_schema import Policy
@@ -146,6 +147,8 @@ def record(session: Session, now: InForce | None, step: Step, policy: Policy) ->
     if now:
         states = (Wanted(each, now.suspended, now.windows) for each in (before, policy))
         scope = touched(*states)
+        staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
+        end_access(session, scope.agents - staying)
     session.add(Chore(step_id=step.id, scope=scope.as_json()))
 
 

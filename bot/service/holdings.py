@@ -10,7 +10,7 @@ from bot.connection import Bot
 from bot.errors import BotError
 from bot.store import in_force
 from bot.store.in_force import InForce
-from bot.store.tables import Origin, Step
+from bot.store.tables import Origin, Step, stamp
 from policy_schema import CATALOG, Power, read_entry
 from policy_schema.layout import personnel_path, vault_name
 from policy_schema.policy import line_key
@@ -78,6 +78,7 @@ def holdings(
         .where(Origin.agent == agent, Step.id <= now.step)
         .order_by(Step.id.desc())
     ).all()
+    windows = in_force.open_windows(session, agent) if agent in now.windows else ()
     found = []
     for power in powers:
         held = Holding(agent, *power)
@@ -97,8 +98,17 @@ def holdings(
                     proposed_by=step.proposer,
                     approved_by=step.merged_by,
                     reviewed_by=tuple(step.reviewers),
-                    approved_at=step.at.isoformat(timespec="seconds"),
+                    approved_at=stamp(step.at),
                 )
+        elif giving := [w for w in windows if holds(in_force.powers_of(w), power)]:
+            window = giving[-1]
+            held = replace(
+                held,
+                proposed_by=agent,
+                approved_by=window.decided_by,
+                approved_at=stamp(window.decided_at),
+                until=stamp(window.ends_at),
+            )
         found.append(held)
     return found
 

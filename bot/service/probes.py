@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 import pygit2
 from pygit2.enums import FileMode
 
-from bot.errors import BotError
 from bot.forge import Forge
 from bot.forge.reader import in_repo
 from bot.forge.transport import route
 from bot.forge.types import Repo, Rule
+from bot.repo.push import PushRefusedError, push
 
 
 @contextmanager
@@ -37,32 +37,22 @@ def renames_slip_through(forge: Forge, token: str, repo: Repo) -> bool:
     """Whether a push can rename a protected file away."""
     with tempfile.TemporaryDirectory() as folder:
         git = pygit2.init_repository(folder, bare=True)
-        remote = git.remotes.create("origin", f"{forge.http.url}/{repo.full_name}.git")
-        blob = git.create_blob(b"A file that is protected.\n")
-        parents: list[pygit2.Oid] = []
+        author = pygit2.Signature("policybot", "doctor@policybot.invalid")
 
-        def push(name: str) -> bool:
-            tree, author = (
-                git.TreeBuilder(),
-                pygit2.Signature("policybot", "doctor@policybot.invalid"),
-            )
-            tree.insert(name, blob, FileMode.BLOB)
-            parents[:] = [
-                git.create_commit("refs/heads/main", author, author, name, tree.write(), parents)
-            ]
-            callbacks = _Push(pygit2.UserPass("policybot", token))
-            try:
-                remote.push(["refs/heads/main"], callbacks=callbacks)
-            except (pygit2.GitError, OSError) as error:
-                raise BotError(
-                    f"cannot push to the forge: {str(error).replace(token, '***')}"
-                ) from None
-            return not callbacks.refused
+        def push_as(name: str, *parents: pygit2.Oid) -> pygit2.Oid:
+            tree = git.TreeBuilder()
+            tree.insert(name, git.create_blob(b"A file that is protected.\n"), FileMode.BLOB)
+            commit = git.create_commit(None, author, author, name, tree.write(), list(parents))
+            push(git, f"{forge.http.url}/{repo.full_name}.git", token, str(commit), "main")
+            return commit
 
-        if not push("kept"):
-            raise BotError("the forge refused a first push to a scratch repo")
+        first = push_as("kept")
         forge.create_rule(repo.full_name, Rule("main", can_push=True, protected_files="kept"))
-        return push("moved")
+        try:
+            push_as("moved", first)
+        except PushRefusedError:
+            return False
+        return True
 
 
 def forks_slip_through(forge: Forge, repo: Repo, login: str) -> bool:
@@ -70,10 +60,3 @@ def forks_slip_through(forge: Forge, repo: Repo, login: str) -> bool:
     forge.grant(repo.full_name, login, "read")
     path = in_repo(repo.full_name, "forks")
     return forge.http.send("POST", path, {}, sudo=login, allow=(403, 409)).is_success
-
-
-class _Push(pygit2.RemoteCallbacks):
-    refused = False
-
-    def push_update_reference(self, refname: str, message: str | None) -> None:
-        self.refused = message is not None

@@ -12,6 +12,7 @@ from bot.reconcile.state import Finding
 from bot.reconcile.wanted import Scope, Wanted, touched
 from bot.service.sync import reconcile_part
 from bot.store import ledger
+from bot.store.endings import end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Suspension
 from policy_schema.problems import show
@@ -36,6 +37,7 @@ def suspend(bot: Bot, agent: str, by: str, reason: str) -> Outcome:
             session.add(Suspension(agent=agent, by=by, reason=reason))
             text = f"{agent} is suspended" + (f": {reason}" if reason else "")
             ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
+        end_access(session, [agent])
         session.add(Chore(scope=scope.as_json()))
     return _follow(bot, scope, lock=agent)
 

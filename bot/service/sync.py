@@ -24,6 +24,7 @@ from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
 from bot.review import comment, receipt
 from bot.review.post import sync_comment
 from bot.review.verdict import Receipt
+from bot.service.windows import close_due
 from bot.store import in_force
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Reviewed, Step
@@ -63,6 +64,7 @@ def reconcile(
 ) -> Outcome:
     """All that was done, with the findings of the last pass."""
     done = []
+    close_due(bot)
     with bot.store.lock("reconcile"):
         while True:
             with bot.store.begin() as session:

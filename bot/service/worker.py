@@ -1,4 +1,4 @@
-"""The server's background work, on two threads so that a review never waits for a sweep.
+"""The server's background work, on threads of its own so that no job waits for a sweep.
 
 Deliveries only leave a note of what to look at, so any number of them take the same memory and
 collapse into one look. A lost one is made good by the timer; a failure is retried sooner.
@@ -16,7 +16,7 @@ from bot.connection import Bot
 from bot.errors import BotError
 from bot.reconcile.state import Finding
 from bot.review.post import review_pulls
-from bot.service import sync
+from bot.service import sync, windows
 from bot.store.tables import Delivery, now
 
 log = structlog.get_logger()
@@ -72,6 +72,7 @@ class Worker:
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
                 ("review", self._review, self._review_wake, self._review_timer),
+                ("clock", lambda: windows.close_due(bot), threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
         ]

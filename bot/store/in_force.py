@@ -5,7 +5,7 @@ the removals of main in force and its additions waiting.
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
@@ -14,7 +14,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bot.errors import BotError
-from bot.store.tables import Anchor, Step, Suspension
+from bot.store.tables import Anchor, ApprovalRequest, Step, Suspension, now
 from policy_schema import Office, Policy, Power
 from policy_schema.powers import effective
 
@@ -45,6 +45,12 @@ class InForce:
         personnel = self.policy.agents.get(agent)
         return personnel is not None and personnel.active and agent not in self.suspended
 
+    def status(self, agent: str) -> str:
+        personnel = self.policy.agents.get(agent)
+        if personnel is None:
+            return "not hired"
+        return "suspended" if personnel.active and agent in self.suspended else personnel.status
+
     def powers(self, agent: str) -> frozenset[Power]:
         if not self.is_active(agent):
             return frozenset()
@@ -57,7 +63,20 @@ def load(session: Session) -> InForce:
     if step is None or anchor is None:
         raise NotTrustedError
     suspended = frozenset(session.scalars(select(Suspension.agent)))
-    return InForce(step.id, step.commit, anchor, policy_after(step), suspended)
+    windows: dict[str, frozenset[Power]] = {}
+    for window in open_windows(session):
+        windows[window.agent] = windows.get(window.agent, frozenset()) | powers_of(window)
+    return InForce(step.id, step.commit, anchor, policy_after(step), suspended, windows)
+
+
+def open_windows(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
+    query = select(ApprovalRequest).where(ApprovalRequest.open, ApprovalRequest.ends_at > now())
+    query = query.filter_by(agent=agent) if agent else query
+    return session.scalars(query.order_by(ApprovalRequest.ends_at)).all()
+
+
+def powers_of(request: ApprovalRequest) -> frozenset[Power]:
+    return frozenset(Power(*power) for power in request.powers)
 
 
 def policy_after(step: Step) -> Policy:

@@ -14,6 +14,10 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def stamp(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") if moment else None
+
+
 class Moment(TypeDecorator[datetime]):
     """A time in UTC. SQLite would drop the zone."""
 
@@ -164,6 +168,79 @@ class Proposal(Table):
     agent: Mapped[str]
     reason: Mapped[str]
     number: Mapped[int | None] = mapped_column(unique=True)
+
+
+class Token(Table):
+    """An office token: an agent's, or a human's or service's with capabilities of its own."""
+
+    __tablename__ = "tokens"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    hash: Mapped[str] = mapped_column(unique=True)
+    agent: Mapped[str | None] = mapped_column(index=True)
+    login: Mapped[str | None]
+    capabilities: Mapped[list[str]] = mapped_column(default=list)
+    note: Mapped[str] = mapped_column(default="")
+    created_by: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class ApprovalRequest(Table):
+    """What an agent asked a lead for. Approved and with hours, it is a window."""
+
+    __tablename__ = "approval_requests"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    agent: Mapped[str] = mapped_column(index=True)
+    kind: Mapped[str]
+    reason: Mapped[str]
+    entry: Mapped[Any] = mapped_column(JSON)
+    # What the entry meant when it was shown: [capability, target] pairs.
+    powers: Mapped[list[list[str]]] = mapped_column(JSON)
+    hours: Mapped[float | None]
+    state: Mapped[str] = mapped_column(default="pending", index=True)
+    decided_by: Mapped[str | None]
+    decided_at: Mapped[datetime | None]
+    note: Mapped[str] = mapped_column(default="")
+    ends_at: Mapped[datetime | None]
+    # A window whose end is not yet in the ledger. It counts only until `ends_at` all the same.
+    open: Mapped[bool] = mapped_column(default=False, index=True)
+
+
+class Thread(Table):
+    """Who is in a mail thread. Its messages are in the issue."""
+
+    __tablename__ = "threads"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    repo_id: Mapped[int] = mapped_column(BigInteger)
+    number: Mapped[int]
+    sender: Mapped[str] = mapped_column(index=True)
+    recipient: Mapped[str] = mapped_column(index=True)
+    subject: Mapped[str]
+    unread_by: Mapped[str | None]
+    open: Mapped[bool] = mapped_column(default=True)
+
+
+class Artifact(Table):
+    """Held by commit, so what humans see is what was published, whatever the vault holds now."""
+
+    __tablename__ = "artifacts"
+    __table_args__ = _GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    agent: Mapped[str] = mapped_column(index=True)
+    title: Mapped[str]
+    summary: Mapped[str]
+    repo_id: Mapped[int] = mapped_column(BigInteger)
+    commit: Mapped[str]
+    folder: Mapped[str]
+    # Each path in the folder, with its size.
+    files: Mapped[dict[str, Any]]
 
 
 class Delivery(Table):

@@ -2,25 +2,32 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from http import HTTPStatus
 from importlib.metadata import version
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
 
 from bot import metrics
 from bot.connection import Bot
+from bot.office.gate import Gate
+from bot.office.operation import RefusalError
 from bot.service.worker import Worker
-from bot.web import webhook
+from bot.web import api, mcp, webhook
 
 
 def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
-    worker = Worker(bot, observe=observe)
+    worker, gate = Worker(bot, observe=observe), Gate(replace(bot, observing=observe))
+    mcp_sessions = mcp.sessions(gate)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         worker.start()
-        yield
+        async with mcp_sessions.run():
+            yield
         worker.stop()
 
     # FastAPI's own documentation pages load their scripts from a CDN.
@@ -32,14 +39,27 @@ def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
         redoc_url=None,
     )
     app.include_router(webhook.routes(worker, bot.settings.secret, bot.forge.me.id))
+    app.include_router(api.routes(gate))
+    app.include_router(mcp.routes(gate, mcp_sessions))
 
-    @app.get("/healthz")
+    @app.exception_handler(RefusalError)
+    async def refusal(request: Request, error: RefusalError) -> Response:
+        return api.refused(error)
+
+    @app.exception_handler(HTTPException)
+    async def misdirected(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        response = await refusal(request, RefusalError(error.status_code, code, error.detail))
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.get("/healthz", openapi_extra=api.classed("public"))
     async def healthz(response: Response) -> dict[str, str]:
         """Whether the process is serving and its background work is running."""
         response.status_code = 200 if worker.alive else 503
         return {"status": "ok" if worker.alive else "stopped"}
 
-    @app.get("/metrics", response_class=PlainTextResponse)
+    @app.get("/metrics", response_class=PlainTextResponse, openapi_extra=api.classed("public"))
     async def prometheus() -> Response:
         """Counts and timings in Prometheus's format. They name no agent, repo or person."""
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

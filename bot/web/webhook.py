@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from fastapi import APIRouter, HTTPException, Request
 
 from bot.service.worker import Worker
+from bot.web.api import classed
 from bot.web.body import read_body
 
 MAX_BODY = 1024 * 1024
@@ -39,7 +40,7 @@ def hints(body: bytes, bot_id: int) -> list[int | None]:
 def routes(worker: Worker, secret: str, bot_id: int) -> APIRouter:
     router = APIRouter()
 
-    @router.post("/webhook", status_code=202)
+    @router.post("/webhook", status_code=202, openapi_extra=classed("hmac"))
     async def webhook(request: Request) -> dict[str, str]:
         """Deliveries from the forge, signed with the webhook secret."""
         body = await read_body(request, MAX_BODY)

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from bot.cli.offline import compile_agent, validate
 from bot.errors import BotError
 from bot.policy_dir import files_in
-from bot.roles import render_role, role_names
+from bot.roles import render_personnel, role_names, role_template
 from policy_schema import Power
 from tests.core.samples import ADA, HEAD, OFFICE_YAML, agent, listing, read
 
@@ -96,3 +96,7 @@ def test_text_given_to_a_role_stays_text(text):
 def test_an_unknown_role_lists_the_real_ones():
     with pytest.raises(BotError, match="analyst"):
         render_role("../office", name="Ada")
+
+
+def render_role(template, **fields):
+    return render_personnel(role_template(template) | fields)

@@ -1,0 +1,92 @@
+"""`token create`, `list` and `revoke`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from bot.cli.audit import print_table
+from bot.cli.operate import Json
+from bot.errors import BotError
+
+app = typer.Typer(help="Tokens for the office's API and MCP tools.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    agent: Annotated[
+        str | None, typer.Option(metavar="SLUG", help="Follows this agent's powers.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="LOGIN", help="For a human or a service.")
+    ] = None,
+    can: Annotated[str, typer.Option(metavar="CAP,...", help="What the user's token holds.")] = "",
+    hours: Annotated[
+        float | None, typer.Option(help="Expire after this long. Default: never.")
+    ] = None,
+    note: Annotated[str, typer.Option(help="What it is for.")] = "",
+) -> None:
+    """Mint a token and print it, once."""
+    from datetime import timedelta
+
+    from bot.cli.session import connected, operator
+    from bot.office import tokens
+    from bot.store import tables
+
+    if bool(agent) == bool(user) or (agent and can):
+        raise BotError("give either --agent SLUG, or --user LOGIN with --can CAP,...")
+    if hours is not None and not 0 < hours <= 100_000:
+        raise BotError("--hours must be above 0 and at most 100,000")
+    expires = tables.now() + timedelta(hours=hours) if hours else None
+    with connected(forge=False) as bot:
+        now = bot.in_force()
+        with bot.store.begin() as session:
+            if agent:
+                token, secret = tokens.for_agent(session, now, agent, operator(), expires, note)
+            else:
+                held = can.replace(",", " ").split()
+                token, secret = tokens.for_user(
+                    session, now, user or "", held, operator(), expires, note
+                )
+    typer.echo(f"Token {token.id}. It is not shown again.", err=True)
+    typer.echo(secret)
+
+
+@app.command("list")
+def list_tokens(
+    ended: Annotated[bool, typer.Option("--all", help="Also expired and revoked ones.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List tokens, without their secrets."""
+    from bot.cli.session import connected
+    from bot.office import tokens
+
+    with connected(forge=False) as bot, bot.store.begin() as session:
+        found = [tokens.as_json(token) for token in tokens.listed(session, ended=ended)]
+    if as_json:
+        print(json.dumps({"tokens": found}, indent=2))
+        return
+    rows = (
+        (
+            t["id"],
+            t["agent"] or t["user"],
+            ",".join(t["capabilities"] or ["its powers"]),
+            t["state"],
+            t["expires_at"],
+            t["note"],
+        )
+        for t in found
+    )
+    print_table(("Id", "For", "Holds", "State", "Expires", "Note"), rows, "There are no tokens.")
+
+
+@app.command()
+def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
+    """Revoke a token. It fails from its next call."""
+    from bot.cli.session import connected, operator
+    from bot.office import tokens
+
+    with connected(forge=False) as bot, bot.store.begin() as session:
+        if tokens.revoke(session, token_id, operator()) is None:
+            raise BotError(f"there is no token {token_id}; `policybot token list` shows the ids")
+    typer.echo(f"Token {token_id} is revoked.")

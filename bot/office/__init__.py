@@ -1,0 +1,1 @@
+"""What agents, leads and services can do. Each operation is declared once, behind its gate."""

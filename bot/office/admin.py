@@ -1,0 +1,193 @@
+"""Operations for humans and services: read the policy and the ledger, reconcile, suspend, mint."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from bot.errors import BotError
+from bot.office import hr, tokens
+from bot.office.operation import (
+    Arguments,
+    Call,
+    Id,
+    Line,
+    Reason,
+    Result,
+    denied,
+    not_found,
+    operation,
+)
+from bot.reconcile.apply import Outcome
+from bot.reconcile.wanted import EVERYTHING
+from bot.review import comment, trust
+from bot.review.examine import main_reading
+from bot.service import holdings, suspension, sync
+from bot.service.compiled import compiled
+from bot.store import ledger, tables
+from policy_schema.effect import assess
+
+
+class OneAgent(Arguments):
+    agent: Line
+
+
+@operation("GET", "/catalog", "policy:read")
+def policy_catalog(call: Call, args: Arguments) -> Result:
+    """The capabilities, shell profiles, repos and role templates of this office."""
+    return hr.catalog(call.now.office)
+
+
+@operation("GET", "/agents/{agent}/compiled", "policy:read")
+def policy_compiled(call: Call, args: OneAgent) -> Result:
+    """An agent's settings, tools, scopes and grants, from the policy in force and open windows."""
+    return compiled(call.now, args.agent).as_json()
+
+
+class Draft(Arguments):
+    files: dict[Annotated[str, StringConstraints(min_length=1, max_length=200)], str | None] = (
+        Field(
+            max_length=1000,
+            description="Paths in the policy repo, each with its new text, or null to delete it.",
+        )
+    )
+
+
+@operation("POST", "/validate", "policy:read")
+def policy_validate(call: Call, args: Draft) -> Result:
+    """Validate files laid over main, and show their effect and risk. Changes nothing."""
+    now = trust.advance(call.bot)
+    files = {path: None if text is None else text.encode() for path, text in args.files.items()}
+    merged = call.bot.mirror.read_with(now.commit, files, now.office)
+    assessment = assess(now.policy, main_reading(call.bot, now), merged)
+    problems = (*assessment.blocking, *assessment.other_problems)
+    return {"valid": not assessment.blocking, **comment.as_json(assessment.own, problems)}
+
+
+class Holders(Arguments):
+    what: Line = Field(description="A repo or a capability.")
+    at: Line | None = Field(None, description="A commit of main.")
+
+
+@operation("GET", "/who-can", "policy:read")
+def who_can(call: Call, args: Holders) -> Result:
+    """The agents that hold a repo or a capability, each with its line and its approval."""
+    try:
+        return {"holders": [vars(held) for held in holdings.who_can(call.bot, args.what, args.at)]}
+    except BotError as error:
+        raise not_found(f"{error}.") from None
+
+
+class After(Arguments):
+    after: int | None = Field(None, ge=0, le=2**31 - 1, description="Only events after this id.")
+
+
+class Search(After):
+    agent: Line | None = None
+    kind: Line | None = Field(None, description="A kind, or its first part.")
+    text: Line | None = None
+    before: Id | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+@operation("GET", "/ledger", "audit:read")
+def ledger_search(call: Call, args: Search) -> Result:
+    """The latest matching events, or with `after` the next ones. Oldest first."""
+    with call.bot.store.begin() as session:
+        return {"events": [ledger.as_json(e) for e in ledger.search(session, **args.model_dump())]}
+
+
+@operation("GET", "/events/next", "event:subscribe")
+def events_next(call: Call, args: After) -> Result:
+    """Up to 200 events after an id, and the id to go on from. Without `after`: only that id."""
+    with call.bot.store.begin() as session:
+        found = ledger.search(session, after=args.after, limit=1 if args.after is None else 200)
+    events = [] if args.after is None else [ledger.as_json(event) for event in found]
+    return {"events": events, "last": found[-1].id if found else args.after or 0}
+
+
+class Sweep(Arguments):
+    dry_run: bool = Field(False, description="Only list the writes.")
+
+
+@operation("POST", "/reconcile", "reconcile:run")
+def reconcile_run(call: Call, args: Sweep) -> Result:
+    """Carry out one full sweep, and report its writes and findings."""
+    now = trust.advance(call.bot)
+    if args.dry_run or call.bot.observing:
+        _, plan = sync.survey(call.bot, now, EVERYTHING)
+        return {**_report(Outcome(list(plan.actions), list(plan.findings))), "dry_run": True}
+    return _report(sync.reconcile(call.bot, sweep=True))
+
+
+class Suspend(OneAgent):
+    reason: Reason | None = None
+
+
+@operation("POST", "/agents/{agent}/suspend", "agent:suspend")
+def agent_suspend(call: Call, args: Suspend) -> Result:
+    """Lock an agent out now. Its tokens and windows end for good."""
+    return _report(suspension.suspend(call.bot, args.agent, call.caller.name, args.reason or ""))
+
+
+@operation("POST", "/agents/{agent}/resume", "agent:suspend")
+def agent_resume(call: Call, args: OneAgent) -> Result:
+    """End a suspension: the agent gets back what the policy in force gives it."""
+    return _report(suspension.resume(call.bot, args.agent, call.caller.name))
+
+
+class NewToken(Arguments):
+    user: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")] = Field(
+        description="A login, or a service's name."
+    )
+    capabilities: list[Literal[tokens.USER_CAPABILITIES]] = Field(min_length=1, max_length=20)  # type: ignore[valid-type]
+    hours: float | None = Field(None, gt=0, le=100_000, description="It never outlives your own.")
+    note: Line | None = None
+
+
+@operation("POST", "/tokens", "token:admin")
+def token_create(call: Call, args: NewToken) -> Result:
+    """Mint a token with some of your own capabilities. The reply shows it, once."""
+    me = call.caller
+    if beyond := sorted(set(args.capabilities) - me.capabilities):
+        raise denied(f"You do not hold {beyond[0]}, so cannot give it.", beyond[0])
+    if tokens.DECIDE in args.capabilities and args.user.lower() != me.name:
+        raise denied(
+            "A token that decides requests can only be minted for yourself.", tokens.DECIDE
+        )
+    ends = [me.expires, tables.now() + timedelta(hours=args.hours) if args.hours else None]
+    expires = min(filter(None, ends), default=None)
+    with call.bot.store.begin() as session:
+        token, secret = tokens.for_user(
+            session, call.now, args.user, args.capabilities, me.name, expires, args.note or ""
+        )
+    return {**tokens.as_json(token), "token": secret}
+
+
+@operation("GET", "/tokens", "token:admin")
+def token_list(call: Call, args: Arguments) -> Result:
+    """List the live tokens, without their secrets."""
+    with call.bot.store.begin() as session:
+        return {"tokens": [tokens.as_json(token) for token in tokens.listed(session)]}
+
+
+class OneToken(Arguments):
+    id: Id
+
+
+@operation("DELETE", "/tokens/{id}", "token:admin")
+def token_revoke(call: Call, args: OneToken) -> Result:
+    """Revoke a token."""
+    with call.bot.store.begin() as session:
+        token = tokens.revoke(session, args.id, call.caller.name)
+    if token is None:
+        raise not_found(f"There is no token {args.id}.")
+    return tokens.as_json(token)
+
+
+def _report(outcome: Outcome) -> Result:
+    return {
+        "failed": outcome.failed,
+        "actions": [action.as_json() for action in outcome.done],
+        "findings": [vars(finding) for finding in outcome.findings],
+    }

@@ -1,0 +1,243 @@
+"""An agent asks, and a lead decides: a one-off action, a window, or money past the budget."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, Literal
+
+from pydantic import Field
+from sqlalchemy import func, select, update
+
+from bot.office.operation import (
+    Arguments,
+    Call,
+    Entry,
+    Id,
+    Reason,
+    Result,
+    conflict,
+    denied,
+    invalid,
+    not_found,
+    operation,
+)
+from bot.office.tokens import DECIDE
+from bot.review import comment
+from bot.service.windows import leave_chore
+from bot.store import ledger, tables
+from bot.store.endings import close_window
+from bot.store.in_force import InForce, powers_of
+from bot.store.tables import Account, ApprovalRequest, stamp
+from policy_schema import Policy, Power, read_entry
+from policy_schema.diff import Diff, diff
+
+DEFAULT_HOURS, MOST_HOURS = 4, 168
+MOST_PENDING = 20
+OVERRIDE = "budget.override"
+
+
+class Ask(Arguments):
+    id: Id | None = Field(None, description="Alone: get the state of an earlier request.")
+    kind: Literal["action", "capability.window", "budget.override"] | None = None
+    reason: Reason | None = Field(None, description="What you want to do, and why.")
+    capability: Entry | None = None
+    hours: float | None = Field(None, gt=0, le=MOST_HOURS, description=f"Default {DEFAULT_HOURS}.")
+    usd: float | None = Field(None, gt=0, le=1_000_000, description="For budget.override.")
+
+
+@operation("POST", "/approvals")
+def approval_request(call: Call, args: Ask) -> Result:
+    """Ask a lead to approve a one-off action, a capability for some hours (capability.window) or
+    spending past your budget (budget.override). Call again with `id` alone for the outcome."""
+    agent = call.caller.name
+    if args.id is not None:
+        if args.model_dump(exclude_none=True).keys() != {"id"}:
+            raise invalid("Give `id` alone to look a request up, or leave it out to make one.")
+        with call.bot.store.begin() as session:
+            found = session.get(ApprovalRequest, args.id)
+        if found is None or found.agent != agent:
+            raise not_found(f"You made no request {args.id}.")
+        return describe(call.now, found)
+    if args.kind is None or args.reason is None:
+        raise invalid("A request needs `kind` and `reason`.")
+    entry = _entry(args)
+    powers = _powers(call.now, entry) if entry else frozenset()
+    request = ApprovalRequest(
+        agent=agent,
+        kind=args.kind,
+        reason=args.reason,
+        entry=entry,
+        powers=sorted(map(list, powers)),
+        hours=(args.hours or DEFAULT_HOURS) if entry else None,
+    )
+    with call.bot.store.lock("requests"), call.bot.store.begin() as session:
+        pending = (
+            select(func.count())
+            .select_from(ApprovalRequest)
+            .filter_by(agent=agent, state="pending")
+        )
+        if session.scalars(pending).one() >= MOST_PENDING:
+            raise conflict(
+                f"You have {MOST_PENDING} requests pending. Wait for a lead to decide one."
+            )
+        session.add(request)
+        session.flush()
+        text = f"{agent} asks for {args.kind} ({request.id}): {args.reason}"
+        ledger.record(
+            session,
+            "approval.requested",
+            text,
+            agent=agent,
+            actor=agent,
+            request=request.id,
+            entry=entry,
+        )
+    return describe(call.now, request)
+
+
+class Which(Arguments):
+    state: Literal["pending", "open", "all"] = Field(
+        "pending", description="`open`: windows in effect."
+    )
+
+
+@operation("GET", "/approvals", DECIDE)
+def approvals_list(call: Call, args: Which) -> Result:
+    """List agents' requests, each with its power diff and risk: the latest 200."""
+    only: dict[str, Any] = {"pending": {"state": "pending"}, "open": {"open": True}, "all": {}}
+    query = (
+        select(ApprovalRequest)
+        .filter_by(**only[args.state])
+        .order_by(ApprovalRequest.id.desc())
+        .limit(200)
+    )
+    with call.bot.store.begin() as session:
+        found = session.scalars(query).all()
+    return {"approvals": [describe(call.now, request) for request in reversed(found)]}
+
+
+class Decision(Arguments):
+    id: Id
+    decision: Literal["approve", "deny"]
+    note: Reason | None = Field(None, description="Shown to the agent.")
+
+
+@operation("POST", "/approvals/{id}/decision", DECIDE)
+def approval_decide(call: Call, args: Decision) -> Result:
+    """Approve or deny a pending request. An approved window starts now."""
+    lead, approved = call.caller.name, args.decision == "approve"
+    with call.bot.store.begin() as session:
+        request = session.get(ApprovalRequest, args.id)
+        if request is None:
+            raise not_found(f"There is no request {args.id}.")
+        if lead in session.scalars(select(Account.login).filter_by(agent=request.agent)):
+            raise denied("Nobody decides their own request.", DECIDE)
+        if approved and request.state == "pending":
+            _check_still_as_asked(call.now, request)
+        state, moment = "approved" if approved else "denied", tables.now()
+        decided = update(ApprovalRequest).filter_by(id=args.id, state="pending")
+        decided = decided.values(
+            state=state, decided_by=lead, decided_at=moment, note=args.note or ""
+        )
+        if session.scalar(decided.returning(ApprovalRequest.id)) is None:
+            raise conflict(f"Request {args.id} is no longer pending.")
+        facts: dict[str, Any] = {"agent": request.agent, "actor": lead, "request": request.id}
+        ledger.record(
+            session,
+            f"approval.{state}",
+            f"request {request.id} of {request.agent} is {state}",
+            **facts,
+        )
+        if approved and request.hours:
+            request.open, request.ends_at = True, moment + timedelta(hours=request.hours)
+            held = ", ".join(" ".join(filter(None, power)) for power in request.powers)
+            text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
+            ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
+            leave_chore(session, request)
+    return describe(call.now, request)
+
+
+class One(Arguments):
+    id: Id
+
+
+@operation("POST", "/approvals/{id}/close", DECIDE)
+def window_close(call: Call, args: One) -> Result:
+    """End an open window before its time."""
+    with call.bot.store.begin() as session:
+        window = session.get(ApprovalRequest, args.id)
+        if window is None or not close_window(session, window, "a lead ended it", call.caller.name):
+            raise not_found(f"There is no open window {args.id}.")
+        leave_chore(session, window)
+    return describe(call.now, window)
+
+
+def describe(now: InForce, request: ApprovalRequest) -> Result:
+    effect = comment.as_json(_effect(now, request), ())
+    return {
+        "id": request.id,
+        "agent": request.agent,
+        "kind": request.kind,
+        "reason": request.reason,
+        "capability": request.entry,
+        "hours": request.hours,
+        "state": request.state,
+        "requested_at": stamp(request.at),
+        "decided_by": request.decided_by,
+        "note": request.note,
+        "open": bool(request.open and request.ends_at and request.ends_at > tables.now()),
+        "ends_at": stamp(request.ends_at),
+        "risk": effect["risk"],
+        "risk_reason": effect["reason"],
+        "changes": effect["changes"],
+        "warnings": effect["warnings"],
+    }
+
+
+def _effect(now: InForce, request: ApprovalRequest) -> Diff:
+    """Open windows count, since a repo in one and egress in the next add up."""
+    personnel = now.policy.agents.get(request.agent)
+    if personnel is None:
+        return Diff()
+    asked = powers_of(request)
+    held = personnel.powers | (now.windows.get(request.agent, frozenset()) - asked)
+    before, after = (
+        Policy(now.office, {request.agent: replace(personnel, powers=powers, lines={})})
+        for powers in (held, held | asked)
+    )
+    return diff(before, after)
+
+
+def _entry(args: Ask) -> Any:
+    takes = {
+        "action": (),
+        "capability.window": ("capability", "hours"),
+        OVERRIDE: ("usd", "hours"),
+    }[args.kind or ""]
+    if extra := [
+        n for n in ("capability", "hours", "usd") if getattr(args, n) is not None and n not in takes
+    ]:
+        raise invalid(f"A request of kind {args.kind} takes no `{extra[0]}`.")
+    if takes and not getattr(args, takes[0]):
+        raise invalid(f"A request of kind {args.kind} needs `{takes[0]}`.")
+    return {OVERRIDE: {"usd": args.usd}} if args.usd else args.capability
+
+
+def _powers(now: InForce, entry: Any) -> frozenset[Power]:
+    if len(str(entry)) > 20_000:
+        raise invalid("The capability is longer than 20,000 characters.")
+    powers, problems = read_entry(entry, now.office, window=True)
+    if problems:
+        text = " ".join(f"{problem.message} {problem.fix}" for problem in problems)
+        raise invalid(text, problems=[vars(problem) for problem in problems])
+    return powers
+
+
+def _check_still_as_asked(now: InForce, request: ApprovalRequest) -> None:
+    if not now.is_active(request.agent):
+        raise conflict(f"{request.agent} is no longer active.")
+    if request.entry and read_entry(request.entry, now.office, window=True)[0] != powers_of(
+        request
+    ):
+        raise conflict(
+            "office.yaml has changed what this request means. Deny it, and let the agent ask again."
+        )

@@ -1,0 +1,48 @@
+"""The tools of `office.read`."""
+
+from collections import Counter
+
+from sqlalchemy import func, select
+
+from bot.office.operation import Arguments, Call, Result, operation
+from bot.store.tables import Thread
+
+
+@operation("GET", "/colleagues")
+def colleagues_list(call: Call, args: Arguments) -> Result:
+    """List the office's agents, with each one's role and status."""
+    return {"colleagues": _colleagues(call)}
+
+
+@operation("GET", "/overview")
+def office_overview(call: Call, args: Arguments) -> Result:
+    """Show who is running now, and how much open mail each agent has."""
+    with call.bot.store.begin() as session:
+        counts = (
+            select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
+        )
+        mail = dict(session.execute(counts).all())
+        running: set[str] = set()
+    agents = [
+        {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}
+        for agent in _colleagues(call)
+    ]
+    statuses = Counter(agent["status"] for agent in agents)
+    return {
+        "org": call.now.office.org,
+        "statuses": dict(statuses),
+        "running": sorted(running),
+        "agents": agents,
+    }
+
+
+def _colleagues(call: Call) -> list[Result]:
+    return [
+        {
+            "agent": slug,
+            "name": personnel.name,
+            "role": personnel.role,
+            "status": call.now.status(slug),
+        }
+        for slug, personnel in sorted(call.now.policy.agents.items())
+    ]

@@ -1,0 +1,136 @@
+"""The one way in to an operation, for routes, MCP tools and pages alike."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import limits
+import structlog
+from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge import ForgeError
+from bot.office import tokens
+from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid
+from bot.service.suspension import UnknownAgentError
+from bot.store import in_force, ledger
+from policy_schema.problems import listing, printable
+
+log = structlog.get_logger()
+
+# The forge does work for a call that writes, so it counts as this many.
+WRITE_COST = 3
+
+
+class Gate:
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
+        self._allowance = limits.RateLimitItemPerMinute(bot.settings.calls_per_minute)
+        self._limiter = limits.strategies.FixedWindowRateLimiter(limits.storage.MemoryStorage())
+
+    def identify(self, authorization: str | None) -> Call:
+        """Who holds this bearer token, and what they may do at this moment."""
+        scheme, _, secret = (authorization or "").partition(" ")
+        with _as_refusals(), self.bot.store.begin() as session:
+            token = tokens.find(session, secret.strip()) if scheme.lower() == "bearer" else None
+            now = in_force.load(session) if token else None
+        if token is None or now is None or (token.agent and not now.is_active(token.agent)):
+            message = (
+                "Send a valid token as `Authorization: Bearer ...`. This one is missing, "
+                "expired or revoked."
+            )
+            raise RefusalError(401, "unauthorized", message)
+        return Call(self.bot, now, tokens.caller_for(token, now))
+
+    def admit(self, call: Call, name: str, capabilities: tuple[str, ...], cost: int = 1) -> None:
+        """The rate limit comes first, so that refused calls cannot flood the ledger."""
+        key = str(call.caller.is_agent), call.caller.name
+        if not self._limiter.hit(self._allowance, *key, cost=cost):
+            wait = max(
+                1,
+                round(
+                    self._limiter.get_window_stats(self._allowance, *key).reset_time - time.time()
+                ),
+            )
+            raise RefusalError(
+                429, "rate-limited", f"Too many calls. Try again in {wait} s.", retry_after=wait
+            )
+        if call.caller.capabilities.isdisjoint(capabilities):
+            with self._ledgered(call, name):
+                raise denied(
+                    f"{name} needs the capability {listing(capabilities, 'or')}.", capabilities[0]
+                )
+
+    def admit_to(self, call: Call, operation: Operation) -> None:
+        cost = 1 if operation.method == "GET" else WRITE_COST
+        self.admit(call, operation.name, operation.capabilities, cost)
+
+    def perform(self, call: Call, operation: Operation, arguments: Any) -> Result:
+        """For a call that has been admitted."""
+        try:
+            checked = operation.arguments.model_validate(arguments)
+        except ValidationError as error:
+            faults = [
+                printable(f"{'.'.join(map(str, fault['loc'])) or 'arguments'}: {fault['msg']}")[
+                    :300
+                ]
+                for fault in error.errors()[:20]
+            ]
+            names = listing(operation.arguments.model_fields) or "no arguments"
+            raise invalid(f"{'; '.join(faults)}. {operation.name} takes {names}.") from None
+        with self._ledgered(call, operation.name), _as_refusals():
+            return operation.run(call, checked)
+
+    def call(self, call: Call, operation: Operation, arguments: Any) -> Result:
+        self.admit_to(call, operation)
+        return self.perform(call, operation, arguments)
+
+    @contextmanager
+    def _ledgered(self, call: Call, name: str) -> Iterator[None]:
+        try:
+            yield
+        except RefusalError as refusal:
+            if refusal.status == 403 and call.caller.is_agent:
+                agent = call.caller.name
+                with self.bot.store.begin() as session:
+                    text = f"{agent} was refused {name}: {refusal}"
+                    ledger.record(
+                        session,
+                        "run.denied",
+                        text,
+                        agent=agent,
+                        actor=agent,
+                        tool=name,
+                        **refusal.details,
+                    )
+            raise
+
+
+@contextmanager
+def _as_refusals() -> Iterator[None]:
+    try:
+        yield
+    except UnknownAgentError as error:
+        raise RefusalError(404, "not-found", _sentence(error)) from None
+    except ForgeError as error:
+        if error.status in (404, 409, 413, 422, 423):
+            raise RefusalError(409, "refused-by-forge", _sentence(error)) from None
+        log.error(str(error))
+        raise RefusalError(
+            502, "forge-failed", "The forge failed to answer. Try again shortly."
+        ) from None
+    except BotError as error:
+        raise RefusalError(409, "conflict", _sentence(error)) from None
+    except OperationalError:
+        log.exception("the database failed")
+        raise RefusalError(
+            503, "unavailable", "The database failed to answer. Try again shortly."
+        ) from None
+
+
+def _sentence(error: Exception) -> str:
+    text = str(error).rstrip(".")
+    return f"{text[:1].upper()}{text[1:]}."

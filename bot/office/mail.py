@@ -1,0 +1,218 @@
+"""Mail between agents. A thread is an issue in the mail repo, which no agent can reach itself.
+
+The forge holds the messages, so humans can read along and answer. Who is in a thread is kept in the
+database, so that nothing written in a message can let a third agent in.
+"""
+
+import re
+
+from pydantic import Field
+from sqlalchemy import select
+
+from bot.forge.types import Comment, Repo
+from bot.office.operation import (
+    Arguments,
+    Body,
+    Call,
+    Id,
+    Line,
+    Result,
+    conflict,
+    denied,
+    not_found,
+    operation,
+)
+from bot.office.places import bound_repo
+from bot.reconcile import identity
+from bot.reconcile.apply import create_own_repo
+from bot.reconcile.memory import recall
+from bot.reconcile.observe import repo_directory
+from bot.review.markdown import visible
+from bot.store import ledger, tables
+from bot.store.tables import Binding, Thread, stamp
+from policy_schema import Power
+from policy_schema.layout import MAIL_REPO
+from policy_schema.powers import holds, targets
+from policy_schema.problems import listing, show
+
+_MESSAGE = re.compile(r"From `([a-z0-9-]+)`:\n\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
+# The forge turns these into links and references even in a title.
+_INERT = str.maketrans({"#": "\uff03", "@": "\uff20", "!": "\uff01", ":": "\ua789", "`": "'"})
+
+
+class Letter(Arguments):
+    to: Line = Field(description="An agent's slug.")
+    subject: Line
+    body: Body
+
+
+@operation("POST", "/mail")
+def mail_send(call: Call, args: Letter) -> Result:
+    """Start a mail thread with a colleague."""
+    sender, powers = call.caller.name, call.caller.powers
+    if not holds(powers, Power("mail.send", args.to)):
+        allowed = listing(targets(powers, "mail.send"), most=20)
+        raise denied(f"Your mail.send does not reach {show(args.to)}, only {allowed}.", "mail.send")
+    if not call.now.is_active(args.to):
+        raise not_found(f"There is no active agent {show(args.to)}.")
+    repo = _mail_repo(call)
+    title = f"{sender} to {args.to}: {visible(args.subject).translate(_INERT)}"[:255]
+    number = call.bot.forge.open_issue(repo.full_name, title, _wrap(sender, args.body))
+    thread = Thread(
+        repo_id=repo.id,
+        number=number,
+        sender=sender,
+        recipient=args.to,
+        subject=args.subject,
+        unread_by=args.to,
+    )
+    with call.bot.store.begin() as session:
+        session.add(thread)
+        session.flush()
+        ledger.record(
+            session,
+            "mail.sent",
+            f"{sender} mailed {args.to}",
+            agent=sender,
+            actor=sender,
+            thread=thread.id,
+        )
+    return _summary(thread, sender)
+
+
+class Filter(Arguments):
+    closed: bool = Field(False, description="List closed threads instead.")
+
+
+@operation("GET", "/mail")
+def mail_inbox(call: Call, args: Filter) -> Result:
+    """List your open threads, the latest first, up to 100."""
+    me = call.caller.name
+    mine = select(Thread).where(
+        (Thread.sender == me) | (Thread.recipient == me), Thread.open != args.closed
+    )
+    with call.bot.store.begin() as session:
+        threads = session.scalars(mine.order_by(Thread.at.desc()).limit(100)).all()
+    return {"threads": [_summary(thread, me) for thread in threads]}
+
+
+class Which(Arguments):
+    id: Id = Field(description="The thread's id.")
+
+
+@operation("GET", "/mail/{id}")
+def mail_read(call: Call, args: Which) -> Result:
+    """Read one of your threads."""
+    thread, repo = _own_thread(call, args.id)
+    forge, me = call.bot.forge, call.caller.name
+    first, is_open = forge.issue(repo, thread.number)
+    messages = [
+        _unwrap(message, forge.me.id) for message in (first, *forge.comments(repo, thread.number))
+    ]
+    with call.bot.store.begin() as session:
+        thread = session.get_one(Thread, thread.id)
+        thread.open = is_open
+        if thread.unread_by == me:
+            thread.unread_by = None
+    return {**_summary(thread, me), "messages": messages}
+
+
+class Reply(Which):
+    body: Body
+
+
+@operation("POST", "/mail/{id}/replies")
+def mail_reply(call: Call, args: Reply) -> Result:
+    """Answer in one of your open threads."""
+    thread, repo = _own_thread(call, args.id)
+    me = call.caller.name
+    if not thread.open:
+        raise conflict(f"Thread {thread.id} is closed. Start another with mail_send.")
+    call.bot.forge.post_comment(repo, thread.number, _wrap(me, args.body))
+    with call.bot.store.begin() as session:
+        thread = session.get_one(Thread, thread.id)
+        thread.unread_by, thread.at = (
+            thread.recipient if me == thread.sender else thread.sender,
+            tables.now(),
+        )
+        ledger.record(
+            session,
+            "mail.replied",
+            f"{me} answered {thread.unread_by}",
+            agent=me,
+            actor=me,
+            thread=thread.id,
+        )
+    return _summary(thread, me)
+
+
+@operation("POST", "/mail/{id}/close")
+def mail_close(call: Call, args: Which) -> Result:
+    """Close one of your threads."""
+    thread, repo = _own_thread(call, args.id)
+    me = call.caller.name
+    call.bot.forge.close_issue(repo, thread.number)
+    with call.bot.store.begin() as session:
+        thread = session.get_one(Thread, thread.id)
+        thread.open = False
+        ledger.record(
+            session,
+            "mail.closed",
+            f"{me} closed thread {thread.id}",
+            agent=me,
+            actor=me,
+            thread=thread.id,
+        )
+    return _summary(thread, me)
+
+
+def _mail_repo(call: Call) -> Repo:
+    if repo := bound_repo(call, "own", MAIL_REPO):
+        return repo
+    bot, org = call.bot, call.now.office.org
+    with bot.store.lock("mail"):
+        with bot.store.begin() as session:
+            memory = recall(session)
+        repo, obstacle = identity.own_repo(MAIL_REPO, org, memory, repo_directory(bot.forge, org))
+        if obstacle:
+            raise conflict(f"Mail is not available: {obstacle}. Tell a lead.")
+        if repo is None:
+            return create_own_repo(
+                bot.forge, bot.store, org, MAIL_REPO, "Mail between the office's agents"
+            )
+        with bot.store.begin() as session:
+            session.merge(Binding(kind="own", name=MAIL_REPO, forge_id=repo.id))
+        return repo
+
+
+def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str]:
+    with call.bot.store.begin() as session:
+        thread = session.get(Thread, thread_id)
+    if thread and call.caller.name in (thread.sender, thread.recipient):
+        repo = bound_repo(call, "own", MAIL_REPO)
+        if repo and repo.id == thread.repo_id:
+            return thread, repo.full_name
+    raise not_found(f"You have no thread {thread_id}. mail_inbox lists yours.")
+
+
+def _summary(thread: Thread, me: str) -> Result:
+    return {
+        "id": thread.id,
+        "from": thread.sender,
+        "to": thread.recipient,
+        "subject": thread.subject,
+        "open": thread.open,
+        "unread": thread.unread_by == me,
+        "updated_at": stamp(thread.at),
+    }
+
+
+def _wrap(sender: str, body: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"From `{sender}`:\n\n{fence}text\n{body}\n{fence}"
+
+
+def _unwrap(message: Comment, bot_id: int) -> Result:
+    found = _MESSAGE.fullmatch(message.body) if message.author == bot_id else None
+    sender, body = (found[1], found[3]) if found else (message.login, message.body)
+    return {"from": sender, "human": not found, "body": body, "at": stamp(message.at)}

@@ -1,0 +1,136 @@
+"""An operation: its name, its route, the capability that unlocks it, and what it does."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from bot.connection import Bot
+from bot.store.in_force import InForce
+from policy_schema import CATALOG, Power
+
+Result = dict[str, Any]
+
+Line = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\r\n]*$"),
+]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+Body = Annotated[str, StringConstraints(min_length=1, max_length=60_000)]
+Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Entry = Annotated[
+    str | dict[str, Any],
+    Field(description='A capability entry: "mail.read", or {"forge.read": {"repos": ["docs"]}}.'),
+]
+
+
+class RefusalError(Exception):
+    """The call is not carried out. The message says why, and what would work."""
+
+    def __init__(self, status: int, code: str, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.status, self.code, self.details = status, code, details
+
+    def as_json(self) -> Result:
+        return {"error": self.code, "message": str(self), **self.details}
+
+
+def denied(message: str, capability: str) -> RefusalError:
+    return RefusalError(403, "forbidden", message, capability=capability)
+
+
+def not_found(message: str) -> RefusalError:
+    return RefusalError(404, "not-found", message)
+
+
+def conflict(message: str) -> RefusalError:
+    return RefusalError(409, "conflict", message)
+
+
+def invalid(message: str, **details: Any) -> RefusalError:
+    return RefusalError(422, "invalid", message, **details)
+
+
+@dataclass(frozen=True)
+class Caller:
+    # An agent's slug, or a login.
+    name: str
+    is_agent: bool
+    capabilities: frozenset[str]
+    powers: frozenset[Power] = frozenset()
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    bot: Bot
+    now: InForce
+    caller: Caller
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_storable(cls, data: Any) -> Any:
+        _check_text(data, 0)
+        return data
+
+
+def _check_text(value: Any, depth: int) -> None:
+    if depth > 10:
+        raise ValueError("the arguments are nested more than 10 deep")
+    if isinstance(value, str) and b"\0" in value.encode():
+        raise ValueError("text cannot hold a NUL character")
+    for part in (
+        [*value, *value.values()]
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list)
+        else ()
+    ):
+        _check_text(part, depth + 1)
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    method: str
+    path: str
+    # Any one of these unlocks it.
+    capabilities: tuple[str, ...]
+    description: str
+    arguments: type[Arguments]
+    run: Callable[[Call, Any], Result]
+
+    def is_open_to(self, caller: Caller) -> bool:
+        return not caller.capabilities.isdisjoint(self.capabilities)
+
+
+def operation(
+    method: Literal["GET", "POST", "DELETE"], path: str, needs: str | None = None
+) -> Callable[[Callable[[Call, Any], Result]], Operation]:
+    """Without `needs` it is an agent's tool, and the catalog says what unlocks it."""
+
+    def declare(run: Callable[[Call, Any], Result]) -> Operation:
+        name = run.__name__
+        capabilities = (
+            (needs,) if needs else tuple(c.name for c in CATALOG.values() if name in c.tools)
+        )
+        assert capabilities, f"nothing unlocks {name}"
+        description = " ".join(inspect.cleandoc(run.__doc__ or "").split())
+        return Operation(
+            name,
+            method,
+            f"/api/v1{path}",
+            capabilities,
+            description,
+            get_type_hints(run)["args"],
+            run,
+        )
+
+    return declare

@@ -1,0 +1,126 @@
+"""Opens or updates an agent's proposal. Agents have no access to the policy repo themselves."""
+
+import secrets
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.types import Pull
+from bot.office.operation import Call, Result, conflict, invalid
+from bot.reconcile.protection import PROPOSALS
+from bot.review import comment
+from bot.review.examine import main_reading
+from bot.review.post import review_pulls
+from bot.store import ledger
+from bot.store.tables import Proposal, Reviewed, Step
+from policy_schema.effect import assess
+from policy_schema.layout import personnel_path
+
+MOST_OPEN = 5
+
+
+def open_proposals(bot: Bot, proposer: str) -> dict[str, Pull]:
+    """By the agent that each is about."""
+    with bot.store.begin() as session:
+        unmerged = Proposal.number.is_(None) | Proposal.number.not_in(
+            select(Step.pull).where(Step.pull.is_not(None))
+        )
+        mine = {
+            p.branch: p.agent
+            for p in session.scalars(select(Proposal).filter_by(proposer=proposer).where(unmerged))
+        }
+    pulls = bot.forge.open_pulls(bot.settings.repo) if mine else []
+    return {
+        mine[p.head_branch]: p
+        for p in pulls
+        if p.head_branch in mine and p.author.id == bot.forge.me.id
+    }
+
+
+def submit(
+    call: Call, agent: str, data: bytes, title: str, reason: str, *, dry_run: bool
+) -> Result:
+    """`call.now` is up to date with main."""
+    bot, now, proposer, path = call.bot, call.now, call.caller.name, personnel_path(agent)
+    merged = bot.mirror.read_with(now.commit, {path: data}, now.office)
+    assessment = assess(now.policy, main_reading(bot, now), merged, proposer)
+    if blocking := assessment.blocking:
+        text = " ".join(f"{problem.message} Fix: {problem.fix}" for problem in blocking[:10])
+        raise invalid(
+            f"Nothing was opened. {text}", problems=[vars(problem) for problem in blocking]
+        )
+    result = {
+        "agent": agent,
+        "valid": True,
+        **comment.as_json(assessment.own, assessment.other_problems),
+    }
+    if dry_run:
+        return {**result, "dry_run": True, "file": as_text(data)}
+    with bot.store.lock("propose"):
+        mine = open_proposals(bot, proposer)
+        pull = mine.get(agent)
+        if pull is None and len(mine) >= MOST_OPEN:
+            raise conflict(
+                f"You have {MOST_OPEN} proposals open. Wait for a human to merge or close one."
+            )
+        branch = (
+            pull.head_branch if pull else f"{PROPOSALS}{proposer}/{agent}-{secrets.token_hex(4)}"
+        )
+        with bot.store.begin() as session:
+            session.merge(Proposal(branch=branch, proposer=proposer, agent=agent, reason=reason))
+        if pull and not bot.mirror.fetch_commit(pull.head, pull.number):
+            raise conflict(f"Pull request {pull.number} cannot be read just now. Try again.")
+        bot.mirror.push_file(branch, now.commit, pull.head if pull else None, path, data, title)
+        # The reason is the agent's text, so it goes only into the review, which keeps it text.
+        body = f"Proposed by the agent `{proposer}`. The review below gives its reason."
+        opened = pull or bot.forge.open_pull(
+            bot.settings.repo, branch, now.anchor.branch, title, body
+        )
+        with bot.store.begin() as session:
+            session.get_one(Proposal, branch).number = opened.number
+            kind, text = (
+                "proposal.updated" if pull else "proposal.opened",
+                f"#{opened.number} {title}: {reason}",
+            )
+            ledger.record(session, kind, text, agent=agent, actor=proposer, pull=opened.number)
+    with suppress(BotError):  # The server's own review follows in any case.
+        review_pulls(bot, [opened.number])
+    (verdict,) = verdicts(bot, proposer, opened.number)
+    return {**result, **verdict, "url": opened.url, "updated": pull is not None}
+
+
+def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]:
+    """The proposer's latest proposals, and what became of each."""
+    query = (
+        select(Proposal, Reviewed, Step)
+        .outerjoin(Reviewed, Reviewed.number == Proposal.number)
+        .outerjoin(Step, Step.pull == Proposal.number)
+        .where(
+            Proposal.proposer == proposer,
+            Proposal.number == number if number else Proposal.number > 0,
+        )
+        .order_by(Proposal.number.desc())
+        .limit(20)
+    )
+    with bot.store.begin() as session:
+        rows = session.execute(query).all()
+    return [
+        {
+            "number": proposal.number,
+            "agent": proposal.agent,
+            "state": "merged" if step else "closed" if reviewed and not reviewed.open else "open",
+            "review": reviewed.state if reviewed else None,
+            "verdict": reviewed.headline if reviewed else "Not reviewed yet.",
+            # Only the review says why a proposal that was valid no longer is.
+            "details": reviewed.body[:4000] if reviewed and reviewed.state == "failure" else None,
+            "in_force": bool(step and not step.unapproved),
+        }
+        for proposal, reviewed, step in rows
+    ]
+
+
+def as_text(data: bytes) -> str:
+    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")

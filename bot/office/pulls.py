@@ -1,0 +1,105 @@
+"""Pull requests on granted repos, made as the agent, so the forge applies its rights as well."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bot.forge import ForgeError
+from bot.forge.types import Pull, Repo
+from bot.office.operation import (
+    Arguments,
+    Body,
+    Call,
+    Line,
+    Result,
+    conflict,
+    denied,
+    invalid,
+    operation,
+)
+from bot.office.places import bound_repo, own_login
+from bot.store import ledger
+from policy_schema import Power
+from policy_schema.powers import forge_grants, holds
+from policy_schema.problems import listing, show
+
+
+class NewPull(Arguments):
+    repo: Line = Field(description="A repo that you hold forge.write on, by its bare name.")
+    head: Line = Field(description="The branch that you pushed.")
+    title: Line
+    body: Body | Literal[""] = ""
+    base: Line | None = Field(None, description="Default: the repo's default branch.")
+
+
+@operation("POST", "/pulls")
+def forge_open_pr(call: Call, args: NewPull) -> Result:
+    """Open a pull request from a branch that you pushed. A human merges it."""
+    repo, forge, agent = _granted(call, args.repo, "forge.write"), call.bot.forge, call.caller.name
+    base = args.base or repo.default_branch
+    for branch in (args.head, base):
+        if ":" in branch or ".." in branch or forge.branch(repo.full_name, branch) is None:
+            raise invalid(f"{repo.name} has no branch {show(branch)}. Push it first.")
+    try:
+        pull = forge.open_pull(
+            repo.full_name, args.head, base, args.title, args.body, sudo=own_login(call)
+        )
+    except ForgeError as error:
+        if error.status == 409:
+            raise conflict(f"{args.head} has a pull request already; a push updates it.") from None
+        raise
+    with call.bot.store.begin() as session:
+        text = f"{agent} opened {repo.name}#{pull.number}"
+        ledger.record(session, "pull.opened", text, agent=agent, actor=agent, url=pull.url)
+    return _summary(repo, pull)
+
+
+class Filter(Arguments):
+    repo: Line | None = Field(None, description="Omit for every repo that you hold.")
+    state: Literal["open", "closed", "all"] = "open"
+
+
+@operation("GET", "/pulls")
+def forge_list_prs(call: Call, args: Filter) -> Result:
+    """List the latest 50 pull requests of each repo that you were granted."""
+    if args.repo:
+        repos = [_granted(call, args.repo, "forge.read")]
+    else:
+        repos = [
+            r for name in forge_grants(call.caller.powers) if (r := bound_repo(call, "repo", name))
+        ]
+    login = own_login(call)
+    return {
+        "pulls": [
+            _summary(repo, pull)
+            for repo in repos
+            for pull in call.bot.forge.latest_pulls(repo.full_name, args.state, sudo=login)
+        ]
+    }
+
+
+def _granted(call: Call, name: str, capability: str) -> Repo:
+    name, powers = name.lower().removeprefix(f"{call.now.office.org.lower()}/"), call.caller.powers
+    if not holds(powers, Power(capability, name)):
+        held = [repo for repo in forge_grants(powers) if holds(powers, Power(capability, repo))]
+        raise denied(
+            f"Your {capability} does not cover {show(name)}, only {listing(held, most=20)}.",
+            capability,
+        )
+    repo = bound_repo(call, "repo", name)
+    if repo is None:
+        raise conflict(f"{name} is not available on the forge. Tell a lead.")
+    return repo
+
+
+def _summary(repo: Repo, pull: Pull) -> Result:
+    return {
+        "repo": repo.name,
+        "number": pull.number,
+        "title": pull.title,
+        "author": pull.author.login,
+        "head": pull.head_branch,
+        "base": pull.base,
+        "state": "open" if pull.open else "merged" if pull.merge_commit else "closed",
+        "url": pull.url,
+    }

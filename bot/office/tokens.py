@@ -1,0 +1,143 @@
+"""Bearer tokens: random, stored only as a hash, and shown once.
+
+An agent's token holds nothing of its own. It follows the agent's powers in force, at each call.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bot.errors import BotError
+from bot.office.operation import Caller, Result
+from bot.service.suspension import UnknownAgentError
+from bot.store import ledger, tables
+from bot.store.in_force import InForce
+from bot.store.tables import Token, stamp
+from policy_schema.layout import ACCOUNT_PREFIX
+from policy_schema.problems import listing, show
+
+DECIDE = "approval.decide"
+USER_CAPABILITIES = (
+    "policy:read",
+    "audit:read",
+    "event:subscribe",
+    "reconcile:run",
+    "agent:suspend",
+    "token:admin",
+    DECIDE,
+)
+
+
+def for_agent(
+    session: Session,
+    now: InForce,
+    agent: str,
+    by: str,
+    expires: datetime | None = None,
+    note: str = "",
+) -> tuple[Token, str]:
+    if agent not in now.policy.agents:
+        raise UnknownAgentError(now, agent)
+    if not now.is_active(agent):
+        raise BotError(f"{agent} is not active, so can hold no token")
+    return _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
+
+
+def for_user(
+    session: Session,
+    now: InForce,
+    login: str,
+    capabilities: Iterable[str],
+    by: str,
+    expires: datetime | None = None,
+    note: str = "",
+) -> tuple[Token, str]:
+    held, login = sorted(set(capabilities)), login.lower()
+    if unknown := [name for name in held if name not in USER_CAPABILITIES]:
+        raise BotError(f"{show(unknown[0])} is not one of {listing(USER_CAPABILITIES, 'or')}")
+    if not held:
+        raise BotError(f"name at least one of {listing(USER_CAPABILITIES, 'or')}")
+    if login.startswith(ACCOUNT_PREFIX) or login in map(str.lower, now.office.adopt.values()):
+        raise BotError(
+            f"{show(login)} is an agent's account; an agent's powers come from its personnel file"
+        )
+    if DECIDE in held and not is_lead(now, login):
+        raise BotError(f"{show(login)} is not a lead in office.yaml, so cannot hold {DECIDE}")
+    return _mint(
+        session, Token(login=login, capabilities=held, created_by=by, expires_at=expires, note=note)
+    )
+
+
+def is_lead(now: InForce, login: str) -> bool:
+    return login.lower() in map(str.lower, now.office.leads)
+
+
+def find(session: Session, secret: str) -> Token | None:
+    token = session.scalar(select(Token).filter_by(hash=_hash(secret)))
+    return token if token and state(token) == "live" else None
+
+
+def caller_for(token: Token, now: InForce) -> Caller:
+    if token.agent:
+        powers = now.powers(token.agent)
+        names = frozenset(power.capability for power in powers)
+        return Caller(token.agent, True, names, powers, token.expires_at)
+    login = token.login or ""
+    held = frozenset(token.capabilities) - (set() if is_lead(now, login) else {DECIDE})
+    return Caller(login, False, held, expires=token.expires_at)
+
+
+def revoke(session: Session, token_id: int, by: str) -> Token | None:
+    token = session.get(Token, token_id)
+    if token and token.revoked_at is None:
+        token.revoked_at = tables.now()
+        text = f"token {token.id} of {token.agent or token.login} is revoked"
+        ledger.record(session, "token.revoked", text, agent=token.agent, actor=by, token=token.id)
+    return token
+
+
+def listed(session: Session, *, ended: bool = False) -> Sequence[Token]:
+    query = select(Token).order_by(Token.id)
+    found = session.scalars(query if ended else query.filter_by(revoked_at=None))
+    return [token for token in found if ended or state(token) == "live"]
+
+
+def state(token: Token) -> str:
+    expired = token.expires_at is not None and token.expires_at <= tables.now()
+    return "revoked" if token.revoked_at else "expired" if expired else "live"
+
+
+def as_json(token: Token) -> Result:
+    return {
+        "id": token.id,
+        "agent": token.agent,
+        "user": token.login,
+        "capabilities": None if token.agent else token.capabilities,
+        "note": token.note,
+        "state": state(token),
+        "created_by": token.created_by,
+        "created_at": stamp(token.created_at),
+        "expires_at": stamp(token.expires_at),
+    }
+
+
+def _mint(session: Session, token: Token) -> tuple[Token, str]:
+    secret = f"pbt_{secrets.token_urlsafe(32)}"
+    token.hash = _hash(secret)
+    session.add(token)
+    session.flush()
+    text = f"token {token.id} for {token.agent or token.login}"
+    facts = {"token": token.id, "capabilities": token.capabilities}
+    ledger.record(
+        session, "token.created", text, agent=token.agent, actor=token.created_by, **facts
+    )
+    return token, secret
+
+
+def _hash(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

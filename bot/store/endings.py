@@ -1,0 +1,49 @@
+"""Ends windows when their time is up, and all that an agent holds in the office when it leaves."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from bot.store import ledger
+from bot.store.tables import ApprovalRequest, Token, now
+
+
+def close_window(
+    session: Session, window: ApprovalRequest, why: str, actor: str = ledger.BOT
+) -> bool:
+    """False if someone else closed it first."""
+    change = (
+        update(ApprovalRequest)
+        .filter_by(id=window.id, open=True)
+        .values(open=False, ends_at=min(now(), window.ends_at or now()))
+    )
+    if session.scalar(change.returning(ApprovalRequest.id)) is None:
+        return False
+    text = f"window {window.id} of {window.agent} is closed: {why}"
+    ledger.record(
+        session,
+        "capability.window.closed",
+        text,
+        agent=window.agent,
+        actor=actor,
+        request=window.id,
+    )
+    return True
+
+
+def end_access(session: Session, agents: Collection[str]) -> None:
+    """Tokens, windows and open requests go for good: coming back revives none of them."""
+    if not agents:
+        return
+    for token in session.scalars(
+        select(Token).where(Token.agent.in_(agents), Token.revoked_at.is_(None))
+    ):
+        token.revoked_at = now()
+        text = f"token {token.id} of {token.agent} is revoked: it is no longer active"
+        ledger.record(session, "token.revoked", text, agent=token.agent, token=token.id)
+    theirs = select(ApprovalRequest).where(ApprovalRequest.agent.in_(agents))
+    for window in session.scalars(theirs.filter_by(open=True)).all():
+        close_window(session, window, "it is no longer active")
+    for request in session.scalars(theirs.filter_by(state="pending")):
+        request.state = "cancelled"

@@ -1,0 +1,161 @@
+"""Serves each operation as a route under /api/v1, and the ledger as a live stream.
+
+The routes take the bare request, because FastAPI would read a declared body before the gate ran.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+import pydantic_core
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict
+
+from bot.office.admin import events_next
+from bot.office.gate import Gate
+from bot.office.operation import Operation, RefusalError, invalid
+from bot.office.registry import OPERATIONS
+from bot.web.body import read_body
+from bot.web.schemas import input_schema
+
+MAX_BODY = 8 * 1024 * 1024
+_POLL_SECONDS = 0.5
+_QUIET_POLLS = 30
+
+# Only documents the scheme: the gate does the checking.
+BEARER = Depends(HTTPBearer(auto_error=False, scheme_name="bearer"))
+
+
+class Refusal(BaseModel):
+    """Why a call was not carried out. 403 adds `capability`; 422 may add `problems`."""
+
+    model_config = ConfigDict(extra="allow")
+    error: str
+    message: str
+
+
+REFUSALS: dict[int | str, dict[str, Any]] = {code: {"model": Refusal} for code in ("4XX", "5XX")}
+
+
+def classed(surface: str, capability: str | None = None, **more: Any) -> dict[str, Any]:
+    """How a route is guarded, for the OpenAPI document and the contracts."""
+    return {"x-surface": surface, "x-capability": capability, **more}
+
+
+def refused(refusal: RefusalError) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+    if "retry_after" in refusal.details:
+        headers["Retry-After"] = str(refusal.details["retry_after"])
+    return JSONResponse(refusal.as_json(), refusal.status, headers)
+
+
+def routes(gate: Gate) -> APIRouter:
+    router = APIRouter(dependencies=[BEARER], responses=REFUSALS)
+    for operation in OPERATIONS.values():
+        router.add_api_route(
+            operation.path,
+            _endpoint(gate, operation),
+            methods=[operation.method],
+            operation_id=operation.name,
+            name=operation.name,
+            description=operation.description,
+            openapi_extra=_documented(operation, operation.capabilities[0]),
+        )
+
+    @router.get(
+        "/api/v1/events",
+        operation_id="events_stream",
+        response_class=StreamingResponse,
+        responses={200: {"content": {"text/event-stream": {}}}},
+        openapi_extra=_documented(events_next, "event:subscribe"),
+    )
+    async def events_stream(request: Request) -> Response:
+        """The ledger as server-sent events, from now, from `after` or from `Last-Event-ID`."""
+        token = request.headers.get("Authorization")
+        call = await run_in_threadpool(gate.identify, token)
+        await run_in_threadpool(gate.admit, call, "events_stream", events_next.capabilities)
+        after = request.headers.get("Last-Event-ID") or request.query_params.get("after")
+        first = await run_in_threadpool(gate.perform, call, events_next, {"after": after})
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(
+            _stream(gate, token, first), headers=headers, media_type="text/event-stream"
+        )
+
+    return router
+
+
+def _endpoint(gate: Gate, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        call = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
+        await run_in_threadpool(gate.admit_to, call, operation)
+        given: Any = dict(request.query_params)
+        if operation.method == "POST":
+            try:
+                given = pydantic_core.from_json(
+                    await read_body(request, MAX_BODY) or b"{}", allow_inf_nan=False
+                )
+            except ValueError as error:
+                raise invalid(f"The body is not JSON: {error}.") from None
+            if not isinstance(given, dict):
+                raise invalid("The body must be a JSON object.")
+            # Powers may have gone while a slow body arrived.
+            fresh = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
+            if not operation.is_open_to(fresh.caller):
+                await run_in_threadpool(gate.admit_to, fresh, operation)
+            call = fresh
+        return JSONResponse(
+            await run_in_threadpool(gate.perform, call, operation, given | request.path_params)
+        )
+
+    return endpoint
+
+
+async def _stream(gate: Gate, token: str | None, batch: dict[str, Any]) -> AsyncIterator[str]:
+    quiet = 0
+    while True:
+        for event in batch["events"]:
+            yield f"id: {event['id']}\nevent: {event['kind']}\ndata: {json.dumps(event)}\n\n"
+        if not batch["events"]:
+            if quiet % _QUIET_POLLS == 0:
+                yield ": waiting\n\n"
+            quiet += 1
+            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            # Each time, so that revoking the token ends the stream.
+            call = await run_in_threadpool(gate.identify, token)
+            batch = await run_in_threadpool(
+                gate.perform, call, events_next, {"after": batch["last"]}
+            )
+        except RefusalError:
+            return
+
+
+def _documented(operation: Operation, capability: str) -> dict[str, Any]:
+    schema = input_schema(operation)
+    required, in_body = set(schema.pop("required", ())), operation.method == "POST"
+    parameters, properties = [], {}
+    for name, field in schema["properties"].items():
+        in_path = f"{{{name}}}" in operation.path
+        if in_path or not in_body:
+            place = "path" if in_path else "query"
+            parameters.append(
+                {"name": name, "in": place, "required": name in required, "schema": field}
+            )
+        else:
+            properties[name] = field
+    extra = classed("bearer", capability, parameters=parameters)
+    if in_body:
+        body = {
+            **schema,
+            "properties": properties,
+            "required": sorted(required & properties.keys()),
+        }
+        extra["requestBody"] = {
+            "required": bool(body["required"]),
+            "content": {"application/json": {"schema": body}},
+        }
+    return extra
