@@ -1,36 +1,22 @@
 """Carries out a plan: revoke, provision, protect, read back, grant.
 
-Every write is read back, because the forge drops fields and names without a word. A failure stops
-only what depends on it. Whatever the next pass needs in order to recognise a write is stored
-before that write is made, so the process can be killed at any point.
+A failure stops only what depends on it.
 """
 
-import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Literal
-
-from sqlalchemy import delete, update
-from sqlalchemy.orm import Session
 
 from bot.errors import BotError
 from bot.forge import Forge, ForgeError
-from bot.forge.types import Repo, can_write
 from bot.reconcile import actions as act
-from bot.reconcile import identity, protection, vault
 from bot.reconcile.actions import Action, Plan
-from bot.reconcile.observe import Progress, each, effective_rule, quietly
+from bot.reconcile.parallel import Progress, each, quietly
 from bot.reconcile.state import Finding
+from bot.reconcile.writes import Writer, create_own_repo
 from bot.store import Store, ledger
-from bot.store.tables import Account, Binding, KeptRule, MaskedGrant
 
-Remember = Callable[[Session], object] | None
-
-
-class NotAsWrittenError(BotError):
-    def __init__(self) -> None:
-        super().__init__("the forge accepted the write, but does not show it")
+__all__ = ["Application", "Outcome", "create_own_repo"]
 
 
 @dataclass
@@ -45,24 +31,10 @@ class Outcome:
         return any(finding.kind == "failed" for finding in self.findings)
 
 
-def create_own_repo(forge: Forge, store: Store, org: str, name: str, description: str) -> Repo:
-    with store.begin() as session:
-        row = session.get(Binding, ("own", name))
-        # A request that timed out may yet land, so its nonce is used again.
-        nonce = row.nonce if row and row.nonce and row.forge_id is None else secrets.token_hex(8)
-        session.merge(Binding(kind="own", name=name, forge_id=None, nonce=nonce))
-    repo = forge.create_repo(org, name, identity.marked_description(description, nonce))
-    _expect(repo.private)
-    with store.begin() as session:
-        session.merge(Binding(kind="own", name=name, forge_id=repo.id, nonce=nonce))
-    return repo
-
-
 class Application:
     def __init__(self, forge: Forge, store: Store, org: str, overtaken: Callable[[], bool]) -> None:
-        self.forge, self.store, self.org, self.overtaken = forge, store, org, overtaken
+        self.writer, self.store, self.overtaken = Writer(forge, store, org), store, overtaken
         self.outcome = Outcome()
-        self.created: dict[str | None, Repo] = {}
         self.no_account: set[str | None] = set()
         self.no_vault: set[str | None] = set()
         self.unprotected: set[str | None] = set()
@@ -91,11 +63,14 @@ class Application:
                     {action.site} if isinstance(action, act.CreateVault | act.Seed) else set()
                 )
             else:
-                self._attempt(replace(action, repo=action.repo or self.created.get(action.site)))
+                self._attempt(
+                    replace(action, repo=action.repo or self.writer.created.get(action.site))
+                )
 
     def _attempt(self, action: Action) -> None:
         try:
-            remember = self._write(action)
+            self._check_ready(action)
+            remember = self.writer.write(action)
         except BotError as error:
             self.outcome.findings.append(action.failure(str(error)))
             if isinstance(action, act.CreateAccount | act.Confine | act.Unlock):
@@ -116,141 +91,25 @@ class Application:
             )
         self.outcome.done.append(action)
 
+    def _check_ready(self, action: Action) -> None:
+        if not isinstance(action, act.Grant):
+            return
+        if action.agent in self.no_account:
+            raise BotError("its account is not ready")
+        if action.site in self.no_vault:
+            raise BotError("the vault is not ready")
+        if action.level == "write" and action.site in self.unprotected:
+            raise BotError(f"{action.repo and action.repo.default_branch} is not protected")
+
     def _read_instead(self, grant: act.Grant) -> bool:
         return grant.site in self.unprotected and grant.level == "write" and grant.had == "none"
-
-    def _write(self, action: Action) -> Remember:
-        if action.site is None:
-            return self._write_account(action)
-        if isinstance(action, act.CreateVault):
-            description = f"The vault of the agent {action.agent}"
-            repo = create_own_repo(self.forge, self.store, self.org, action.site, description)
-            self.created[action.site] = repo
-            return None
-        if action.repo is None:
-            raise BotError("the vault was not created")
-        return self._write_repo(action, action.repo)
-
-    def _write_account(self, action: Action) -> Remember:
-        forge, login = self.forge, action.login
-        match action:
-            case act.Lock():
-                self._note(action.record.login, locked=True)
-                self._set_locked(login, True)
-            case act.Unlock():
-                self._set_locked(login, False)
-                return lambda session: _note(session, action.record.login, locked=False)
-            case act.DeleteTokens():
-                for token in action.tokens:
-                    forge.delete_token(login, token.id)
-                _expect(not set(forge.tokens(login)) & set(action.tokens))
-            case act.CreateAccount():
-                with self.store.begin() as session:
-                    row = session.get(Account, login)
-                    nonce = (row and row.user_id is None and row.nonce) or secrets.token_hex(8)
-                    fresh = {"user_id": None, "confined": False, "locked": False}
-                    session.merge(Account(login=login, agent=action.agent, nonce=nonce, **fresh))
-                user = forge.create_user(login, identity.marked_email(login, nonce))
-                self._note(login, user_id=user.id)
-                return self._confine(login, login)
-            case act.Confine():
-                return self._confine(login, action.record.login)
-        return None
-
-    def _write_repo(self, action: Action, repo: Repo) -> Remember:
-        forge, name, login = self.forge, repo.full_name, action.login
-        match action:
-            case act.Revoke():
-                forge.revoke(name, login)
-                _expect(not forge.is_collaborator(name, login))
-            case act.Lower():
-                return self._set_level(action, repo)
-            case act.Grant():
-                if action.agent in self.no_account:
-                    raise BotError("its account is not ready")
-                if action.site in self.no_vault:
-                    raise BotError("the vault is not ready")
-                if action.level == "write" and action.site in self.unprotected:
-                    raise BotError(f"{repo.default_branch} is not protected")
-                return self._set_level(action, repo)
-            case act.Admit():
-                forge.grant(name, login, "write")
-                _expect(can_write(forge.level(name, login)))
-            case act.DistrustManualMerges():
-                forge.stop_detecting_manual_merges(name)
-                _expect((found := forge.repo(name)) is not None and not found.detects_manual_merges)
-            case act.Seed():
-                self._seed(action, repo)
-            case act.Protect():
-                self._protect(action, repo)
-        return None
-
-    def _confine(self, login: str, key: str) -> Remember:
-        self.forge.confine_user(login)
-        _expect((user := self.forge.user(login)) is not None and user.restricted)
-        return lambda session: _note(session, key, confined=True)
-
-    def _set_locked(self, login: str, locked: bool) -> None:
-        self.forge.set_locked(login, locked)
-        _expect((user := self.forge.user(login)) is not None and user.locked == locked)
-
-    def _set_level(self, action: act.Grant | act.Lower, repo: Repo) -> Remember:
-        name, login = repo.full_name, action.login
-        level: Literal["read", "write"] = action.level
-        self.forge.grant(name, login, level)
-        # Read on a public repo looks the same with or without a grant.
-        if action.masked or (level == "read" and not repo.private):
-            _expect(self.forge.is_collaborator(name, login))
-        if action.masked:
-            return lambda s: s.merge(MaskedGrant(repo_id=repo.id, agent=action.agent, level=level))
-        _expect(self.forge.level(name, login) == level)
-        return None
-
-    def _seed(self, action: act.Seed, repo: Repo) -> None:
-        name = repo.full_name
-        if action.site not in self.created:
-            _, rule = effective_rule(self.forge, repo, self.forge.rules(name))
-            if rule:
-                if action.agent not in self.no_account and self.forge.is_collaborator(
-                    name, action.login
-                ):
-                    self.forge.grant(name, action.login, "read")
-                lifted = replace(rule, can_push=True, protected_files="", priority=None, others={})
-                self.forge.update_rule(
-                    name, replace(lifted, push=replace(rule.push, enabled=False))
-                )
-        vault.seed(self.forge, repo, action.files)
-        _expect(vault.is_seeded(self.forge, repo, action.files))
-
-    def _protect(self, action: act.Protect, repo: Repo) -> None:
-        rule, name = action.placement.rule, repo.full_name
-        if action.kept and action.kept.allowlists:
-            with self.store.begin() as session:
-                lists, made = sorted(action.kept.allowlists), action.kept.made
-                session.execute(delete(KeptRule).filter_by(repo_id=repo.id, name=rule.name))
-                session.add(KeptRule(repo_id=repo.id, name=rule.name, allowlists=lists, made=made))
-        if not action.placement.exists:
-            self.forge.create_rule(name, rule)
-        if action.placement.exists or rule.priority is not None:
-            self.forge.update_rule(name, rule)
-        _expect(self._holds(action, repo))
-
-    def _holds(self, action: act.Protect, repo: Repo, *, for_humans: bool = True) -> bool:
-        wanted, rules = action.placement.rule, self.forge.rules(repo.full_name)
-        found = next((rule for rule in rules if rule.name == wanted.name), None)
-        if action.branch:
-            _, found = effective_rule(
-                self.forge, replace(repo, default_branch=action.branch), rules
-            )
-        writers = action.writers if for_humans else protection.NOBODY
-        return found is not None and not protection.differs(wanted, found, writers)
 
     def _contain(self, action: act.Protect) -> None:
         """Agents lose write if the branch is seen to be open. A failed read takes nothing."""
         if not action.exposed or action.repo is None:
             return
         try:
-            if self._holds(action, action.repo, for_humans=False):
+            if self.writer.holds(action, action.repo, for_humans=False):
                 return
         except ForgeError:
             return
@@ -263,20 +122,7 @@ class Application:
             text = f"{login} is not given write on {action.where}: it is not protected"
             self.outcome.findings.append(Finding("withheld", text, action.site, agent))
 
-    def _note(self, login: str, **values: object) -> None:
-        with self.store.begin() as session:
-            _note(session, login, **values)
-
-
-def _note(session: Session, login: str, **values: object) -> None:
-    session.execute(update(Account).where(Account.login == login).values(**values))
-
 
 def _lane(action: Action) -> tuple[str, str]:
     # Accounts sort first, so a leaver is locked before anything else is done.
     return action.site or "", "" if action.site else action.login
-
-
-def _expect(shown: bool) -> None:
-    if not shown:
-        raise NotAsWrittenError

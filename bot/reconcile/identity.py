@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from bot.forge.types import Repo, User
 from bot.reconcile.state import AccountRecord, Bound, Memory, Seat
-from bot.reconcile.wanted import Post
+from bot.reconcile.wanted import Post, Wanted
 from policy_schema import Office
 
 T = TypeVar("T")
@@ -48,13 +48,14 @@ def is_human(user: User, office: Office, me: User) -> bool:
 
 def seats(
     agents: Iterable[str],
+    wanted: Wanted,
     posts: Mapping[str, Post],
     memory: Memory,
     users: Directory[User],
-    office: Office,
     me: User,
 ) -> list[Seat]:
     """A seat for each post, and one for each account that one of `agents` has left."""
+    office, visited = wanted.office, set(agents)
     records = {record.login: record for record in memory.accounts}
     held = [
         _seat(agent, post, records.get(post.login), users, office, me)
@@ -62,12 +63,18 @@ def seats(
     ]
     logins = {seat.record.login for seat in held}
     ids = {seat.user.id for seat in held if seat.user}
-    wanted = set(agents)
     for record in memory.accounts:
-        if record.agent in wanted and record.login not in logins:
+        if record.agent in visited and record.login not in logins:
             user = _recorded(record, users)
             if user and user.id not in ids and not is_human(user, office, me):
                 held.append(Seat(record, user, None))
+    # An adopted account is locked even if its agent was never active.
+    ids |= {record.user_id for record in memory.accounts if record.user_id is not None}
+    for agent, login in office.adopt.items():
+        idle = agent in visited and agent in wanted.policy.agents and agent not in posts
+        user = users.by_name(login.lower()) if idle and login.lower() not in records else None
+        if user and user.id not in ids and not user.admin and not is_human(user, office, me):
+            held.append(Seat(AccountRecord(login.lower(), agent), user, None))
     return held
 
 

@@ -1,6 +1,6 @@
 """Loads what the planner must remember, and records the ids that a survey found for new names."""
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from bot.reconcile.state import AccountRecord, Bound, Kept, Memory, Observed
@@ -37,6 +37,9 @@ def bind_new(session: Session, observed: Observed) -> None:
     for seat in observed.seats:
         if seat.user and seat.record._replace(user_id=seat.user.id) not in known:
             bind_account(session, seat.record, seat.user.id)
+        if seat.post and seat.user and seat.record.locked and not seat.user.locked:
+            # Otherwise the bot would take an admin's later lock for its own, and lift it.
+            session.execute(update(Account).filter_by(login=seat.record.login).values(locked=False))
     for site in observed.sites:
         kind = {"listed": "repo", "vault": "own"}.get(site.kind)
         bound = bindings.get((kind or "", site.name), Bound())
@@ -60,7 +63,7 @@ def forget_old(session: Session, wanted: Wanted, observed: Observed) -> None:
         delete(Binding).where(Binding.kind == "approver", Binding.name.not_in(approvers))
     )
     if observed.scope.everything:
-        # An account that is no longer adopted has been cleared and locked, and is its owners' again.
+        # An account no longer adopted has been cleared and locked, and is its owners' again.
         adopted = [login.lower() for login in office.adopt.values()]
         session.execute(
             delete(Account).where(Account.nonce.is_(None), Account.login.not_in(adopted))

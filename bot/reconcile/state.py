@@ -1,13 +1,13 @@
 """What the planner is handed: what the bot remembers, and what it saw on the forge.
 
-Whatever could not be read is absent and has an entry in `failures`. Nothing is planned from it.
+Whatever could not be read is absent and has an entry in `findings`. Nothing is planned from it.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from bot.forge.types import ForgeToken, Level, Repo, Rule, User
+from bot.forge.types import ForgeToken, Level, Repo, Rule, User, can_write
 from bot.reconcile.wanted import Post, Scope
 
 
@@ -68,6 +68,8 @@ class TeamAccess:
     level: Level
     humans: frozenset[str]
     agents: frozenset[str]
+    # A direct grant below this level cannot be read from the forge.
+    shown: Level = "none"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ class Guard:
     # Collaborators with write or more who are not agents.
     writers: frozenset[str] = frozenset()
     teams: tuple[TeamAccess, ...] = ()
+
+    @property
+    def all_writers(self) -> frozenset[str]:
+        """Everyone but agents who can write, directly or through a team."""
+        return self.writers.union(*(team.humans for team in self.teams if can_write(team.level)))
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,8 @@ class Finding:
 
 # Stands in `Finding.agent` for a finding about the repo's protection.
 PROTECTION = "*"
+# Stands in `Finding.repo` for a finding about the org's teams, which answers no receipt line.
+TEAMS = "@"
 
 
 @dataclass(frozen=True)

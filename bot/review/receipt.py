@@ -19,7 +19,7 @@ def lines(
 ) -> Iterator[ReceiptLine]:
     """`now` is what the pass worked towards; its findings are `findings`."""
     troubles: dict[Subject, Finding] = {}
-    for finding in findings:
+    for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
         if finding.kind != "notice":
             troubles.setdefault((finding.repo, finding.agent), finding)
 
@@ -54,24 +54,26 @@ def lines(
             text = f"set up {vault}, with CLAUDE.md written and protected"
             yield line(text, same, (vault, agent), (vault, PROTECTION), (vault, None))
 
-    protected = set()
+    # Repos whose protection has its line, or needs none.
+    protected = {f.repo for f in findings if f.kind == "notice" and f.agent == PROTECTION}
     for repo, agent in sorted(scope.grants):
         old, new, current = before.post(agent), after.post(agent), now.post(agent)
         level = new.grants.get(repo) if new else None
         same = level == (current.grants.get(repo) if current else None)
         if new and level:
             if same and repo not in protected:
-                protected.add(repo)
                 text = f"protect the default branch of {repo}"
                 guarded = line(text, True, (repo, PROTECTION), (repo, None))
                 # With every grant on it withheld, nothing was protected either.
                 if guarded.outcome != "applied" or (repo, agent) not in troubles:
+                    protected.add(repo)
                     yield guarded
             yield line(f"grant {new.login} {level} on {repo}", same, (repo, agent), (repo, None))
-        elif old:
-            yield line(
-                f"remove {old.login} from {repo}", same, (repo, agent), (repo, None), taking=True
-            )
+        moved = old and new and old.login != new.login
+        if old and repo in old.grants and (moved or not level):
+            gone = current is None or current.login != old.login or repo not in current.grants
+            text = f"remove {old.login} from {repo}"
+            yield line(text, gone, (repo, agent), (repo, None), taking=True)
 
     if before.office.approvers != after.office.approvers:
         name = after.office.policy_repo.lower()

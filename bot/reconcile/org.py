@@ -1,0 +1,76 @@
+"""The users, repos and teams of the forge, each read at most once in a survey.
+
+A sweep lists them all and looks names up in those lists; a smaller scope asks for each thing by
+itself, so its cost does not grow with the org.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from bot.forge import ForgeError, ForgeReader
+from bot.forge.types import Repo, Team, User
+from bot.reconcile.identity import Directory
+from bot.reconcile.parallel import WORKERS
+
+
+def repo_directory(forge: ForgeReader, org: str) -> Directory[Repo]:
+    return Directory(cache(forge.repo_by_id), cache(lambda name: forge.repo(f"{org}/{name}")))
+
+
+class Org:
+    def __init__(self, forge: ForgeReader, name: str) -> None:
+        self.forge, self.name = forge, name
+        self.users = Directory(cache(forge.user_by_id), cache(forge.user))
+        self.repos = repo_directory(forge, name)
+        self.members = cache(forge.team_members)
+        # Empty until `list_everything`.
+        self.all_users: list[User] = []
+        self.all_repos: list[Repo] = []
+        self.all_teams: list[Team] = []
+        # By team id. None for a team that has every repo.
+        self._team_repos: dict[int, set[int] | None] = {}
+        self.knows_teams = False
+        # If the teams could not be listed, each repo is asked for its own.
+        self.teams_error: ForgeError | None = None
+
+    def list_everything(self) -> None:
+        # A list can shift between its pages, so a name that it lacks is asked for by itself.
+        def listed(items: Iterable[Any], key: Callable[[Any], Any], ask: Any) -> Any:
+            known = {key(item): item for item in items}
+            return lambda wanted: known.get(wanted) or ask(wanted)
+
+        with ThreadPoolExecutor(WORKERS) as pool:
+            users, repos = pool.submit(self.forge.users), pool.submit(self.forge.repos, self.name)
+            self._list_teams()
+            self.all_users, self.all_repos = users.result(), repos.result()
+        self.users = Directory(
+            listed(self.all_users, lambda user: user.id, self.users.by_id),
+            listed(self.all_users, lambda user: user.login.lower(), self.users.by_name),
+        )
+        self.repos = Directory(
+            listed(self.all_repos, lambda repo: repo.id, self.repos.by_id),
+            listed(self.all_repos, lambda repo: repo.name.lower(), self.repos.by_name),
+        )
+
+    def teams_on(self, repo: Repo) -> list[Team]:
+        if not self.knows_teams:
+            return self.forge.repo_teams(repo.full_name)
+        return [
+            team
+            for team in self.all_teams
+            if (ids := self._team_repos[team.id]) is None or repo.id in ids
+        ]
+
+    def _list_teams(self) -> None:
+        try:
+            teams = self.forge.teams(self.name)
+            for team in teams:
+                self.members(team.id)
+                ids = None if team.all_repos else self.forge.team_repos(team.id)
+                self._team_repos[team.id] = ids
+        except ForgeError as error:
+            self.teams_error = error
+        else:
+            self.all_teams, self.knows_teams = teams, True

@@ -1,0 +1,33 @@
+"""A few requests at a time, with progress for whoever watches."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# More at once makes the forge no faster.
+WORKERS = 4
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how many of those are done, and how many there are."""
+
+
+def quietly(what: str, done: int, total: int) -> None:
+    """The progress of work that nobody watches."""
+
+
+def each(
+    work: Callable[[T], R], items: Iterable[T], progress: Progress = quietly, what: str = ""
+) -> list[R]:
+    todo = list(items)
+    results: list[R] = []
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        for result in (pool.map if len(todo) > 1 else map)(work, todo):
+            results.append(result)
+            progress(what, len(results), len(todo))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,76 @@
+"""Which repos a survey visits, and what each of them is to the policy."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from bot.forge import ForgeError
+from bot.reconcile import identity
+from bot.reconcile.org import Org
+from bot.reconcile.parallel import each
+from bot.reconcile.state import Finding, Memory, Site
+from bot.reconcile.wanted import Scope
+from policy_schema import Office
+from policy_schema.layout import VAULT_PREFIX, vault_name
+
+
+def find_sites(
+    org: Org, office: Office, memory: Memory, policy_id: int, scope: Scope, housed: Iterable[str]
+) -> tuple[list[Site], list[Finding]]:
+    """The repos that `scope` covers, with the vaults of `housed`, and the lookups that failed."""
+    bindings, failures = memory.bindings, []
+    listed = {name.lower() for name in office.repos}
+    pairs: dict[str, set[str]] = {}
+    for name, agent in scope.grants:
+        pairs.setdefault(name, set()).add(agent)
+    names = set(pairs)
+    if scope.everything:
+        names |= listed | {name for kind, name in bindings if kind == "repo"}
+    elif scope.office:
+        names |= {name for name in listed if ("repo", name) not in bindings}
+    reserved = {b.forge_id for (kind, _), b in bindings.items() if kind == "own"}
+    reserved.add(policy_id)
+
+    def locate(key: tuple[str, str]) -> Site | None:
+        kind, name = key
+        try:
+            if kind == "policy":
+                return Site(name, "policy", org.repos.by_id(policy_id))
+            if kind == "vault":
+                repo, obstacle = identity.own_repo(name, org.name, memory, org.repos)
+                owner = None if scope.everything else frozenset([name[len(VAULT_PREFIX) :]])
+                return Site(name, "vault", repo, owner, obstacle)
+            repo, obstacle = identity.listed_repo(name, org.name, memory, org.repos, reserved)
+            agents = None if scope.everything else frozenset(pairs.get(name, ()))
+            return Site(name, "listed", repo, agents, obstacle)
+        except ForgeError as error:
+            failures.append(Finding("failed", f"{name}: {error}", name))
+            return None
+
+    # A repo stays with the listed name that it is bound to, whatever it is called now.
+    ranked = sorted(names, key=lambda n: (n not in listed, ("repo", n) not in bindings, n))
+    keys = [("listed", name) for name in ranked]
+    keys += [("vault", vault_name(agent)) for agent in sorted(housed)]
+    keys += [("policy", office.policy_repo.lower())] if scope.office else []
+    located = each(locate, keys)
+    sites = list(_once_each(site for site in located if site))
+    if None in located:
+        # A repo that could not be told apart must not be taken for one that grants nothing.
+        reserved |= {bound.forge_id for bound in bindings.values()}
+        known = {name for _, name in keys}
+        reserved |= {repo.id for repo in org.all_repos if repo.name.lower() in known}
+    else:
+        reserved = set()
+    seen = reserved | {site.repo.id for site in sites if site.repo}
+    others = [Site(r.name.lower(), "other", r) for r in org.all_repos if r.id not in seen]
+    return sites + others, failures
+
+
+def _once_each(sites: Iterable[Site]) -> Iterator[Site]:
+    """After a rename two names can stand for one repo. The first keeps it."""
+    first: dict[int, str] = {}
+    for site in sites:
+        if site.repo and first.setdefault(site.repo.id, site.name) != site.name:
+            twin = first[site.repo.id]
+            yield replace(site, repo=None, obstacle=f"{site.name} and {twin} are the same repo")
+        else:
+            yield site
