@@ -71,7 +71,8 @@ def test_a_write_that_cannot_be_read_back_is_not_reported_as_applied(scene):
     assert scene.office.catch_up().failed
     assert f"failed: grant agent-{scene.ada} write on ledger" in scene.receipt()
     assert scene.office.grant(scene.ada, "ledger") != "write"
-    scene.passes_until(lambda: blind.clear() or scene.applied())
+    scene.fault = passing
+    scene.office.catch_up()
     scene.check()
 
 
@@ -163,14 +164,14 @@ def ignoring_collaborators(request, forward):
 
 def test_a_200_that_ignored_a_field_is_reported_as_a_failure(scene):
     scene.merge_change()
-    ada, old = scene.ada, scene.old
+    ada, old, merge = scene.ada, scene.old, "enable_merge_whitelist"
     for fault, failures in (
         (
-            ignoring("prohibit_login", "restricted", "enable_merge_whitelist"),
+            ignoring("prohibit_login", "restricted", "protected_file_patterns", merge),
             [f"lock agent-{old}", f"set up the account agent-{ada}", "protect the default branch"],
         ),
         (
-            ignoring("enable_merge_whitelist", "protected_file_patterns"),
+            ignoring(merge, "protected_file_patterns"),
             [f"grant agent-{ada} write on ledger", f"set up vault-{ada}"],
         ),
         (ignoring_collaborators, [f"grant agent-{ada} write on ledger"]),
@@ -180,6 +181,17 @@ def test_a_200_that_ignored_a_field_is_reported_as_a_failure(scene):
         for failure in failures:
             assert f"failed: {failure}" in scene.receipt()
         scene.check_promises()
+    scene.fault = passing
+    scene.office.catch_up()
+    scene.check()
+
+
+def test_a_read_grant_that_came_out_as_write_is_taken_back(scene):
+    scene.merge_change()
+    scene.fault = ignoring("permission")
+    assert scene.office.catch_up().failed
+    assert f"failed: grant agent-{scene.ada} read on billing" in scene.receipt()
+    assert scene.office.grant(scene.ada, "billing") is None
     scene.fault = passing
     scene.office.catch_up()
     scene.check()
