@@ -37,7 +37,8 @@ def collaborators(office, repo):
 
 def test_a_hire_is_restricted_and_creates_no_repo_or_org(office):
     agent = office.agent(hire(office, "new"), ["all"])
-    assert agent.api.post("/user/repos", json={"name": "own"}).is_client_error
+    assert agent.api.post("/user/repos", json={"name": "own"}).is_error  # Gitea says 500.
+    assert office.admin.api.get(f"/repos/{agent.login}/own").status_code == 404
     assert agent.api.post("/orgs", json={"username": office.slug("own")}).is_client_error
     assert org.account(office, agent.login)["restricted"]
     org.edit_account(office, agent.login, restricted=False)
