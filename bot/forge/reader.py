@@ -104,10 +104,12 @@ class ForgeReader:
         return {204: True, 404: False}[reply.status_code]
 
     def teams(self, org: str) -> list[Team]:
-        return [wire.team(data) for data in self.http.all(route("orgs", org, "teams"))]
+        return [
+            wire.team(data, self.flavour) for data in self.http.all(route("orgs", org, "teams"))
+        ]
 
     def repo_teams(self, repo: str) -> list[Team]:
-        return [wire.team(data) for data in self.http.unpaged(in_repo(repo, "teams"))]
+        return [wire.team(data, self.flavour) for data in self.http.unpaged(in_repo(repo, "teams"))]
 
     def team_members(self, team_id: int) -> list[User]:
         return [wire.user(data) for data in self.http.all(route("teams", team_id, "members"))]

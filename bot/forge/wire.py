@@ -79,17 +79,14 @@ def repo(data: Any, now: datetime | None = None) -> Repo:
     )
 
 
-def team(data: Any) -> Team:
+def team(data: Any, flavour: Flavour) -> Team:
     # A team made of units reads "none" as a whole; what counts is its right on the code.
     whole = level(data["permission"])
     code = level((data.get("units_map") or {}).get("repo.code"))
-    return Team(
-        data["id"],
-        data["name"],
-        whole if whole == "admin" else code,
-        data["includes_all_repositories"],
-        whole,
-    )
+    held = whole if whole == "admin" else code
+    # Forgejo shows a member's effective level, units included.
+    shown = held if flavour == "forgejo" and whole == "none" else whole
+    return Team(data["id"], data["name"], held, data["includes_all_repositories"], shown)
 
 
 def rule(data: Any, flavour: Flavour) -> Rule:

@@ -126,7 +126,11 @@ class Writer:
             _expect(self.forge.is_collaborator(name, login))
         if action.masked:
             return lambda s: s.merge(MaskedGrant(repo_id=repo.id, agent=action.agent, level=level))
-        _expect(self.forge.level(name, login) == level)
+        shown = self.forge.level(name, login)
+        if level == "read" and can_write(shown) and isinstance(action, act.Grant):
+            # A forge that ignores the level gives write, which nobody approved.
+            self.forge.revoke(name, login)
+        _expect(shown == level)
         unmask = delete(MaskedGrant).filter_by(repo_id=repo.id, agent=action.agent)
         return lambda session: session.execute(unmask)
 
@@ -137,6 +141,7 @@ class Writer:
             if rule:
                 if any(u.login == action.login for u in self.forge.collaborators(name)):
                     self.forge.grant(name, action.login, "read")
+                    _expect(not can_write(self.forge.level(name, action.login)))
                 lifted = replace(rule, can_push=True, protected_files="", priority=None, others={})
                 self.forge.update_rule(
                     name, replace(lifted, push=replace(rule.push, enabled=False))

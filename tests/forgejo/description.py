@@ -29,8 +29,8 @@ class Operation:
     reply: type | None
 
     def matches(self, path):
-        # A branch's name may hold slashes.
-        pattern = self.path.replace("/branches/{branch}", "/branches/.+")
+        # A branch's name and a file's path may hold slashes.
+        pattern = re.sub(r"\{(branch|filepath)\}$", ".+", self.path)
         return re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", pattern), path)
 
 
