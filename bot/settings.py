@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     database_url_file: Path | None = None
     calls_per_minute: int = Field(default=600, ge=10)
+    claude_bin: str | None = None
     sweep_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
 
     @model_validator(mode="after")

@@ -16,22 +16,17 @@ def colleagues_list(call: Call, args: Arguments) -> Result:
 
 @operation("GET", "/overview")
 def office_overview(call: Call, args: Arguments) -> Result:
-    """Show who is running now, and how much open mail each agent has."""
+    """Show each agent with its status and how much open mail it has."""
     with call.bot.store.begin() as session:
         counts = (
             select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
         )
         mail = dict(session.execute(counts).all())
-        running: set[str] = set()
-    agents = [
-        {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}
-        for agent in _colleagues(call)
-    ]
+    agents = [{**agent, "open_mail": mail.get(agent["agent"], 0)} for agent in _colleagues(call)]
     statuses = Counter(agent["status"] for agent in agents)
     return {
         "org": call.now.office.org,
         "statuses": dict(statuses),
-        "running": sorted(running),
         "agents": agents,
     }
 

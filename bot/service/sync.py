@@ -24,6 +24,7 @@ from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
 from bot.review import comment, receipt
 from bot.review.post import sync_comment
 from bot.review.verdict import Receipt
+from bot.service import run_records
 from bot.service.windows import close_due
 from bot.store import in_force
 from bot.store.in_force import InForce
@@ -59,12 +60,18 @@ def chore_ids(bot: Bot) -> set[int]:
         return set(session.scalars(select(Chore.id)))
 
 
+def keep_time(bot: Bot) -> None:
+    """Record what has ended by itself, which leaves chores. Makes no request to the forge."""
+    close_due(bot)
+    run_records.end_all_killed(bot)
+
+
 def reconcile(
     bot: Bot, *, sweep: bool = False, observe: bool = False, progress: Progress = quietly
 ) -> Outcome:
     """All that was done, with the findings of the last pass."""
     done = []
-    close_due(bot)
+    keep_time(bot)
     with bot.store.lock("reconcile"):
         while True:
             with bot.store.begin() as session:
@@ -78,7 +85,7 @@ def reconcile(
                 if outcome.overtaken:
                     break
             else:
-                return Outcome(done, outcome.findings)
+                return Outcome(done, outcome.findings + run_records.delete_left_tokens(bot))
 
 
 def reconcile_part(bot: Bot, scope: Scope) -> Outcome:

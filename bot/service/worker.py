@@ -16,7 +16,7 @@ from bot.connection import Bot
 from bot.errors import BotError
 from bot.reconcile.state import Finding
 from bot.review.post import review_pulls
-from bot.service import sync, windows
+from bot.service import sync
 from bot.store.tables import Delivery, now
 
 log = structlog.get_logger()
@@ -72,7 +72,7 @@ class Worker:
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
                 ("review", self._review, self._review_wake, self._review_timer),
-                ("clock", lambda: windows.close_due(bot), threading.Event(), Timer(1)),
+                ("clock", lambda: sync.keep_time(bot), threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
         ]

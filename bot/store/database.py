@@ -9,7 +9,7 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy import create_engine, event, make_url
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
@@ -17,6 +17,10 @@ from sqlalchemy.orm import Session, sessionmaker
 from bot.errors import BotError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+class BusyError(BotError):
+    """A lock was not free within the seconds of patience given."""
 
 
 class Store:
@@ -38,9 +42,13 @@ class Store:
         return self._sessions.begin()
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
+    def lock(self, name: str, patience: float = -1) -> Iterator[None]:
         """Excludes other threads and processes, and is released if this one is killed."""
-        with FileLock(f"{self.file}.{name}.lock"):
+        try:
+            held = FileLock(f"{self.file}.{name}.lock").acquire(patience)
+        except Timeout:
+            raise BusyError(f"the lock {name} is held") from None
+        with held:
             yield
 
     def close(self) -> None:

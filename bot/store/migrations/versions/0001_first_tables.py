@@ -221,6 +221,27 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("agent", "capability", "target", "step_id"),
     )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=False),
+        sa.Column("ended_at", sa.DateTime(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
+        sa.Column("token_id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=False),
+        sa.Column("forge_token", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["token_id"],
+            ["tokens.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_runs_agent"), "runs", ["agent"], unique=False)
+    op.create_index(op.f("ix_runs_ended_at"), "runs", ["ended_at"], unique=False)
     _make_ledger_append_only()
 
 

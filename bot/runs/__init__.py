@@ -1,0 +1,1 @@
+"""Launches Claude Code as an agent, under its compiled settings."""

@@ -1,0 +1,108 @@
+"""The Claude Code process, spoken to in its stream of JSON lines."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from bot.errors import BotError
+from policy_schema.launch import not_accepted
+from policy_schema.problems import listing
+
+Event = dict[str, Any]
+
+EXITED: Event = {"type": "exited"}
+_START_SECONDS = 120
+
+
+class Client:
+    def __init__(self, process: subprocess.Popen[bytes], errors: Path) -> None:
+        self._process, self._errors = process, errors
+        self._events: queue.Queue[Event] = queue.Queue(1000)
+        threading.Thread(target=self._listen, args=[process.stdout], daemon=True).start()
+
+    def send(self, message: Mapping[str, Any]) -> None:
+        assert self._process.stdin
+        # If it has gone, the next event says so.
+        with suppress(OSError):
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def control(self, subtype: str) -> None:
+        self.send(
+            {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}
+        )
+
+    def next(self, patience: float) -> Event | None:
+        try:
+            return self._events.get(timeout=patience)
+        except queue.Empty:
+            return None
+
+    def check_settings(self, settings: Mapping[str, Any]) -> None:
+        """One bad value makes the client drop every rule and carry on, so ask what it took."""
+        self.control("get_settings")
+        deadline = time.monotonic() + _START_SECONDS
+        while (event := self.next(1) or {}).get("type") != "control_response":
+            if event is EXITED or time.monotonic() > deadline:
+                raise BotError(f"Claude Code did not start: {self.last_words()}")
+        reply = event["response"].get("response") or {}
+        faults = [str(error) for error in reply.get("errors") or ()]
+        if faults := faults or not_accepted(dict(settings), reply.get("effective")):
+            raise BotError(
+                "Claude Code did not accept the settings, so nothing ran: "
+                f"{listing(faults, most=3)}"
+            )
+
+    def last_words(self) -> str:
+        return (
+            " ".join(self._errors.read_text(errors="replace").split())[-400:] or "it gave no reason"
+        )
+
+    def _listen(self, output: IO[bytes]) -> None:
+        for line in output:
+            with suppress(ValueError):
+                if isinstance(event := json.loads(line), dict):
+                    self._events.put(event)
+        self._events.put(EXITED)
+
+
+@contextmanager
+def started(
+    command: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    credentials: Mapping[str, str],
+    errors: Path,
+) -> Iterator[Client]:
+    """The client and all that it started end with the block."""
+    shim = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
+    with errors.open("wb") as stderr:
+        pipes: dict[str, Any] = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": stderr,
+        }
+        process = subprocess.Popen(
+            [*shim, *command], cwd=cwd, env=environment, start_new_session=True, **pipes
+        )
+    try:
+        client = Client(process, errors)
+        client.send(credentials)
+        yield client
+    finally:
+        # Asked first, so that it ends its commands and clears the sandbox's placeholder files.
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,135 @@
+"""Prepares an agent's home: its vault, with a clone of each granted repo in work/.
+
+The agent can write anything in these clones, hooks and configuration included, and this runs outside
+the sandbox. So it uses libgit2, which starts no program, with the run's own token, and touches no
+clone that points outside itself. It never overwrites uncommitted work.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import CheckoutStrategy, RepositoryOpenFlag
+
+from bot.errors import BotError
+from bot.forge.types import Repo
+from policy_schema.launch import SHELF_FOLDER
+
+# The sandbox stands empty files in for these, and `git add -A` trips over them.
+_PLACEHOLDERS = (
+    ".bash_profile .bashrc .claude/ .gitconfig .gitmodules .idea .mcp.json .profile "
+    ".ripgreprc .vscode .zprofile .zshrc"
+)
+_MARK = "policybot-clone"
+
+
+@dataclass(frozen=True)
+class Source:
+    # The forge as the bot reaches it, and as the run does.
+    bot_url: str
+    run_url: str
+    token: str
+
+
+def prepare(
+    home: Path, source: Source, vault: Repo, repos: Mapping[str, Repo], warn: Callable[[str], None]
+) -> None:
+    folder = home / "vault"
+    _update(folder, source, vault, warn, merge=True)
+    exclude = folder / ".git" / "info" / "exclude"
+    exclude.parent.mkdir(exist_ok=True)
+    have = exclude.read_bytes().split(b"\n") if exclude.exists() else []
+    wanted = [f"/{name}".encode() for name in ("work/", *_PLACEHOLDERS.split())]
+    exclude.write_bytes(b"\n".join(dict.fromkeys(filter(None, have + wanted))) + b"\n")
+
+    work, shelf = folder / "work", home / SHELF_FOLDER
+    if work.is_symlink() or work.is_file():
+        raise BotError(f"{work} is not an ordinary folder; move it away")
+    work.mkdir(exist_ok=True)
+    shelf.mkdir(exist_ok=True)
+    for clone in sorted(work.iterdir()):
+        if clone.name not in repos and (clone / ".git" / _MARK).exists():
+            names = (shelf / f"{clone.name}{f'~{n}' * (n > 1)}" for n in count(1))
+            moved = clone.rename(next(name for name in names if not name.exists()))
+            warn(f"{clone.name} is no longer granted; its clone is now in {moved}")
+    for name, repo in repos.items():
+        if (shelf / name).exists() and not (work / name).exists():
+            (shelf / name).rename(work / name)
+        try:
+            _update(work / name, source, repo, warn, merge=False)
+        except BotError as error:
+            warn(str(error))
+
+
+def _update(
+    folder: Path, source: Source, repo: Repo, warn: Callable[[str], None], *, merge: bool
+) -> None:
+    try:
+        git = _open(folder, f"{source.run_url}/{repo.full_name}.git", repo.default_branch)
+        remote = git.remotes.create_anonymous(f"{source.bot_url}/{repo.full_name}.git")
+        callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("agent", source.token))
+        remote.fetch(["+refs/heads/*:refs/remotes/origin/*"], callbacks=callbacks)
+        if obstacle := _catch_up(git, repo.default_branch, merge=merge):
+            warn(f"{folder} is fetched but not brought up to date: {obstacle}")
+    except (pygit2.GitError, OSError, KeyError, ValueError) as error:
+        raise BotError(
+            f"cannot update {folder}: {str(error).replace(source.token, '***')}"
+        ) from None
+
+
+def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:
+    dot_git = folder / ".git"
+    if folder.is_symlink() or dot_git.is_symlink() or dot_git.is_file():
+        raise BotError(f"{folder} is not an ordinary clone, and is left alone; move it away")
+    if not dot_git.exists():
+        pygit2.init_repository(folder, initial_head=branch)
+    links = (
+        any(path.is_symlink() for path in dot_git.rglob("*")) or (dot_git / "commondir").exists()
+    )
+    git = pygit2.Repository(str(dot_git), RepositoryOpenFlag.NO_SEARCH)
+    if links or not git.workdir or Path(git.workdir).resolve() != folder.resolve():
+        raise BotError(f"{folder} points outside itself, and is left alone; move it away")
+    (dot_git / _MARK).touch()
+    # The vault's configuration is read-only in the sandbox, so the agent could set none of this.
+    for key, value in {
+        "remote.origin.url": url,
+        "remote.origin.fetch": "+refs/heads/*:refs/remotes/origin/*",
+        f"branch.{branch}.remote": "origin",
+        f"branch.{branch}.merge": f"refs/heads/{branch}",
+        "push.default": "current",
+    }.items():
+        git.config.set_multivar(key, ".*", value)
+    return git
+
+
+def _catch_up(git: pygit2.Repository, branch: str, *, merge: bool) -> str | None:
+    """Move the default branch to the forge's. Returns what stands in the way, if anything."""
+    name = f"refs/heads/{branch}"
+    theirs, ours = git.references.get(f"refs/remotes/origin/{branch}"), git.references.get(name)
+    if theirs is None:
+        return None
+    target = theirs.peel(pygit2.Commit).id
+    if ours is not None:
+        tip = ours.peel(pygit2.Commit).id
+        if tip == target or git.descendant_of(tip, target):
+            return None
+        if not git.descendant_of(target, tip):
+            # The office commits to a vault too, so its agent's unpushed notes often need this.
+            index = git.merge_commits(tip, target) if merge else None
+            if index is None or index.conflicts:
+                return f"{branch} has commits that the forge does not"
+            author = pygit2.Signature("policybot", "policybot@policybot.invalid")
+            message = f"Merge the forge's {branch}"
+            target = git.create_commit(
+                None, author, author, message, index.write_tree(git), [tip, target]
+            )
+    if git.references["HEAD"].target == name:
+        try:
+            strategy = CheckoutStrategy.SAFE | CheckoutStrategy.DONT_OVERWRITE_IGNORED
+            git.checkout_tree(git[target], strategy=strategy)  # type: ignore[no-untyped-call]
+        except pygit2.GitError:
+            return "that would overwrite uncommitted work"
+    git.references.create(name, target, force=True)
+    return None

@@ -1,0 +1,119 @@
+"""What a run needs from this machine. Each lack gets a line that says what to install or set."""
+
+import importlib.util
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from bot.connection import Bot
+from bot.errors import BotError
+from policy_schema import Office
+
+MODEL_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+# An older client takes settings that it does not know without a word, and ignores them.
+OLDEST_CLIENT = (2, 1, 358)
+_INSTALL = "install policybot's extra `agents`, or name a client in POLICYBOT_CLAUDE_BIN"
+
+
+def check_secrets_are_hidden(bot: Bot, office: Office) -> None:
+    state = Path(office.host.state_dir).resolve()
+    places = {"POLICYBOT_DATA_DIR": bot.settings.data_dir.expanduser()}
+    places |= {
+        f"POLICYBOT_{name.upper()}_FILE": path for name, path in bot.settings.secret_files.items()
+    }
+    places |= {"POLICYBOT_DATABASE_URL": bot.store.file} if bot.store.file else {}
+    for variable, path in places.items():
+        if not path.resolve().is_relative_to(state):
+            raise BotError(
+                f"{variable} lies outside host.state_dir, so an agent could read it; move "
+                f"it into {state}"
+            )
+
+
+def client(bot: Bot) -> str:
+    if named := bot.settings.claude_bin:
+        if found := shutil.which(named):
+            return str(Path(found).absolute())
+        raise BotError(f"POLICYBOT_CLAUDE_BIN names {named}, which is no program")
+    spec = importlib.util.find_spec("claude_agent_sdk")
+    if (
+        spec
+        and spec.origin
+        and (bundled := Path(spec.origin).parent / "_bundled" / "claude").exists()
+    ):
+        return str(bundled)
+    if found := shutil.which("claude"):
+        return found
+    raise BotError(f"Claude Code is not installed; {_INSTALL}")
+
+
+def check_version(program: str, environment: dict[str, str]) -> None:
+    try:
+        done = subprocess.run(
+            [program, "--version"],
+            env=environment,
+            capture_output=True,
+            timeout=60,
+            stdin=subprocess.DEVNULL,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        raise BotError(f"{program} does not start; {_INSTALL}") from None
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)", done.stdout)
+    if not found or tuple(map(int, found.groups())) < OLDEST_CLIENT:
+        raise BotError(
+            f"{program} is not Claude Code {'.'.join(map(str, OLDEST_CLIENT))} or newer; {_INSTALL}"
+        )
+
+
+def model_credentials() -> dict[str, str]:
+    found = {name: os.environ[name] for name in MODEL_CREDENTIALS if os.environ.get(name)}
+    if not found:
+        raise BotError(
+            "there is no model credential; set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
+        )
+    return found
+
+
+def check_sandbox(office: Office) -> None:
+    here = {"linux": "linux", "darwin": "macos"}.get(sys.platform, sys.platform)
+    if here != office.host.os:
+        raise BotError(
+            f"office.yaml compiles for {office.host.os}, and this is {here}; correct host.os"
+        )
+    if office.host.sandbox and here == "linux":
+        needed = {"bwrap": "bubblewrap", "socat": "socat"}
+        if missing := [package for program, package in needed.items() if not shutil.which(program)]:
+            raise BotError(f"the sandbox cannot start; install {' and '.join(missing)}")
+
+
+def local_addresses(office: Office) -> list[str]:
+    """Each ip:port at which the forge or the office is this machine, which the sandbox must be told."""
+    found = []
+    for url in map(urlsplit, (office.forge_url, office.office_url)):
+        port = url.port or (443 if url.scheme == "https" else 80)
+        found += [
+            f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
+            for ip in _own_addresses(url.hostname or "")
+        ]
+    return sorted(set(found))
+
+
+def _own_addresses(host: str) -> Iterator[str]:
+    try:
+        candidates = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+    except OSError:
+        return
+    for family, _, _, _, address in candidates:
+        # Only an address of this machine can be bound.
+        try:
+            with socket.socket(family) as probe:
+                probe.bind(address)
+        except OSError:
+            continue
+        yield str(address[0])

@@ -1,0 +1,148 @@
+"""All that a run is started with, worked out before anything is minted or written."""
+
+import os
+from dataclasses import dataclass
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.runs import budget, host
+from bot.service.compiled import compiled
+from bot.store.in_force import InForce
+from policy_schema import Compiled
+from policy_schema.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
+from policy_schema.layout import account_name, home_dir, is_slug
+
+OFFICE_TOKEN, FORGE_TOKEN = "OFFICE_TOKEN", "FORGE_TOKEN"
+# All of the caller's environment that reaches the client, beside the model's credential.
+_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
+
+
+class OverBudgetError(BotError):
+    pass
+
+
+@dataclass(frozen=True)
+class Launch:
+    agent: str
+    now: InForce
+    compiled: Compiled
+    settings: dict[str, Any]
+    mcp: dict[str, Any]
+    # Holds the files that the command names. None of them holds a credential.
+    folder: Path
+    home: Path
+    environment: dict[str, str]
+    most_usd: float | None
+    warnings: tuple[str, ...]
+
+    @property
+    def vault(self) -> Path:
+        return self.home / "vault"
+
+    def command(self, client: str, instructions: Path | None = None) -> list[str]:
+        model = self.now.policy.agents[self.agent].run.model
+        return [
+            *(
+                client,
+                "-p",
+                "--input-format",
+                "stream-json",
+                "--output-format",
+                "stream-json",
+                "--verbose",
+            ),
+            *("--settings", str(self.folder / "settings.json"), "--setting-sources", ""),
+            *("--strict-mcp-config", "--mcp-config", str(self.folder / "mcp.json")),
+            *("--tools", ",".join(BUILT_IN_TOOLS)),
+            # With no setting sources the client does not load CLAUDE.md by itself.
+            *("--append-system-prompt-file", str(instructions or self.vault / "CLAUDE.md")),
+            *(("--model", model) if model else ()),
+            *(("--max-budget-usd", f"{self.most_usd:.6f}") if self.most_usd else ()),
+        ]
+
+
+def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
+    office = now.office
+    output = compiled(now, agent, host.local_addresses(office))
+    if not now.is_active(agent):
+        raise BotError(f"{agent} is {now.status(agent)}, so cannot run")
+    host.check_secrets_are_hidden(bot, office)
+    home = Path(home_dir(office, agent))
+    homes = {path.name for path in home.parent.glob("*") if is_slug(path.name)}
+    secrets = (*host.MODEL_CREDENTIALS, OFFICE_TOKEN)
+    settings = tightened(output.settings, office, agent, secrets, homes - now.policy.agents.keys())
+    server = {
+        "type": "http",
+        "url": f"{office.office_url.rstrip('/')}/mcp",
+        "headers": {"Authorization": f"Bearer ${{{OFFICE_TOKEN}}}"},
+    }
+    most_usd, warnings = _allowance(bot, now, agent)
+    if office.host.sandbox and _bypasses_the_proxy(office.forge_url):
+        warnings.append(
+            "sandboxed git cannot reach a forge_url that is localhost or a private "
+            "address; give the forge a host name"
+        )
+    return Launch(
+        agent=agent,
+        now=now,
+        compiled=output,
+        settings=settings,
+        mcp={"mcpServers": {"office": server}},
+        folder=bot.settings.data_dir.expanduser().absolute() / "runs" / agent,
+        home=home,
+        environment=_environment(home, account_name(office, agent), office.forge_url),
+        most_usd=most_usd,
+        warnings=tuple(warnings),
+    )
+
+
+def _allowance(bot: Bot, now: InForce, agent: str) -> tuple[float | None, list[str]]:
+    limit = now.policy.agents[agent].budget
+    if limit is None:
+        return None, []
+    with bot.store.begin() as session:
+        left = round(budget.left(session, agent, limit), 6)
+    spent = f"{agent} has spent its budget of ${limit.daily_usd:g} for today"
+    if limit.mode == "warn":
+        return None, [spent] * (left <= 0)
+    if left <= 0:
+        raise OverBudgetError(
+            f"{spent}; it can run after midnight UTC, or under an approved budget.override"
+        )
+    return left, []
+
+
+def _environment(home: Path, login: str, forge_url: str) -> dict[str, str]:
+    # Git asks this helper, which answers from the environment, and only for the forge.
+    helper = f'!f() {{ echo username={login}; echo "password=${FORGE_TOKEN}"; }}; f'
+    identity = {"NAME": login, "EMAIL": f"{login}@policybot.invalid"}
+    return {
+        "PATH": os.defpath,
+        **{name: os.environ[name] for name in _PASSED if name in os.environ},
+        "HOME": str(home),
+        "SHELL": "/bin/bash",
+        "CLAUDE_CONFIG_DIR": str(home / CONFIG_FOLDER),
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        **{
+            f"GIT_{who}_{key}": value
+            for who in ("AUTHOR", "COMMITTER")
+            for key, value in identity.items()
+        },
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"credential.{forge_url}.helper",
+        "GIT_CONFIG_VALUE_0": helper,
+    }
+
+
+def _bypasses_the_proxy(url: str) -> bool:
+    name = urlsplit(url).hostname or ""
+    try:
+        return ip_address(name).is_private
+    except ValueError:
+        return name == "localhost"

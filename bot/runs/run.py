@@ -1,0 +1,150 @@
+"""One run, from minting its two tokens to revoking them."""
+
+import json
+import secrets
+from datetime import timedelta
+from pathlib import Path
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.types import Repo
+from bot.office import tokens
+from bot.reconcile.vault import files_for
+from bot.review import trust
+from bot.runs import client, home, host
+from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
+from bot.runs.watch import Console, Watch
+from bot.service import run_records
+from bot.service.bound import account_of, repo_bound_to
+from bot.store import ledger, tables
+from bot.store.database import BusyError
+from bot.store.tables import Run
+from policy_schema.layout import vault_name
+
+# The office token outlives the time limit by this much, for the start and the stop.
+_GRACE_SECONDS = 600
+
+
+def run_agent(bot: Bot, agent: str, prompt: str, seconds: float, by: str, console: Console) -> Run:
+    """Raises if the run cannot start. One run for each agent at a time: they would share a home."""
+    _admitted(bot, agent, by)
+    try:
+        with bot.store.lock(run_records.lock_name(agent), patience=2):
+            run_records.end_killed(bot, agent)
+            # Again, now that no other run can be spending.
+            return _run(bot, _admitted(bot, agent, by), prompt, seconds, by, console)
+    except BusyError:
+        raise BotError(f"{agent} is running already") from None
+
+
+def _admitted(bot: Bot, agent: str, by: str) -> Launch:
+    try:
+        return plan_launch(bot, trust.advance(bot), agent)
+    except OverBudgetError as error:
+        with bot.store.begin() as session:
+            ledger.record(session, "run.refused", str(error), agent=agent, actor=by)
+        raise
+
+
+def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console: Console) -> Run:
+    agent, now = launch.agent, launch.now
+    program, credentials = host.client(bot), host.model_credentials()
+    host.check_sandbox(now.office)
+    user, vault = account_of(bot, now, agent), repo_bound_to(bot, now, "own", vault_name(agent))
+    if user is None or vault is None or user.locked:
+        raise BotError(
+            f"{agent} has no working account and vault on the forge; `policybot apply` says why"
+        )
+    try:
+        for folder in (launch.home, launch.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BotError(
+            f"cannot create {error.filename} ({error.strerror}); see host.homes_dir in office.yaml"
+        ) from None
+    host.check_version(program, launch.environment)
+    for warning in launch.warnings:
+        console.note(f"Warning: {warning}.")
+
+    # On record before the forge token exists, so that a sweep finds it after a kill.
+    with bot.store.begin() as session:
+        expires = tables.now() + timedelta(seconds=seconds + _GRACE_SECONDS)
+        token, credentials[OFFICE_TOKEN] = tokens.for_agent(
+            session, now, agent, by, expires, "for one run"
+        )
+        name = run_records.TOKEN_PREFIX + secrets.token_hex(6)
+        run = Run(agent=agent, by=by, token_id=token.id, user_id=user.id, forge_token=name)
+        session.add(run)
+        session.flush()
+        ledger.record(
+            session,
+            "run.started",
+            f"run {run.id} of {agent} started",
+            agent=agent,
+            actor=by,
+            run=run.id,
+        )
+
+    def cut_off() -> None:
+        with bot.store.begin() as session:
+            run_records.revoke_office_token(session, run)
+        try:
+            run_records.delete_forge_token(bot, run)
+        except BotError as error:
+            console.note(f"Warning: the next sweep deletes this run's forge token: {error}.")
+
+    watch, outcome = Watch(bot, launch, run.id, console, credentials.values()), "could not start"
+    try:
+        credentials[FORGE_TOKEN] = bot.forge.create_token(
+            user.login, name, launch.compiled.token_scopes
+        )
+        _prepare_home(bot, launch, vault, credentials[FORGE_TOKEN], console)
+        command = launch.command(program, _write_files(launch))
+        errors = launch.folder / "stderr.txt"
+        with client.started(
+            command, launch.vault, launch.environment, credentials, errors
+        ) as claude:
+            claude.check_settings(launch.settings)
+            if reason := watch.lost_power():
+                raise BotError(f"the run did not start: {reason}")
+            outcome = "was cut off"
+            claude.send({"type": "user", "message": {"role": "user", "content": prompt}})
+            outcome = watch.follow(claude, seconds, cut_off)
+    finally:
+        cut_off()
+        with bot.store.begin() as session:
+            ended = session.get_one(Run, run.id)
+            run_records.end(
+                session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost
+            )
+    return ended
+
+
+def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Console) -> None:
+    now, repos = launch.now, {}
+    for name in launch.compiled.forge_grants:
+        if repo := repo_bound_to(bot, now, "repo", name):
+            repos[name] = repo
+        else:
+            console.note(f"Warning: {name} is granted, but is not on the forge.")
+    source = home.Source(bot.settings.forge_url, now.office.forge_url.rstrip("/"), token)
+    try:
+        home.prepare(
+            launch.home, source, vault, repos, lambda text: console.note(f"Warning: {text}.")
+        )
+    except OSError as error:
+        raise BotError(f"cannot prepare {error.filename}: {error.strerror}") from None
+
+
+def _write_files(launch: Launch) -> Path | None:
+    """Returns a stand-in for the vault's CLAUDE.md if that is not what the policy in force says."""
+    for name, value in {"settings.json": launch.settings, "mcp.json": launch.mcp}.items():
+        (launch.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
+    wanted = files_for(launch.agent, launch.now.policy.agents[launch.agent].instructions)[
+        "CLAUDE.md"
+    ]
+    own = launch.vault / "CLAUDE.md"
+    if own.is_file() and not own.is_symlink() and own.read_bytes() == wanted:
+        return None
+    (launch.folder / "CLAUDE.md").write_bytes(wanted)
+    return launch.folder / "CLAUDE.md"

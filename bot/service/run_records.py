@@ -1,0 +1,101 @@
+"""The record of runs, and the clearing up after one that was killed.
+
+A run holds its agent's lock for as long as it lives, so a free lock beside an unfinished record
+means that the process is gone.
+"""
+
+from datetime import datetime
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.reconcile.state import Finding
+from bot.reconcile.wanted import Scope
+from bot.store import ledger
+from bot.store.database import BusyError
+from bot.store.tables import Chore, Run, Token, now
+
+TOKEN_PREFIX = "policybot-run-"
+
+
+def lock_name(agent: str) -> str:
+    return f"run-{agent}"
+
+
+def running(session: Session) -> set[str]:
+    return set(session.scalars(select(Run.agent).where(Run.ended_at.is_(None))))
+
+
+def spent_since(session: Session, agent: str, moment: datetime) -> float:
+    """A run's cost is known when it ends, and counts then."""
+    return (
+        session.scalar(
+            select(func.sum(Run.cost_usd)).where(Run.agent == agent, Run.ended_at >= moment)
+        )
+        or 0.0
+    )
+
+
+def spent_today(session: Session, agent: str) -> float:
+    return spent_since(session, agent, now().replace(hour=0, minute=0, second=0, microsecond=0))
+
+
+def revoke_office_token(session: Session, run: Run) -> None:
+    session.execute(
+        update(Token).filter_by(id=run.token_id, revoked_at=None).values(revoked_at=now())
+    )
+
+
+def end(session: Session, run: Run, outcome: str, cost: float | None) -> None:
+    revoke_office_token(session, run)
+    run.ended_at, run.outcome, run.cost_usd = now(), outcome, cost
+    price = "its cost is unknown" if cost is None else f"it cost ${cost:.4f}"
+    text = f"run {run.id} of {run.agent} {outcome}; {price}"
+    ledger.record(
+        session, "run.ended", text, agent=run.agent, run=run.id, outcome=outcome, cost_usd=cost
+    )
+
+
+def end_killed(bot: Bot, agent: str) -> None:
+    """The caller holds the agent's lock."""
+    with bot.store.begin() as session:
+        for run in session.scalars(select(Run).filter_by(agent=agent, ended_at=None)).all():
+            end(session, run, "was killed", None)
+            session.add(Chore(scope=Scope().as_json()))
+
+
+def end_all_killed(bot: Bot) -> None:
+    with bot.store.begin() as session:
+        agents = running(session)
+    for agent in agents:
+        try:
+            with bot.store.lock(lock_name(agent), patience=0):
+                end_killed(bot, agent)
+        except BusyError:
+            continue
+
+
+def delete_forge_token(bot: Bot, run: Run) -> None:
+    """Forge tokens never expire by themselves."""
+    if user := bot.forge.user_by_id(run.user_id):
+        for token in bot.forge.tokens(user.login):
+            if token.name == run.forge_token:
+                bot.forge.delete_token(user.login, token.id)
+    with bot.store.begin() as session:
+        session.execute(update(Run).filter_by(id=run.id).values(forge_token=None))
+
+
+def delete_left_tokens(bot: Bot) -> list[Finding]:
+    with bot.store.begin() as session:
+        runs = session.scalars(
+            select(Run).where(Run.ended_at.is_not(None), Run.forge_token.is_not(None))
+        ).all()
+    findings = []
+    for run in runs:
+        try:
+            delete_forge_token(bot, run)
+        except BotError as error:
+            findings.append(Finding("failed", f"the forge token of run {run.id}: {error}", "#"))
+    return findings
