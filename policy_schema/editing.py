@@ -5,6 +5,7 @@ each at the deepest node that differs.
 """
 
 import codecs
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,10 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 # From, to, and the text that goes between.
 Splice = tuple[int, int, str]
 
-_MOST_SPLICES = 300
+_MOST_SPLICES = 500
+# Each splice parses the file again, so a list that changes by more is written anew.
+_MOST_ITEM_CHANGES = 30
+_COMMA = re.compile(r"(?:\s|#.*)*,")
 _CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -47,7 +51,7 @@ def edit(data: bytes, add: Sequence[Any], remove: Iterable[str], status: str | N
             return text.encode(codec)
         start, end, insert = splice
         text = text[:start] + insert.replace("\n", newline) + text[end:]
-    return yaml.safe_dump(wanted, sort_keys=False, allow_unicode=True).encode()
+    raise yaml.YAMLError("the file cannot be changed in place")
 
 
 def _codec(data: bytes) -> str:
@@ -82,7 +86,9 @@ def _as_text(value: Any) -> Any:
 def _in_old_order(old: Any, new: Any) -> Any:
     """Order means nothing in a parameter list, so items that stay are not moved."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: _in_old_order(old.get(key), value) for key, value in new.items()}
+        # `via` has one value, so leaving it out asks for no change.
+        kept = {"via": old["via"]} if "via" in old else {}
+        return kept | {key: _in_old_order(old.get(key), value) for key, value in new.items()}
     if isinstance(old, list) and isinstance(new, list):
         return sorted(new, key=lambda item: old.index(item) if item in old else len(old))
     return new
@@ -121,22 +127,39 @@ def _under_key(text: str, parent: MappingNode, key: Node, node: Node, wanted: An
         )
         stop = _end(node) if parent.flow_style or not same_line else _line_end(text, _end(node))
         return colon, stop, " []" + same_line
-    if isinstance(node, ScalarNode) or type(_value(node)) is not type(wanted):
+    if _is_block_text(node):
+        return colon, len(text[: _end(node)].rstrip()), " " + _flow(wanted)
+    if isinstance(node, ScalarNode) or not _is_near(_value(node), wanted):
         return colon, _end(node), " " + _flow(wanted)
     return _splice(text, node, wanted)
 
 
+def _is_near(have: Any, wanted: Any) -> bool:
+    if isinstance(have, list) and isinstance(wanted, list):
+        return len(set(map(str, have)) ^ set(map(str, wanted))) <= _MOST_ITEM_CHANGES
+    return type(have) is type(wanted)
+
+
+def _is_block_text(node: Node) -> bool:
+    return isinstance(node, ScalarNode) and node.style in ("|", ">")
+
+
 def _add_key(text: str, node: MappingNode, name: str, value: Any) -> Splice:
     # A status reads best under the role.
-    after = next(
-        (v for k, v in node.value if name == "status" and k.value == "role"), node.value[-1][1]
+    key, after = next(
+        ((k, v) for k, v in node.value if name == "status" and k.value == "role"), node.value[-1]
     )
     if node.flow_style:
         return _end(after), _end(after), ", " + _flow({name: value}, bare=True)
     column = node.value[0][0].start_mark.column
-    at = _line_end(text, len(text[: _end(after)].rstrip()))
     body = _lines(value, column + 2) if isinstance(value, list) and value else " " + _flow(value)
-    return at, at, f"\n{' ' * column}{name}:{body}"
+    line = f"{' ' * column}{name}:{body}"
+    if _is_block_text(after):
+        # Its line breaks are part of its value, so none is put in or after it.
+        at = _end(after) if text[_end(after) - 1] == "\n" else key.start_mark.index - column
+        return at, at, f"{line}\n"
+    at = _line_end(text, _end(after))
+    return at, at, f"\n{line}"
 
 
 def _in_list(text: str, node: SequenceNode, have: list[Any], wanted: list[Any]) -> Splice | None:
@@ -151,21 +174,46 @@ def _in_list(text: str, node: SequenceNode, have: list[Any], wanted: list[Any]) 
             return _remove(text, node, index)
         return _splice(text, items[index], wanted[index], entry=not node.flow_style)
     last, new = items[-1], wanted[len(have)]
-    if node.flow_style:
-        return _end(last), _end(last), ", " + _flow(new)
     at = _line_end(text, _end(last))
+    if node.flow_style:
+        rest = text[_end(last) : at]
+        if not _has_own_lines(text, last):
+            return _end(last), _end(last), ", " + _flow(new)
+        line = f"\n{' ' * last.start_mark.column}{_flow(new)}"
+        if _COMMA.match(rest):
+            return at, at, f"{line},"
+        if not _COMMA.match(text, _end(last)):
+            return _end(last), at, f",{rest}{line}"
+        return _end(last), _end(last), ", " + _flow(new)
     dash = text.rindex("-", 0, last.start_mark.index)
     return at, at, _lines([new], dash - text.rfind("\n", 0, dash) - 1)
 
 
 def _remove(text: str, node: SequenceNode, index: int) -> Splice:
     items = node.value
-    if node.flow_style:
-        if index + 1 < len(items):
-            return items[index].start_mark.index, items[index + 1].start_mark.index, ""
-        return _end(items[index - 1]), _end(items[index]), ""
-    above = text.rindex("\n", 0, text.rindex("-", 0, items[index].start_mark.index))
-    return above - (text[above - 1] == "\r"), _line_end(text, _end(items[index])), ""
+    start, end = items[index].start_mark.index, _end(items[index])
+    if not node.flow_style:
+        return _whole_lines(text, text.rindex("-", 0, start), end)
+    comma, is_last = _COMMA.match(text, end), index + 1 == len(items)
+    if _has_own_lines(text, items[index]) and (comma or is_last):
+        if comma is None or "\n" not in comma[0]:
+            return _whole_lines(text, start, end)
+    if is_last and "#" not in text[_end(items[index - 1]) : start]:
+        return _end(items[index - 1]), end, ""
+    if not is_last and "#" not in text[end : items[index + 1].start_mark.index]:
+        return start, items[index + 1].start_mark.index, ""
+    return start, comma.end() if comma else end, ""
+
+
+def _has_own_lines(text: str, item: Node) -> bool:
+    before = text[item.start_mark.index - item.start_mark.column : item.start_mark.index]
+    after = text[_end(item) : _line_end(text, _end(item))]
+    return not before.strip() and not after.partition("#")[0].strip(" \t,")
+
+
+def _whole_lines(text: str, start: int, end: int) -> Splice:
+    above = text.rindex("\n", 0, start)
+    return above - (text[above - 1] == "\r"), _line_end(text, end), ""
 
 
 def _end(node: Node) -> int:

@@ -66,6 +66,7 @@ class Lookup(Arguments):
 def hr_agent_personnel(call: Call, args: Lookup) -> Result:
     """Without `agent`: every agent, the capability catalog, role templates, grantable repos, and
     your proposals with their verdicts. With it: that agent's personnel file and powers in force."""
+    call = _up_to_date(call)
     mine = proposals.verdicts(call.bot, call.caller.name)
     if args.agent is None:
         agents = [
@@ -73,7 +74,6 @@ def hr_agent_personnel(call: Call, args: Lookup) -> Result:
             for slug, p in sorted(call.now.policy.agents.items())
         ]
         return {"agents": agents, **catalog(call.now.office), "proposals": mine}
-    call = _up_to_date(call)
     data, about = _on_main(call, args.agent), [p for p in mine if p["agent"] == args.agent]
     if data is None and not about and args.agent not in call.now.policy.agents:
         raise UnknownAgentError(call.now, args.agent)
@@ -146,13 +146,13 @@ def hr_propose_change(call: Call, args: Change) -> Result:
         held = [entry_name(entry) for entry in entries_of(old)]
         if missing := [name for name in args.remove if name not in held]:
             raise invalid(
-                f"{args.agent} has no entry {show(missing[0])}. It has "
+                f"{args.agent} has no entry {listing(map(show, missing), 'or')} to remove. It has "
                 f"{listing(map(str, held)) or 'none'}."
             )
         data = edit(old, args.add, args.remove, args.status)
     except (yaml.YAMLError, UnicodeError, AttributeError, TypeError, RecursionError):
         raise conflict(
-            f"The file of {args.agent} on main cannot be read. A human has to mend it."
+            f"The file of {args.agent} on main cannot be changed in place. Ask a human to mend it."
         ) from None
     if data == old:
         raise invalid(

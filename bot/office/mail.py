@@ -28,6 +28,7 @@ from bot.reconcile.apply import create_own_repo
 from bot.reconcile.memory import recall
 from bot.reconcile.observe import repo_directory
 from bot.review.markdown import visible
+from bot.service.suspension import UnknownAgentError
 from bot.store import ledger, tables
 from bot.store.tables import Binding, Thread, stamp
 from policy_schema import Power
@@ -53,8 +54,10 @@ def mail_send(call: Call, args: Letter) -> Result:
     if not holds(powers, Power("mail.send", args.to)):
         allowed = listing(targets(powers, "mail.send"), most=20)
         raise denied(f"Your mail.send does not reach {show(args.to)}, only {allowed}.", "mail.send")
+    if args.to not in call.now.policy.agents:
+        raise UnknownAgentError(call.now, args.to)
     if not call.now.is_active(args.to):
-        raise not_found(f"There is no active agent {show(args.to)}.")
+        raise conflict(f"{args.to} is {call.now.status(args.to)}, and gets no mail.")
     repo = _mail_repo(call)
     title = f"{sender} to {args.to}: {visible(args.subject).translate(_INERT)}"[:255]
     number = call.bot.forge.open_issue(repo.full_name, title, _wrap(sender, args.body))
@@ -126,15 +129,15 @@ def mail_reply(call: Call, args: Reply) -> Result:
     """Answer in one of your open threads."""
     thread, repo = _own_thread(call, args.id)
     me = call.caller.name
-    if not thread.open:
+    # A human may have closed or reopened it.
+    _, is_open = call.bot.forge.issue(repo, thread.number)
+    if not is_open:
         raise conflict(f"Thread {thread.id} is closed. Start another with mail_send.")
     call.bot.forge.post_comment(repo, thread.number, _wrap(me, args.body))
     with call.bot.store.begin() as session:
         thread = session.get_one(Thread, thread.id)
-        thread.unread_by, thread.at = (
-            thread.recipient if me == thread.sender else thread.sender,
-            tables.now(),
-        )
+        thread.unread_by = thread.recipient if me == thread.sender else thread.sender
+        thread.open, thread.at = True, tables.now()
         ledger.record(
             session,
             "mail.replied",

@@ -17,6 +17,7 @@ from bot.store import ledger
 from bot.store.tables import Proposal, Reviewed, Step
 from policy_schema.effect import assess
 from policy_schema.layout import personnel_path
+from policy_schema.problems import Problem, listing
 
 MOST_OPEN = 5
 
@@ -47,7 +48,7 @@ def submit(
     merged = bot.mirror.read_with(now.commit, {path: data}, now.office)
     assessment = assess(now.policy, main_reading(bot, now), merged, proposer)
     if blocking := assessment.blocking:
-        text = " ".join(f"{problem.message} Fix: {problem.fix}" for problem in blocking[:10])
+        text = " ".join(_in_words(problem, path) for problem in blocking[:10])
         raise invalid(
             f"Nothing was opened. {text}", problems=[vars(problem) for problem in blocking]
         )
@@ -63,7 +64,8 @@ def submit(
         pull = mine.get(agent)
         if pull is None and len(mine) >= MOST_OPEN:
             raise conflict(
-                f"You have {MOST_OPEN} proposals open. Wait for a human to merge or close one."
+                f"You have {MOST_OPEN} proposals open, for {listing(sorted(mine))}. "
+                "Wait for a human to merge or close one."
             )
         branch = (
             pull.head_branch if pull else f"{PROPOSALS}{proposer}/{agent}-{secrets.token_hex(4)}"
@@ -72,7 +74,9 @@ def submit(
             session.merge(Proposal(branch=branch, proposer=proposer, agent=agent, reason=reason))
         if pull and not bot.mirror.fetch_commit(pull.head, pull.number):
             raise conflict(f"Pull request {pull.number} cannot be read just now. Try again.")
-        bot.mirror.push_file(branch, now.commit, pull.head if pull else None, path, data, title)
+        # A push voids the reviews given, so a call that is only repeated makes none.
+        if not (pull and _holds(bot, pull.head, now.commit, path, data)):
+            bot.mirror.push_file(branch, now.commit, pull.head if pull else None, path, data, title)
         # The reason is the agent's text, so it goes only into the review, which keeps it text.
         body = f"Proposed by the agent `{proposer}`. The review below gives its reason."
         opened = pull or bot.forge.open_pull(
@@ -89,6 +93,16 @@ def submit(
         review_pulls(bot, [opened.number])
     (verdict,) = verdicts(bot, proposer, opened.number)
     return {**result, **verdict, "url": opened.url, "updated": pull is not None}
+
+
+def _in_words(problem: Problem, path: str) -> str:
+    where = "" if problem.file == path else f"In {problem.file}, which must be mended first: "
+    return f"{where}{problem.message} Fix: {problem.fix}"
+
+
+def _holds(bot: Bot, head: str, main: str, path: str, data: bytes) -> bool:
+    found = bot.mirror.file(head, path)
+    return found is not None and found[1] == data and bot.mirror.contains(head, main)
 
 
 def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]:

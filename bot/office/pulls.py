@@ -1,5 +1,7 @@
 """Pull requests on granted repos, made as the agent, so the forge applies its rights as well."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import Field
@@ -37,13 +39,16 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
     """Open a pull request from a branch that you pushed. A human merges it."""
     repo, forge, agent = _granted(call, args.repo, "forge.write"), call.bot.forge, call.caller.name
     base = args.base or repo.default_branch
+    if args.head == base:
+        raise invalid(f"`head` is the branch that you pushed, and cannot be {show(base)} itself.")
     for branch in (args.head, base):
         if ":" in branch or ".." in branch or forge.branch(repo.full_name, branch) is None:
             raise invalid(f"{repo.name} has no branch {show(branch)}. Push it first.")
     try:
-        pull = forge.open_pull(
-            repo.full_name, args.head, base, args.title, args.body, sudo=own_login(call)
-        )
+        with _as_agent(call, repo) as login:
+            pull = forge.open_pull(
+                repo.full_name, args.head, base, args.title, args.body, sudo=login
+            )
     except ForgeError as error:
         if error.status == 409:
             raise conflict(f"{args.head} has a pull request already; a push updates it.") from None
@@ -66,16 +71,30 @@ def forge_list_prs(call: Call, args: Filter) -> Result:
         repos = [_granted(call, args.repo, "forge.read")]
     else:
         repos = [
-            r for name in forge_grants(call.caller.powers) if (r := bound_repo(call, "repo", name))
+            repo
+            for name in forge_grants(call.caller.powers)
+            if (repo := bound_repo(call, "repo", name)) and not repo.empty
         ]
+    pulls = []
+    for repo in repos:
+        with _as_agent(call, repo) as login:
+            found = call.bot.forge.latest_pulls(repo.full_name, args.state, sudo=login)
+        pulls += [_summary(repo, pull) for pull in found]
+    return {"pulls": pulls}
+
+
+@contextmanager
+def _as_agent(call: Call, repo: Repo) -> Iterator[str]:
     login = own_login(call)
-    return {
-        "pulls": [
-            _summary(repo, pull)
-            for repo in repos
-            for pull in call.bot.forge.latest_pulls(repo.full_name, args.state, sudo=login)
-        ]
-    }
+    try:
+        yield login
+    except ForgeError as error:
+        if error.status not in (403, 404):
+            raise
+        raise conflict(
+            f"The forge does not let you use pull requests on {repo.name}. A new grant takes "
+            "a moment, so try again shortly, or tell a lead."
+        ) from None
 
 
 def _granted(call: Call, name: str, capability: str) -> Repo:
