@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from bot.errors import BotError
+from bot.forge import ForgeError
 from bot.office import hr, tokens
 from bot.office.operation import (
     Arguments,
@@ -14,7 +15,9 @@ from bot.office.operation import (
     Line,
     Reason,
     Result,
+    conflict,
     denied,
+    invalid,
     not_found,
     operation,
 )
@@ -26,6 +29,7 @@ from bot.service import holdings, suspension, sync
 from bot.service.compiled import compiled
 from bot.store import ledger, tables
 from policy_schema.effect import assess
+from policy_schema.problems import show
 
 
 class OneAgent(Arguments):
@@ -56,6 +60,12 @@ class Draft(Arguments):
 @operation("POST", "/validate", "policy:read")
 def policy_validate(call: Call, args: Draft) -> Result:
     """Validate files laid over main, and show their effect and risk. Changes nothing."""
+    for path in args.files:
+        # It would match no policy file, and the draft would pass unread.
+        if "\\" in path or {"", ".", ".."} & set(path.split("/")):
+            raise invalid(
+                f"Write {show(path)} from the repo's root, as in agents/ada/personnel.yaml."
+            )
     now = trust.advance(call.bot)
     files = {path: None if text is None else text.encode() for path, text in args.files.items()}
     merged = call.bot.mirror.read_with(now.commit, files, now.office)
@@ -74,6 +84,8 @@ def who_can(call: Call, args: Holders) -> Result:
     """The agents that hold a repo or a capability, each with its line and its approval."""
     try:
         return {"holders": [vars(held) for held in holdings.who_can(call.bot, args.what, args.at)]}
+    except ForgeError:
+        raise
     except BotError as error:
         raise not_found(f"{error}.") from None
 
@@ -133,11 +145,13 @@ def agent_suspend(call: Call, args: Suspend) -> Result:
 @operation("POST", "/agents/{agent}/resume", "agent:suspend")
 def agent_resume(call: Call, args: OneAgent) -> Result:
     """End a suspension: the agent gets back what the policy in force gives it."""
+    if call.bot.observing:
+        raise conflict("This server only observes, and gives no access. Use `policybot resume`.")
     return _report(suspension.resume(call.bot, args.agent, call.caller.name))
 
 
 class NewToken(Arguments):
-    user: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")] = Field(
+    user: Annotated[str, StringConstraints(pattern=tokens.LOGIN)] = Field(
         description="A login, or a service's name."
     )
     capabilities: list[Literal[tokens.USER_CAPABILITIES]] = Field(min_length=1, max_length=20)  # type: ignore[valid-type]

@@ -1,5 +1,6 @@
 """The one way in to an operation, for routes, MCP tools and pages alike."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from bot.connection import Bot
 from bot.errors import BotError
 from bot.forge import ForgeError
 from bot.office import tokens
-from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid
+from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid, too_many
 from bot.service.suspension import UnknownAgentError
 from bot.store import in_force, ledger
 from policy_schema.problems import listing, printable
@@ -45,19 +46,16 @@ class Gate:
             raise RefusalError(401, "unauthorized", message)
         return Call(self.bot, now, tokens.caller_for(token, now))
 
+    def count(self, call: Call, cost: int = 1) -> None:
+        """All of a holder's tokens draw on one allowance."""
+        key = call.caller.key
+        if not self._limiter.hit(self._allowance, key, cost=cost):
+            reset = self._limiter.get_window_stats(self._allowance, key).reset_time
+            raise too_many("Too many calls.", max(1, math.ceil(reset - time.time())))
+
     def admit(self, call: Call, name: str, capabilities: tuple[str, ...], cost: int = 1) -> None:
         """The rate limit comes first, so that refused calls cannot flood the ledger."""
-        key = str(call.caller.is_agent), call.caller.name
-        if not self._limiter.hit(self._allowance, *key, cost=cost):
-            wait = max(
-                1,
-                round(
-                    self._limiter.get_window_stats(self._allowance, *key).reset_time - time.time()
-                ),
-            )
-            raise RefusalError(
-                429, "rate-limited", f"Too many calls. Try again in {wait} s.", retry_after=wait
-            )
+        self.count(call, cost)
         if call.caller.capabilities.isdisjoint(capabilities):
             with self._ledgered(call, name):
                 raise denied(
@@ -95,7 +93,7 @@ class Gate:
         except RefusalError as refusal:
             if refusal.status == 403 and call.caller.is_agent:
                 agent = call.caller.name
-                with self.bot.store.begin() as session:
+                with _as_refusals(), self.bot.store.begin() as session:
                     text = f"{agent} was refused {name}: {refusal}"
                     ledger.record(
                         session,

@@ -54,6 +54,10 @@ def invalid(message: str, **details: Any) -> RefusalError:
     return RefusalError(422, "invalid", message, **details)
 
 
+def too_many(what: str, wait: int) -> RefusalError:
+    return RefusalError(429, "rate-limited", f"{what} Try again in {wait} s.", retry_after=wait)
+
+
 @dataclass(frozen=True)
 class Caller:
     # An agent's slug, or a login.
@@ -62,6 +66,11 @@ class Caller:
     capabilities: frozenset[str]
     powers: frozenset[Power] = frozenset()
     expires: datetime | None = None
+
+    @property
+    def key(self) -> str:
+        """An agent and a human may share a name."""
+        return f"{'agent' if self.is_agent else 'user'}:{self.name}"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ An agent's token holds nothing of its own. It follows the agent's powers in forc
 """
 
 import hashlib
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -14,12 +15,13 @@ from sqlalchemy.orm import Session
 from bot.errors import BotError
 from bot.office.operation import Caller, Result
 from bot.service.suspension import UnknownAgentError
-from bot.store import ledger, tables
+from bot.store import in_force, ledger, tables
 from bot.store.in_force import InForce
 from bot.store.tables import Token, stamp
 from policy_schema.layout import ACCOUNT_PREFIX
 from policy_schema.problems import listing, show
 
+LOGIN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
 DECIDE = "approval.decide"
 USER_CAPABILITIES = (
     "policy:read",
@@ -42,9 +44,11 @@ def for_agent(
 ) -> tuple[Token, str]:
     if agent not in now.policy.agents:
         raise UnknownAgentError(now, agent)
-    if not now.is_active(agent):
+    minted = _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
+    # Read after the write: a suspension since `now` has missed this token, which would outlive it.
+    if not in_force.load(session).is_active(agent):
         raise BotError(f"{agent} is not active, so can hold no token")
-    return _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
+    return minted
 
 
 def for_user(
@@ -57,6 +61,10 @@ def for_user(
     note: str = "",
 ) -> tuple[Token, str]:
     held, login = sorted(set(capabilities)), login.lower()
+    if not re.fullmatch(LOGIN, login):
+        raise BotError(f"{show(login)} is no login: use up to 40 letters, digits, '.', '_' and '-'")
+    if login == ledger.BOT:
+        raise BotError(f"the ledger keeps the name {login} for the bot itself; choose another")
     if unknown := [name for name in held if name not in USER_CAPABILITIES]:
         raise BotError(f"{show(unknown[0])} is not one of {listing(USER_CAPABILITIES, 'or')}")
     if not held:
@@ -126,6 +134,8 @@ def as_json(token: Token) -> Result:
 
 
 def _mint(session: Session, token: Token) -> tuple[Token, str]:
+    if len(token.note) > 200 or not token.note.isprintable():
+        raise BotError("a note is one line of up to 200 printable characters")
     secret = f"pbt_{secrets.token_urlsafe(32)}"
     token.hash = _hash(secret)
     session.add(token)

@@ -4,7 +4,9 @@ The routes take the bare request, because FastAPI would read a declared body bef
 """
 
 import asyncio
+import codecs
 import json
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -17,12 +19,13 @@ from pydantic import BaseModel, ConfigDict
 
 from bot.office.admin import events_next
 from bot.office.gate import Gate
-from bot.office.operation import Operation, RefusalError, invalid
+from bot.office.operation import Operation, RefusalError, invalid, too_many
 from bot.office.registry import OPERATIONS
 from bot.web.body import read_body
 from bot.web.schemas import input_schema
 
 MAX_BODY = 8 * 1024 * 1024
+MAX_STREAMS = 10
 _POLL_SECONDS = 0.5
 _QUIET_POLLS = 30
 
@@ -66,6 +69,16 @@ def routes(gate: Gate) -> APIRouter:
             openapi_extra=_documented(operation, operation.capabilities[0]),
         )
 
+    streams: Counter[str] = Counter()
+
+    async def counted(holder: str, frames: AsyncIterator[str]) -> AsyncIterator[str]:
+        streams[holder] += 1
+        try:
+            async for frame in frames:
+                yield frame
+        finally:
+            streams[holder] -= 1
+
     @router.get(
         "/api/v1/events",
         operation_id="events_stream",
@@ -78,12 +91,15 @@ def routes(gate: Gate) -> APIRouter:
         token = request.headers.get("Authorization")
         call = await run_in_threadpool(gate.identify, token)
         await run_in_threadpool(gate.admit, call, "events_stream", events_next.capabilities)
-        after = request.headers.get("Last-Event-ID") or request.query_params.get("after")
-        first = await run_in_threadpool(gate.perform, call, events_next, {"after": after})
+        given = await _arguments(request)
+        if last_seen := request.headers.get("Last-Event-ID"):
+            given["after"] = last_seen
+        first = await run_in_threadpool(gate.perform, call, events_next, given)
+        if streams[call.caller.key] >= MAX_STREAMS:
+            raise too_many(f"You have {MAX_STREAMS} streams open; close one.", 5)
+        frames = counted(call.caller.key, _stream(gate, token, first))
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(
-            _stream(gate, token, first), headers=headers, media_type="text/event-stream"
-        )
+        return StreamingResponse(frames, headers=headers, media_type="text/event-stream")
 
     return router
 
@@ -92,26 +108,35 @@ def _endpoint(gate: Gate, operation: Operation) -> Callable[[Request], Awaitable
     async def endpoint(request: Request) -> Response:
         call = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
         await run_in_threadpool(gate.admit_to, call, operation)
-        given: Any = dict(request.query_params)
+        given = await _arguments(request)
         if operation.method == "POST":
-            try:
-                given = pydantic_core.from_json(
-                    await read_body(request, MAX_BODY) or b"{}", allow_inf_nan=False
-                )
-            except ValueError as error:
-                raise invalid(f"The body is not JSON: {error}.") from None
-            if not isinstance(given, dict):
-                raise invalid("The body must be a JSON object.")
             # Powers may have gone while a slow body arrived.
             fresh = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
             if not operation.is_open_to(fresh.caller):
                 await run_in_threadpool(gate.admit_to, fresh, operation)
             call = fresh
-        return JSONResponse(
-            await run_in_threadpool(gate.perform, call, operation, given | request.path_params)
-        )
+        return JSONResponse(await run_in_threadpool(gate.perform, call, operation, given))
 
     return endpoint
+
+
+async def _arguments(request: Request) -> dict[str, Any]:
+    """None is dropped unread: `?dry_run=true` on a POST must not start a real run."""
+    given: Any = dict(request.query_params)
+    if request.method == "POST":
+        if given:
+            raise invalid("A POST takes its arguments as a JSON body, not in the address.")
+        body = (await read_body(request, MAX_BODY)).removeprefix(codecs.BOM_UTF8)
+        try:
+            given = pydantic_core.from_json(body or b"{}", allow_inf_nan=False)
+        except ValueError as error:
+            raise invalid(f"The body is not JSON: {error}.") from None
+        if not isinstance(given, dict):
+            raise invalid("The body must be a JSON object.")
+    for name, value in request.path_params.items():
+        if str(given.get(name, value)) != value:
+            raise invalid(f"`{name}` is given twice, and differs from the one in the path.")
+    return {**given, **request.path_params}
 
 
 async def _stream(gate: Gate, token: str | None, batch: dict[str, Any]) -> AsyncIterator[str]:
@@ -121,7 +146,8 @@ async def _stream(gate: Gate, token: str | None, batch: dict[str, Any]) -> Async
             yield f"id: {event['id']}\nevent: {event['kind']}\ndata: {json.dumps(event)}\n\n"
         if not batch["events"]:
             if quiet % _QUIET_POLLS == 0:
-                yield ": waiting\n\n"
+                # With the id, a client that has seen no event yet can still resume without a gap.
+                yield f": waiting\nid: {batch['last']}\n\n"
             quiet += 1
             await asyncio.sleep(_POLL_SECONDS)
         try:

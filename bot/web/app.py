@@ -48,7 +48,9 @@ def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def misdirected(request: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        # The phrase for 413 differs between Python versions.
+        phrase = "too large" if error.status_code == 413 else HTTPStatus(error.status_code).phrase
+        code = phrase.lower().replace(" ", "-")
         response = await refusal(request, RefusalError(error.status_code, code, error.detail))
         response.headers.update(error.headers or {})
         return response

@@ -46,8 +46,16 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         assert context.request
         return await run_in_threadpool(gate.identify, context.request.headers.get("Authorization"))
 
+    async def browsing(context: Context) -> Call:
+        try:
+            call = await identify(context)
+            gate.count(call)
+        except RefusalError as refusal:
+            raise _error(refusal) from None
+        return call
+
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        caller = (await identify(context)).caller
+        caller = (await browsing(context)).caller
         return types.ListToolsResult(
             tools=[TOOLS[n] for n, op in OPERATIONS.items() if op.is_open_to(caller)]
         )
@@ -56,9 +64,10 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            if params.name not in OPERATIONS:
+            call, operation = await identify(context), OPERATIONS.get(params.name)
+            if operation is None:
+                gate.count(call)
                 raise not_found(f"There is no tool {show(params.name)}.")
-            call, operation = await identify(context), OPERATIONS[params.name]
             return _result(
                 await run_in_threadpool(gate.call, call, operation, params.arguments or {})
             )
@@ -66,7 +75,7 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
             return _result(refusal.as_json(), is_error=True)
 
     async def list_resources(context: Context, _: object) -> types.ListResourcesResult:
-        call = await identify(context)
+        call = await browsing(context)
         named = {"catalog": CATALOG_URI}
         named |= {
             f"{a}-settings": SETTINGS_URI.format(agent=a) for a in sorted(call.now.policy.agents)
@@ -83,7 +92,7 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         try:
             value = await run_in_threadpool(_resource, gate, await identify(context), uri)
         except RefusalError as refusal:
-            raise MCPError(types.INVALID_PARAMS, str(refusal), refusal.as_json()) from None
+            raise _error(refusal) from None
         text = json.dumps(value, indent=2)
         return types.ReadResourceResult(
             contents=[types.TextResourceContents(uri=uri, mime_type=_JSON, text=text)]
@@ -123,7 +132,12 @@ def _resource(gate: Gate, call: Call, uri: str) -> Any:
         return gate.call(call, policy_compiled, {"agent": found[1]})["settings"]
     if uri == CATALOG_URI:
         return gate.call(call, policy_catalog, {})
+    gate.count(call)
     raise not_found(f"There is no resource {show(uri)}.")
+
+
+def _error(refusal: RefusalError) -> MCPError:
+    return MCPError(types.INVALID_PARAMS, str(refusal), refusal.as_json())
 
 
 def _result(value: Result, *, is_error: bool = False) -> types.CallToolResult:
