@@ -5,6 +5,7 @@ committed file differs from what its function returns.
 """
 
 import json
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -14,6 +15,10 @@ from policy_schema.compiler import BASE_SCOPES, CA_TRUST
 from policy_schema.json_schema import office_schema, personnel_schema
 
 ROOT = Path(__file__).parent.parent
+# Run as a script, it cannot otherwise import its neighbours by the names that the tests use.
+sys.path.insert(0, str(ROOT))
+
+from scripts import api_contracts, api_page  # noqa: E402
 
 _CAPABILITIES = """\
 # Capabilities
@@ -127,6 +132,11 @@ def as_json(value: object) -> str:
 GENERATED: dict[str, Callable[[], str]] = {
     "contracts/office.schema.json": lambda: as_json(office_schema()),
     "contracts/personnel.schema.json": lambda: as_json(personnel_schema()),
+    "contracts/mcp-tool-names.json": lambda: as_json(list(api_contracts.tool_map())),
+    "contracts/mcp-capability-map.json": lambda: as_json(api_contracts.tool_map()),
+    "contracts/http-capability-map.json": lambda: as_json(api_contracts.route_map()),
+    "contracts/http-capability-routes.json": lambda: as_json(api_contracts.sample_requests()),
+    "docs/api.md": lambda: api_page.page(ROOT / "docs/api.md"),
     "docs/capabilities.md": capabilities_page,
 }
 
