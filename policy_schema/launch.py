@@ -21,7 +21,7 @@ def tightened(
     secrets: Iterable[str],
     strangers: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """`secrets` are variables to hide from commands; `strangers` are homes that agents have left."""
+    """`secrets` are variables to hide from commands; `strangers` are homes left behind."""
     settings, home = deepcopy(settings), home_dir(office, agent)
     hidden = [f"{home}/{SHELF_FOLDER}", *(home_dir(office, slug) for slug in sorted(strangers))]
     permissions = settings["permissions"]

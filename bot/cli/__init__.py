@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from bot.cli import adopt, audit, demo, diff, offline, operate, tokens
+from bot.cli import adopt, audit, demo, diff, offline, operate, runs, tokens
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ _COMMANDS = {
         "validate": offline.validate,
         "compile": offline.compile_agent,
         "diff": diff.diff,
+        "managed-settings": runs.managed_settings,
         "demo": demo.demo,
     },
     "Running the bot": {
@@ -35,6 +36,7 @@ _COMMANDS = {
         "import": adopt.import_accounts,
     },
     "Agents and their record": {
+        "run": runs.run,
         "suspend": audit.suspend,
         "resume": audit.resume,
         "who-can": audit.who_can,

@@ -64,7 +64,7 @@ def run(
         if prompt == "-":
             prompt = sys.stdin.buffer.read().decode(errors="replace")
         if sys.platform == "linux":
-            # Keeps the bot's token, in this process's /proc entry, from other programs of this user.
+            # Keeps the bot's token, in our /proc entry, from other programs of this user.
             ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)

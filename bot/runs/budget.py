@@ -10,7 +10,7 @@ from policy_schema.powers import targets
 
 
 def left(session: Session, agent: str, budget: Budget) -> float:
-    """An open override adds its sum, counted from when it opened, however far over the agent was."""
+    """An open override adds its sum, from when it opened, however far over the agent was."""
     within = budget.daily_usd - run_records.spent_today(session, agent)
     overrides = [
         (window.decided_at or tables.now(), float(usd))

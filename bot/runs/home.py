@@ -1,6 +1,6 @@
 """Prepares an agent's home: its vault, with a clone of each granted repo in work/.
 
-The agent can write anything in these clones, hooks and configuration included, and this runs outside
+The agent can write anything in these clones, even hooks and configuration, and this runs outside
 the sandbox. So it uses libgit2, which starts no program, with the run's own token, and touches no
 clone that points outside itself. It never overwrites uncommitted work.
 """

@@ -93,7 +93,7 @@ def check_sandbox(office: Office) -> None:
 
 
 def local_addresses(office: Office) -> list[str]:
-    """Each ip:port at which the forge or the office is this machine, which the sandbox must be told."""
+    """Each ip:port at which the forge or the office is this machine: the sandbox must be told."""
     found = []
     for url in map(urlsplit, (office.forge_url, office.office_url)):
         port = url.port or (443 if url.scheme == "https" else 80)
