@@ -29,4 +29,9 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
+      - name: Install the sandbox and allow the user namespaces that it needs
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq --yes bubblewrap socat
+          sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

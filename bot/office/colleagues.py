@@ -5,6 +5,7 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from bot.office.operation import Arguments, Call, Result, operation
+from bot.service import run_records
 from bot.store.tables import Thread
 
 
@@ -16,13 +17,17 @@ def colleagues_list(call: Call, args: Arguments) -> Result:
 
 @operation("GET", "/overview")
 def office_overview(call: Call, args: Arguments) -> Result:
-    """Show each agent with its status and how much open mail it has."""
+    """Show each agent with its status, whether it is running now, and how much open mail it has."""
     with call.bot.store.begin() as session:
         counts = (
             select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
         )
         mail = dict(session.execute(counts).all())
-    agents = [{**agent, "open_mail": mail.get(agent["agent"], 0)} for agent in _colleagues(call)]
+        running = run_records.running(session)
+    agents = [
+        {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}
+        for agent in _colleagues(call)
+    ]
     statuses = Counter(agent["status"] for agent in agents)
     return {
         "org": call.now.office.org,

@@ -13,6 +13,7 @@ from bot.reconcile import identity, memory, protection
 from bot.reconcile.state import AccountRecord, Bound, Memory
 from bot.reconcile.wanted import EVERYTHING
 from bot.review import trust
+from bot.service import run_records
 from bot.service.setup import checked, new_anchor
 from bot.service.sync import survey
 from bot.store import ledger
@@ -72,6 +73,10 @@ def offer(bot: Bot) -> Offer:
 
 def accept(bot: Bot, offered: Offer, actor: str) -> None:
     with bot.store.lock("reconcile"), bot.store.lock("trust"):
+        # First, since a second `trust` would find these accounts bound and not look again.
+        for _, row in offered.bindings:
+            if isinstance(row, Account):
+                run_records.delete_unrecorded_tokens(bot, row.user_id)
         with bot.store.begin() as session:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))
             if latest != (offered.now and offered.now.step):

@@ -4,6 +4,7 @@ A run holds its agent's lock for as long as it lives, so a free lock beside an u
 means that the process is gone.
 """
 
+from collections.abc import Callable
 from datetime import datetime
 
 from sqlalchemy import func, select, update
@@ -79,12 +80,23 @@ def end_all_killed(bot: Bot) -> None:
 
 def delete_forge_token(bot: Bot, run: Run) -> None:
     """Forge tokens never expire by themselves."""
-    if user := bot.forge.user_by_id(run.user_id):
-        for token in bot.forge.tokens(user.login):
-            if token.name == run.forge_token:
-                bot.forge.delete_token(user.login, token.id)
+    _delete_tokens(bot, run.user_id, lambda name: name == run.forge_token)
     with bot.store.begin() as session:
         session.execute(update(Run).filter_by(id=run.id).values(forge_token=None))
+
+
+def delete_unrecorded_tokens(bot: Bot, user_id: int) -> None:
+    """Those of runs that a lost database knew of, which no sweep would find."""
+    with bot.store.begin() as session:
+        known = set(session.scalars(select(Run.forge_token).filter_by(user_id=user_id)))
+    _delete_tokens(bot, user_id, lambda name: name.startswith(TOKEN_PREFIX) and name not in known)
+
+
+def _delete_tokens(bot: Bot, user_id: int, chosen: Callable[[str], bool]) -> None:
+    if user := bot.forge.user_by_id(user_id):
+        for token in bot.forge.tokens(user.login):
+            if chosen(token.name):
+                bot.forge.delete_token(user.login, token.id)
 
 
 def delete_left_tokens(bot: Bot) -> list[Finding]:
