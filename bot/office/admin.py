@@ -33,7 +33,7 @@ from policy_schema.problems import show
 
 
 class OneAgent(Arguments):
-    agent: Line
+    agent: Line = Field(description="The agent's slug.")
 
 
 @operation("GET", "/catalog", "policy:read")
@@ -95,10 +95,10 @@ class After(Arguments):
 
 
 class Search(After):
-    agent: Line | None = None
+    agent: Line | None = Field(None, description="Only events about this agent.")
     kind: Line | None = Field(None, description="A kind, or its first part.")
-    text: Line | None = None
-    before: Id | None = None
+    text: Line | None = Field(None, description="Found in the text, actor, agent or kind.")
+    before: Id | None = Field(None, description="Only events before this id.")
     limit: int = Field(100, ge=1, le=1000)
 
 
@@ -133,7 +133,7 @@ def reconcile_run(call: Call, args: Sweep) -> Result:
 
 
 class Suspend(OneAgent):
-    reason: Reason | None = None
+    reason: Reason | None = Field(None, description="Kept in the ledger.")
 
 
 @operation("POST", "/agents/{agent}/suspend", "agent:suspend")
@@ -156,7 +156,7 @@ class NewToken(Arguments):
     )
     capabilities: list[Literal[tokens.USER_CAPABILITIES]] = Field(min_length=1, max_length=20)  # type: ignore[valid-type]
     hours: float | None = Field(None, gt=0, le=100_000, description="It never outlives your own.")
-    note: Line | None = None
+    note: Line | None = Field(None, description="What it is for.")
 
 
 @operation("POST", "/tokens", "token:admin")
