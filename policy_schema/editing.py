@@ -18,7 +18,7 @@ Splice = tuple[int, int, str]
 _MOST_SPLICES = 500
 # Each splice parses the file again, so a list that changes by more is written anew.
 _MOST_ITEM_CHANGES = 30
-_COMMA = re.compile(r"(?:\s|#.*)*,")
+_COMMA = re.compile(r"(?:\s|#.*\n)*,")
 _CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -195,9 +195,8 @@ def _remove(text: str, node: SequenceNode, index: int) -> Splice:
     if not node.flow_style:
         return _whole_lines(text, text.rindex("-", 0, start), end)
     comma, is_last = _COMMA.match(text, end), index + 1 == len(items)
-    if _has_own_lines(text, items[index]) and (comma or is_last):
-        if comma is None or "\n" not in comma[0]:
-            return _whole_lines(text, start, end)
+    if _has_own_lines(text, items[index]) and not (comma and "\n" in comma[0]):
+        return _whole_lines(text, start, end)
     if is_last and "#" not in text[_end(items[index - 1]) : start]:
         return _end(items[index - 1]), end, ""
     if not is_last and "#" not in text[end : items[index + 1].start_mark.index]:

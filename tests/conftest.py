@@ -71,3 +71,11 @@ def office(new_office):
     made = new_office()
     with made.cleanup:
         yield made
+
+
+@pytest.fixture(scope="session")
+def desk(new_office):
+    """An office with agents and a running server, for the tests of the agents' tools."""
+    from tests.e2e.desk import Desk
+
+    return Desk(new_office())

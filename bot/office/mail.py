@@ -24,9 +24,9 @@ from bot.office.operation import (
 )
 from bot.office.places import bound_repo
 from bot.reconcile import identity
-from bot.reconcile.apply import create_own_repo
 from bot.reconcile.memory import recall
-from bot.reconcile.observe import repo_directory
+from bot.reconcile.org import repo_directory
+from bot.reconcile.writes import create_own_repo
 from bot.review.markdown import visible
 from bot.service.suspension import UnknownAgentError
 from bot.store import ledger, tables

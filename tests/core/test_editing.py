@@ -66,9 +66,9 @@ CASES = {
         " [mail.read, { forge.read: { repos: [a] } }]  # few\n",
     ),
     "a flow list of many lines grows by a line": (
-        " [\n  shell,  # one\n  mail.read  # two\n]\n",
+        " [\n  shell,  # one\n  mail.read  # two, say\n]\n",
         {"add": ["office.read"]},
-        " [\n  shell,  # one\n  mail.read,  # two\n  office.read\n]\n",
+        " [\n  shell,  # one\n  mail.read,  # two, say\n  office.read\n]\n",
     ),
     "a flow list of many lines shrinks by a line": (
         " [\n  shell,  # one\n  mail.read  # two\n]\n",
