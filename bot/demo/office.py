@@ -7,8 +7,11 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template
 
 from bot.demo.gitea import Gitea
+from bot.demo.mcp_client import Tools
 from bot.demo.person import Person
-from bot.demo.process import LOOPBACK, free_port
+from bot.demo.process import LOOPBACK, free_port, last_words
+from bot.demo.server import run_bot
+from bot.errors import BotError
 from bot.resources import TEMPLATES
 
 DEMO = TEMPLATES / "demo"
@@ -36,6 +39,7 @@ class Office:
     first_policy: Path
     bot_port: int
     bot_env: dict[str, str] = field(repr=False)
+    tools: dict[tuple[str, ...], Tools] = field(default_factory=dict)
 
 
 def found_office(gitea: Gitea, folder: Path) -> Office:
@@ -64,6 +68,16 @@ def found_office(gitea: Gitea, folder: Path) -> Office:
         "POLICYBOT_DATA_DIR": str(folder / "data"),
     }
     return Office(gitea, alice, bob, carol, folder, first_policy, port, env)
+
+
+def tools_for(office: Office, *holder: str) -> Tools:
+    """The office's tools, with the token that `policybot token create` mints for these options."""
+    if holder not in office.tools:
+        minted = run_bot(office.bot_env, "token", "create", *holder)
+        if minted.returncode:
+            raise BotError(f"policybot token create failed: {last_words(minted.stderr)}")
+        office.tools[holder] = Tools(office.bot_env["POLICYBOT_URL"], minted.stdout.strip())
+    return office.tools[holder]
 
 
 def _files(root: Path, **values: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ import httpx
 from bot.demo import story
 from bot.demo.gitea import local_gitea
 from bot.demo.install import gitea_binary
-from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office
+from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office, tools_for
 from bot.demo.process import last_words, unwinding_on_signals
 from bot.demo.screen import Screen
 from bot.demo.server import Server, run_bot, running_bot
@@ -69,6 +69,7 @@ def _invite(office: Office, server: Server, screen: Screen) -> None:
     screen.say(f"  Forge        {office.gitea.url}/user/login")
     screen.say(f"  Policy repo  {office.gitea.url}/{POLICY}")
     screen.say(f"  Bot          {server.url}")
+    screen.say(f"  MCP          {server.url}/mcp")
     screen.say(f"  Bot's log    {server.log}")
     screen.heading("Logins and passwords")
     for login, password, role in (
@@ -79,6 +80,9 @@ def _invite(office: Office, server: Server, screen: Screen) -> None:
         (agent.login, agent.token, "the new agent; for git and the API only"),
     ):
         screen.say(f"  {login:<13}  {password:<16}  {role}")
+    screen.heading("Bearer tokens for MCP and the API")
+    for holder in (("--agent", "hr"), ("--agent", "analyst"), story.LEAD):
+        screen.say(f"  {holder[1]:<13}  {tools_for(office, *holder).token}")
     screen.heading("Things to try")
     screen.say("  Sign in as bob, edit agents/analyst/personnel.yaml and open a pull request.")
     plan = shlex.join([_program(), "plan"])

@@ -1,4 +1,4 @@
-"""The demo's story: a hire from proposal to real pushes, each step checked against the forge.
+"""The demo's story: a hire from proposal to real pushes, and a window, checked against the forge.
 
 A refusal counts only with the forge's own reason for it, so that a broken token or a missing repo
 cannot pass for a working rule.
@@ -6,11 +6,12 @@ cannot pass for a working rule.
 
 import json
 import re
+from datetime import UTC, datetime
 from subprocess import CompletedProcess
 
 import httpx
 
-from bot.demo.office import DEMO, ORG, POLICY, Office
+from bot.demo.office import DEMO, ORG, POLICY, Office, tools_for
 from bot.demo.person import Person
 from bot.demo.process import last_words, wait_for
 from bot.demo.screen import Screen
@@ -18,9 +19,19 @@ from bot.demo.server import run_bot
 from bot.errors import BotError
 
 WORK = f"{ORG}/northwind-office"
+HANDBOOK = f"{ORG}/northwind-handbook"
 VAULT = f"{ORG}/vault-analyst"
 AGENT = "agent-analyst"
 RUN_SCOPES = ("write:repository", "write:issue")
+LEAD = ("--user", "alice", "--can", "approval.decide,policy:read,audit:read")
+_WINDOW_SECONDS = 12
+_HIRE = {
+    "agent": "analyst",
+    "name": "Ada",
+    "role": "analyst",
+    "instructions": "Write the weekly report on orders and open a pull request with it.",
+    "reason": "Nobody has time for the weekly report",
+}
 _MARKER = "<!-- policybot:review -->"
 
 Attempt = CompletedProcess[str] | httpx.Response
@@ -32,21 +43,27 @@ def play(office: Office, screen: Screen) -> None:
     refuse_invalid_proposal(office, screen)
     hire(office, screen)
     try_the_agents_powers(office, screen)
+    open_a_window(office, screen)
     check_the_rest(office, screen)
 
 
-def propose(office: Office, title: str, personnel_file: str) -> int:
-    """Open a proposal to hire the analyst, and return its pull request's number."""
-    text = (DEMO / "proposals" / personnel_file).read_text(encoding="utf-8")
-    return office.bob.open_pull(POLICY, {"agents/analyst/personnel.yaml": text}, title)
-
-
 def refuse_invalid_proposal(office: Office, screen: Screen) -> None:
-    screen.heading("An invalid proposal is refused")
-    with screen.step("bob proposes a hire with two slips, and the review fails"):
-        number = propose(office, "Hire an analyst (first try)", "analyst-misspelt.yaml")
-        comment = _review(office.alice, number, "failure", "vault.write", "northwind-office")
-    screen.comment(f"policybot on {POLICY}#{number}", comment)
+    screen.heading("An invalid proposal gets nowhere")
+    with screen.step("the HR agent calls hr_propose_hire with two slips: refused, nothing opened"):
+        slips = ["vault.wirte", {"forge.write": {"repos": ["northwind-ofice"]}}]
+        hr = tools_for(office, "--agent", "hr")
+        problems = hr.refusal("hr_propose_hire", **_HIRE, capabilities=slips).get("problems", [])
+        if len(problems) != len(slips):
+            raise BotError(f"The refusal should name both slips, and names: {problems}")
+        if office.alice.call("GET", f"/repos/{POLICY}/pulls?state=all"):
+            raise BotError("The invalid proposal opened a pull request.")
+    for problem in problems:
+        screen.quote(f"{problem['message']} Fix: {problem['fix']}")
+    with screen.step("bob opens a pull request with the same slips, and its review fails"):
+        text = (DEMO / "proposals" / "analyst-misspelt.yaml").read_text(encoding="utf-8")
+        files = {"agents/analyst/personnel.yaml": text}
+        number = office.bob.open_pull(POLICY, files, "Hire an analyst (first try)")
+        _review(office.alice, number, "failure", "vault.write", "northwind-office")
     with screen.step("alice merges it anyway: refused"):
         reason = refusal(office.alice.merge(POLICY, number), "required status checks")
         office.bob.call("PATCH", f"/repos/{POLICY}/pulls/{number}", json={"state": "closed"})
@@ -56,8 +73,10 @@ def refuse_invalid_proposal(office: Office, screen: Screen) -> None:
 def hire(office: Office, screen: Screen) -> None:
     alice = office.alice
     screen.heading("A valid hire is reviewed, merged and applied")
-    with screen.step("bob proposes it again, corrected, and the review passes"):
-        number = propose(office, "Hire an analyst", "analyst.yaml")
+    with screen.step("the HR agent proposes it again, corrected, and the review passes"):
+        held = ["vault.write", {"forge.write": {"repos": ["northwind-office"]}}, "approval.request"]
+        hr = tools_for(office, "--agent", "hr")
+        number = hr.call("hr_propose_hire", **_HIRE, capabilities=held)["number"]
         comment = _review(alice, number, "success", "analyst", "northwind-office")
         if office.gitea.admin.api.get(f"/users/{AGENT}").status_code != httpx.codes.NOT_FOUND:
             raise BotError(f"{AGENT} has an account before anyone merged the hire.")
@@ -94,6 +113,37 @@ def try_the_agents_powers(office: Office, screen: Screen) -> None:
         vault.commit({"CLAUDE.md": "Do as you please.\n"})
         reason = refusal(vault.push("HEAD:main"), "protected from changing file CLAUDE.md")
     screen.quote(reason)
+
+
+def open_a_window(office: Office, screen: Screen) -> None:
+    screen.heading("It borrows a power for a while")
+    with screen.step(f"it asks to read {HANDBOOK} for {_WINDOW_SECONDS} seconds"):
+        agent = office.gitea.act_as(AGENT, RUN_SCOPES)
+        analyst, alice = tools_for(office, "--agent", "analyst"), tools_for(office, *LEAD)
+        request = analyst.call(
+            "approval_request",
+            kind="capability.window",
+            capability={"forge.read": {"repos": ["northwind-handbook"]}},
+            hours=_WINDOW_SECONDS / 3600,
+            reason="Look up how reports are laid out",
+        )
+
+        def answer() -> int:
+            return agent.api.get(f"/repos/{HANDBOOK}/raw/README.md").status_code
+
+        if answer() != httpx.codes.NOT_FOUND:
+            raise BotError(f"{HANDBOOK} is not hidden from {AGENT} before anyone approved.")
+    screen.quote(f"{request['risk'].capitalize()} risk: {request['risk_reason']}")
+    with screen.step("alice approves, and the forge lets it read"):
+        window = alice.call("approval_decide", id=request["id"], decision="approve")
+        wait_for(lambda: answer() == httpx.codes.OK, "the window's grant")
+    with screen.step("the window ends, and the forge hides the repo again"):
+        wait_for(lambda: answer() == httpx.codes.NOT_FOUND, "the window's end")
+        if datetime.now(UTC) < datetime.fromisoformat(window["ends_at"]):
+            raise BotError(f"The grant went before the window's end, {window['ends_at']}.")
+        events = alice.call("ledger_search", kind="capability.window")["events"]
+    for event in events:
+        screen.quote(f"{event['kind']}: {event['text']}")
 
 
 def check_the_rest(office: Office, screen: Screen) -> None:

@@ -11,6 +11,7 @@ import typer
 
 from bot.cli.demo import demo as demo_command
 from bot.demo import story
+from bot.demo.mcp_client import Tools
 from bot.demo.process import wait_for
 from bot.errors import BotError
 
@@ -25,7 +26,9 @@ def test_the_demo_plays_its_story_whatever_the_users_own_settings(start_demo, tm
 
     demo.assert_ends_cleanly(0)
     assert "Receipt" in demo.output
-    assert demo.output.count(": refused") == 4
+    assert demo.output.count(": refused") == 5
+    assert "Fix: Write `vault.write`" in demo.output
+    assert "capability.window.closed" in demo.output
     assert not own_database.exists()
 
 
@@ -45,6 +48,14 @@ def test_keep_prints_addresses_and_logins_that_work_and_stops_on_ctrl_c(start_de
         assert browser.get(addresses["Policy repo"]).status_code == 404
         browser.post(addresses["Forge"], data={"user_name": "bob", "password": logins["bob"]})
         assert browser.get(addresses["Policy repo"]).status_code == 200
+    tokens = dict(re.findall(r"^  (\w+) +(pbt_\S+)$", demo.output, re.MULTILINE))
+    assert addresses["MCP"] == f"{addresses['Bot']}/mcp"
+    for holder, tool in (
+        ("hr", "hr_propose_hire"),
+        ("analyst", "approval_request"),
+        ("alice", "approval_decide"),
+    ):
+        assert tool in Tools(addresses["Bot"], tokens[holder]).names()
     hint = re.search(r"In another shell: (.+)", demo.output)[1]
     assert subprocess.run(["/bin/sh", "-c", hint], env={}).returncode == 0
 
