@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from policy_schema.layout import home_dir
+from policy_schema.layout import home_dir, vault_dir
 from policy_schema.models import Office
 
 # The client has others (subagents, worktrees, cron) that run under no rule at all.
@@ -31,7 +31,9 @@ def tightened(
     permissions["deny"].append(f"Edit(/{home}/{CONFIG_FOLDER}/**)")
     settings["autoMemoryEnabled"] = False
     if sandbox := settings.get("sandbox"):
-        sandbox["filesystem"]["denyRead"] += hidden
+        # Hiding all homes covers a colleague hired during the run. The vault was readable before.
+        sandbox["filesystem"]["denyRead"].append(office.host.homes_dir)
+        sandbox["filesystem"]["allowRead"].append(vault_dir(office, agent))
         sandbox["credentials"] = {"envVars": [{"name": name, "mode": "deny"} for name in secrets]}
     return settings
 

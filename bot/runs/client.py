@@ -85,15 +85,23 @@ def started(
 ) -> Iterator[Client]:
     """The client and all that it started end with the block."""
     shim = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
+    # The shim's guard sees this pipe close when this process dies, however it dies.
+    watched, lifeline = os.pipe()
     with errors.open("wb") as stderr:
         pipes: dict[str, Any] = {
             "stdin": subprocess.PIPE,
             "stdout": subprocess.PIPE,
             "stderr": stderr,
+            "pass_fds": [watched],
         }
         process = subprocess.Popen(
-            [*shim, *command], cwd=cwd, env=environment, start_new_session=True, **pipes
+            [*shim, str(watched), *command],
+            cwd=cwd,
+            env=environment,
+            start_new_session=True,
+            **pipes,
         )
+    os.close(watched)
     try:
         client = Client(process, errors)
         client.send(credentials)
@@ -106,3 +114,4 @@ def started(
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        os.close(lifeline)

@@ -5,6 +5,7 @@ the sandbox. So it uses libgit2, which starts no program, with the run's own tok
 clone that points outside itself. It never overwrites uncommitted work.
 """
 
+import stat
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -68,7 +69,12 @@ def _update(
 ) -> None:
     try:
         git = _open(folder, f"{source.run_url}/{repo.full_name}.git", repo.default_branch)
-        remote = git.remotes.create_anonymous(f"{source.bot_url}/{repo.full_name}.git")
+        url = f"{source.bot_url}/{repo.full_name}.git"
+        remote = git.remotes.create_anonymous(url)
+        if remote.url != url:
+            raise BotError(
+                f"{folder} redirects the forge's address, and is left alone; move it away"
+            )
         callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("agent", source.token))
         remote.fetch(["+refs/heads/*:refs/remotes/origin/*"], callbacks=callbacks)
         if obstacle := _catch_up(git, repo.default_branch, merge=merge):
@@ -85,11 +91,8 @@ def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:
         raise BotError(f"{folder} is not an ordinary clone, and is left alone; move it away")
     if not dot_git.exists():
         pygit2.init_repository(folder, initial_head=branch)
-    links = (
-        any(path.is_symlink() for path in dot_git.rglob("*")) or (dot_git / "commondir").exists()
-    )
-    git = pygit2.Repository(str(dot_git), RepositoryOpenFlag.NO_SEARCH)
-    if links or not git.workdir or Path(git.workdir).resolve() != folder.resolve():
+    git = pygit2.Repository(str(dot_git), RepositoryOpenFlag.NO_SEARCH) if _plain(dot_git) else None
+    if git is None or not git.workdir or Path(git.workdir).resolve() != folder.resolve():
         raise BotError(f"{folder} points outside itself, and is left alone; move it away")
     (dot_git / _MARK).touch()
     # The vault's configuration is read-only in the sandbox, so the agent could set none of this.
@@ -102,6 +105,13 @@ def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:
     }.items():
         git.config.set_multivar(key, ".*", value)
     return git
+
+
+def _plain(dot_git: Path) -> bool:
+    """Only files and folders, and none that makes git read another repo's."""
+    kinds = {stat.S_IFMT(path.lstat().st_mode) for path in dot_git.rglob("*")}
+    borrows = any((dot_git / name).exists() for name in ("commondir", "objects/info/alternates"))
+    return kinds <= {stat.S_IFREG, stat.S_IFDIR} and not borrows
 
 
 def _catch_up(git: pygit2.Repository, branch: str, *, merge: bool) -> str | None:

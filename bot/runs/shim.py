@@ -1,21 +1,32 @@
 """Becomes the client, with the credentials from the first line of stdin in its environment.
 
-It runs as a script of its own, so it imports nothing of the bot's.
+A client must not outlive the process that watches its powers, so a guard stays behind in its
+group and waits on a pipe from that process. This is a script, and imports nothing of the bot's.
 """
 
-import ctypes
 import json
 import os
 import signal
 import sys
+import time
 
-_PR_SET_PDEATHSIG = 1
+
+def guard(pipe: int) -> None:
+    os.closerange(0, 3)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.read(pipe, 1)
+    # Asked first: its commands are in groups of their own, which only it can end.
+    os.killpg(0, signal.SIGTERM)
+    time.sleep(3)
+    os.killpg(0, signal.SIGKILL)
+
 
 if __name__ == "__main__":
-    if sys.platform == "linux":
-        # A client must not outlive the process that watches its powers.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    watched, command = int(sys.argv[1]), sys.argv[2:]
+    if os.fork() == 0:
+        guard(watched)
+    os.close(watched)
     # Unbuffered, so that the rest of stdin is left for the client.
     with open(0, "rb", buffering=0, closefd=False) as stdin:
         credentials = json.loads(stdin.readline())
-    os.execve(sys.argv[1], sys.argv[1:], {**os.environ, **credentials})
+    os.execve(command[0], command, {**os.environ, **credentials})
