@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     forge_timeout: float = Field(default=30, gt=0, le=3600)
     repo: Annotated[str, AfterValidator(_full_name)]
     url: BaseUrl | None = None
+    desk_url: BaseUrl | None = None
     webhook_secret: SecretStr | None = None
     webhook_secret_file: Path | None = None
     data_dir: Path = Path("/var/lib/office/policybot")
@@ -80,6 +81,10 @@ class Settings(BaseSettings):
     @property
     def secret(self) -> str:
         return _required("webhook_secret", self.webhook_secret)
+
+    @property
+    def browser_url(self) -> str:
+        return self.desk_url or self.public_url
 
     @property
     def public_url(self) -> str:

@@ -10,6 +10,7 @@ from bot.forge import wire
 from bot.forge.shapes import checking_shapes
 from bot.forge.transport import ForgeError, StrangeReplyError, Transport, route
 from bot.forge.types import (
+    Application,
     Branch,
     Comment,
     ForgeToken,
@@ -76,6 +77,29 @@ class ForgeReader:
         """The repos that an account owns or reaches, directly or through a team."""
         found = self.http.all("/user/repos", sudo=login)
         return [(wire.repo(data), wire.reach(data)) for data in found]
+
+    def readable(self, org: str, login: str) -> set[int]:
+        """The ids of the org's repos that an account can read."""
+        try:
+            return {data["id"] for data in self.http.all(route("orgs", org, "repos"), sudo=login)}
+        except ForgeError as error:
+            if error.status not in (403, 404):
+                raise
+        # A private org is hidden from a collaborator who is not a member.
+        return {repo.id for repo, _ in self.reachable(login)}
+
+    def applications(self) -> list[Application]:
+        return [
+            Application(data["id"], data["name"], data["client_id"], tuple(data["redirect_uris"]))
+            for data in self.http.all("/user/applications/oauth2")
+        ]
+
+    def web_url(self, repo: str) -> str:
+        return str(self.http.json("GET", in_repo(repo))["html_url"])
+
+    def file(self, repo: str, commit: str, path: str) -> bytes:
+        where = in_repo(repo, "raw", *path.split("/"))
+        return self.http.send("GET", where, params={"ref": commit}).content
 
     def has_org(self, org: str) -> bool:
         return self.http.find(route("orgs", org)) is not None

@@ -153,3 +153,13 @@ class Hook:
 class ForgeToken:
     id: int
     name: str
+
+
+@dataclass(frozen=True)
+class Application:
+    """An OAuth2 application of the bot's account."""
+
+    id: int
+    name: str
+    client_id: str
+    redirects: tuple[str, ...]

@@ -48,6 +48,17 @@ class Forge(ForgeReader):
         path = route("users", login, "tokens", token_id)
         self.http.send("DELETE", path, basic_as=self.me.login, allow=[404])
 
+    def create_application(self, name: str, redirect: str) -> tuple[str, str]:
+        """Its client id and secret."""
+        body = {"name": name, "redirect_uris": [redirect], "confidential_client": True}
+        data = self.http.json("POST", "/user/applications/oauth2", body)
+        return data["client_id"], data["client_secret"]
+
+    def delete_application(self, application_id: int) -> None:
+        self.http.send(
+            "DELETE", route("user", "applications", "oauth2", application_id), allow=[404]
+        )
+
     def create_repo(self, org: str, name: str, description: str) -> Repo:
         body = {"name": name, "description": description, "private": True, "default_branch": "main"}
         return wire.repo(self.http.json("POST", route("orgs", org, "repos"), body))

@@ -45,7 +45,7 @@ def policy_catalog(call: Call, args: Arguments) -> Result:
 @operation("GET", "/agents/{agent}/compiled", "policy:read")
 def policy_compiled(call: Call, args: OneAgent) -> Result:
     """An agent's settings, tools, scopes and grants, from the policy in force and open windows."""
-    return compiled(call.now, args.agent).as_json()
+    return compiled(call.now, args.agent, colleagues=call.caller.sees).as_json()
 
 
 class Draft(Arguments):
@@ -106,7 +106,8 @@ class Search(After):
 def ledger_search(call: Call, args: Search) -> Result:
     """The latest matching events, or with `after` the next ones. Oldest first."""
     with call.bot.store.begin() as session:
-        return {"events": [ledger.as_json(e) for e in ledger.search(session, **args.model_dump())]}
+        found = ledger.search(session, among=call.caller.sees, **args.model_dump())
+    return {"events": [ledger.as_json(event) for event in found]}
 
 
 @operation("GET", "/events/next", "event:subscribe")

@@ -35,7 +35,7 @@ class Gate:
     def identify(self, authorization: str | None) -> Call:
         """Who holds this bearer token, and what they may do at this moment."""
         scheme, _, secret = (authorization or "").partition(" ")
-        with _as_refusals(), self.bot.store.begin() as session:
+        with as_refusals(), self.bot.store.begin() as session:
             token = tokens.find(session, secret.strip()) if scheme.lower() == "bearer" else None
             now = in_force.load(session) if token else None
         if token is None or now is None or (token.agent and not now.is_active(token.agent)):
@@ -79,7 +79,7 @@ class Gate:
             ]
             names = listing(operation.arguments.model_fields) or "no arguments"
             raise invalid(f"{'; '.join(faults)}. {operation.name} takes {names}.") from None
-        with self._ledgered(call, operation.name), _as_refusals():
+        with self._ledgered(call, operation.name), as_refusals():
             return operation.run(call, checked)
 
     def call(self, call: Call, operation: Operation, arguments: Any) -> Result:
@@ -93,7 +93,7 @@ class Gate:
         except RefusalError as refusal:
             if refusal.status == 403 and call.caller.is_agent:
                 agent = call.caller.name
-                with _as_refusals(), self.bot.store.begin() as session:
+                with as_refusals(), self.bot.store.begin() as session:
                     text = f"{agent} was refused {name}: {refusal}"
                     ledger.record(
                         session,
@@ -108,7 +108,7 @@ class Gate:
 
 
 @contextmanager
-def _as_refusals() -> Iterator[None]:
+def as_refusals() -> Iterator[None]:
     try:
         yield
     except UnknownAgentError as error:

@@ -66,6 +66,8 @@ class Caller:
     capabilities: frozenset[str]
     powers: frozenset[Power] = frozenset()
     expires: datetime | None = None
+    # The only agents that this caller may learn of. None: all.
+    sees: frozenset[str] | None = None
 
     @property
     def key(self) -> str:

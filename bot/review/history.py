@@ -74,7 +74,9 @@ def _merged(bot: Bot, branch: str, commit: str) -> Pull | None:
 def _being_merged(bot: Bot, branch: str, last: str, tip: Commit) -> Pull | None:
     mirror = bot.mirror
     with bot.store.begin() as session:
-        heads = session.scalars(select(Reviewed.head).where(Reviewed.open)).all()
+        rows = session.execute(select(Reviewed.number, Reviewed.head).where(Reviewed.open)).all()
+    # Another replica may have reviewed them, with a mirror of its own.
+    heads = [head for number, head in rows if head and mirror.fetch_commit(head, number)]
 
     def absorbed(head: str, by: str) -> bool:
         return mirror.merge(by, head).tree == mirror.commit(by).tree
@@ -83,7 +85,6 @@ def _being_merged(bot: Bot, branch: str, last: str, tip: Commit) -> Pull | None:
         mirror.contains(tip.id, head) > mirror.contains(last, head)
         or absorbed(head, tip.id) > absorbed(head, last)
         for head in heads
-        if head and mirror.has(head)
     ):
         return None
     deadline = time.monotonic() + _MARKING_SECONDS

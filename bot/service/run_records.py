@@ -15,7 +15,7 @@ from bot.errors import BotError
 from bot.reconcile.state import Finding
 from bot.reconcile.wanted import Scope
 from bot.store import ledger
-from bot.store.database import BusyError
+from bot.store.backends import BusyError
 from bot.store.tables import Chore, Run, Token, now
 
 TOKEN_PREFIX = "policybot-run-"

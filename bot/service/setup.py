@@ -17,6 +17,7 @@ from bot.reconcile.wanted import Scope
 from bot.resources import TEMPLATES
 from bot.review import trust
 from bot.review.examine import misplaced
+from bot.service import sign_in
 from bot.service.sync import reconcile_part
 from bot.store.tables import Anchor, Step
 from policy_schema import File, Policy, Problem, Reader, Reading
@@ -84,6 +85,8 @@ def initialise(
     for hook in old:
         forge.delete_hook(settings.repo, hook.id)
     say(f"Installed the webhook to {hook_url}.")
+    sign_in.register(bot)
+    say(f"People sign in to the desk at {settings.browser_url}.")
     return outcome
 
 

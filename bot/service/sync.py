@@ -24,7 +24,7 @@ from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
 from bot.review import comment, receipt
 from bot.review.post import sync_comment
 from bot.review.verdict import Receipt
-from bot.service import run_records
+from bot.service import findings, run_records
 from bot.service.windows import close_due
 from bot.store import in_force
 from bot.store.in_force import InForce
@@ -110,6 +110,8 @@ def _pass(
     if outcome.overtaken:
         return outcome
     _write_receipts(bot, now, scope, chores, outcome)
+    with bot.store.begin() as session:
+        findings.keep(session, scope, outcome.findings)
     if not observe and (scope.everything or not outcome.failed):
         with bot.store.begin() as session:
             session.execute(delete(Chore).where(Chore.id.in_(seen)))

@@ -30,9 +30,9 @@ _DATABASE_GONE = (
 )
 
 
-def _inode(file: Path) -> int | None:
+def _inode(file: Path | None) -> int | None:
     try:
-        return file.stat().st_ino
+        return file.stat().st_ino if file else None
     except OSError:
         return None
 

@@ -1,55 +1,45 @@
 """The database connection, its migrations, and locks that hold across processes."""
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from filelock import FileLock, Timeout
-from sqlalchemy import create_engine, event, make_url
+from sqlalchemy import event
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session, sessionmaker
 
 from bot.errors import BotError
+from bot.store import ledger
+from bot.store.backends import backend_for
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
-class BusyError(BotError):
-    """A lock was not free within the seconds of patience given."""
-
-
 class Store:
     def __init__(self, url: str) -> None:
-        try:
-            address = make_url(url)
-            self.engine = create_engine(
-                address, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 60}
-            )
-        except (SQLAlchemyError, ValueError, ImportError):
-            raise BotError("POLICYBOT_DATABASE_URL is not a database address") from None
-        self.file = Path(address.database or "")
-        event.listen(self.engine, "connect", _tune_sqlite)
+        self._backend = backend_for(url)
+        self.engine, self.file = self._backend.engine, self._backend.file
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
+        event.listen(self._sessions, "before_commit", self._append_events)
         self._migrate()
 
     def begin(self) -> AbstractContextManager[Session]:
         """One transaction. Rows stay readable after it."""
         return self._sessions.begin()
 
-    @contextmanager
-    def lock(self, name: str, patience: float = -1) -> Iterator[None]:
-        """Excludes other threads and processes, and is released if this one is killed."""
-        try:
-            held = FileLock(f"{self.file}.{name}.lock").acquire(patience)
-        except Timeout:
-            raise BusyError(f"the lock {name} is held") from None
-        with held:
-            yield
+    def lock(self, name: str, patience: float = -1) -> AbstractContextManager[None]:
+        """Excludes other threads, processes and replicas. Raises BusyError after `patience`."""
+        return self._backend.lock(name, patience)
+
+    def _append_events(self, session: Session) -> None:
+        if events := session.info.pop(ledger.PENDING, None):
+            # Last of all, so that nobody waits for a row while holding up the ledger.
+            session.flush()
+            self._backend.queue_for_ledger(session)
+            session.add_all(events)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -59,8 +49,7 @@ class Store:
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         try:
             with self.lock("migrate"), self.engine.begin() as connection:
-                # The driver would commit each CREATE alone, and a kill leave half a schema.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._backend.begin_schema_change(connection)
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
         except CommandError:
@@ -74,8 +63,3 @@ class Store:
 def reason(error: Exception) -> str:
     """The driver's own words, on one line and without the statement."""
     return re.sub(r"\s+", " ", str(getattr(error, "orig", None) or error)).strip()
-
-
-def _tune_sqlite(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA foreign_keys = ON")

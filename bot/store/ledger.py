@@ -1,6 +1,6 @@
 """The append-only record of what was approved and done."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import or_, select
@@ -9,6 +9,8 @@ from sqlalchemy.orm import Session
 from bot.store.tables import Event
 
 BOT = "policybot"
+# Where a session keeps its events until it commits.
+PENDING = "events"
 
 
 def record(
@@ -21,13 +23,15 @@ def record(
     **data: Any,
 ) -> None:
     """Add an event to the transaction that makes it true."""
-    session.add(Event(kind=kind, text=text, agent=agent, actor=actor, data=data))
+    event = Event(kind=kind, text=text, agent=agent, actor=actor, data=data)
+    session.info.setdefault(PENDING, []).append(event)
 
 
 def search(
     session: Session,
     *,
     agent: str | None = None,
+    among: Collection[str] | None = None,
     kind: str | None = None,
     text: str | None = None,
     before: int | None = None,
@@ -38,6 +42,8 @@ def search(
     query = select(Event).order_by(Event.id.desc() if after is None else Event.id).limit(limit)
     if agent:
         query = query.where(Event.agent == agent)
+    if among is not None:
+        query = query.where(Event.agent.in_(among))
     if kind:
         query = query.where(
             or_(Event.kind == kind, Event.kind.startswith(f"{kind}.", autoescape=True))

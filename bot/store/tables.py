@@ -31,10 +31,20 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class Words(TypeDecorator[str]):
+    """Text from anywhere. PostgreSQL cannot store a NUL, nor either database half a character."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
 class Table(DeclarativeBase):
     type_annotation_map: ClassVar = {
         datetime: Moment,
-        str: Text,
+        str: Words,
         dict[str, Any]: JSON,
         list[str]: JSON,
     }
@@ -258,6 +268,34 @@ class Run(Table):
     user_id: Mapped[int] = mapped_column(BigInteger)
     # The name of its token on the forge, until that is deleted.
     forge_token: Mapped[str | None]
+
+
+class OpenFinding(Table):
+    """Something that the latest pass over its part of the forge failed at, withheld or noticed."""
+
+    __tablename__ = "findings"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    kind: Mapped[str]
+    text: Mapped[str]
+    repo: Mapped[str | None]
+    agent: Mapped[str | None]
+
+
+class OAuthClient(Table):
+    """The one application on the forge through which people sign in."""
+
+    __tablename__ = "oauth_client"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    client_id: Mapped[str]
+    secret: Mapped[str]
+
+
+class SignIn(Table):
+    __tablename__ = "sign_ins"
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(BigInteger)
+    expires_at: Mapped[datetime]
 
 
 class Delivery(Table):

@@ -17,6 +17,7 @@ from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.service.worker import Worker
 from bot.web import api, mcp, webhook
+from bot.web.desk import routes as desk
 
 
 def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
@@ -40,6 +41,7 @@ def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
     )
     app.include_router(webhook.routes(worker, bot.settings.secret, bot.forge.me.id))
     app.include_router(api.routes(gate))
+    app.include_router(desk.routes(gate))
     app.include_router(mcp.routes(gate, mcp_sessions))
 
     @app.exception_handler(RefusalError)

@@ -10,11 +10,11 @@ from unittest.mock import patch
 import httpx
 import uvicorn
 
+from bot.demo.mcp_client import over_mcp
 from bot.office import tokens
 from bot.store import ledger
 from bot.web.app import create_app
 from scripts.generate import ROOT
-from tests.e2e.mcp_client import over_mcp
 
 
 def contract(name):

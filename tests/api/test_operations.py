@@ -5,8 +5,8 @@ import json
 import pytest
 from mcp import MCPError
 
+from bot.demo.mcp_client import over_mcp
 from tests.api.served import served
-from tests.e2e.mcp_client import over_mcp
 
 
 @pytest.fixture

@@ -1,0 +1,103 @@
+"""The grid of agents by repos and capabilities, a page of agents at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import ceil
+
+from fastapi import APIRouter, Request, Response
+
+from bot.store.in_force import InForce
+from bot.web.api import classed
+from bot.web.desk.site import PAGE_SIZE, Site, number
+from policy_schema import CATALOG, Personnel, Power
+from policy_schema.powers import effective, holds, minimal
+
+_CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
+_REPO = "repo:"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    title: str
+    window: bool
+
+
+@dataclass(frozen=True)
+class Row:
+    personnel: Personnel
+    status: str
+    cells: dict[str, Cell]
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    @router.get("/access", openapi_extra=classed("signed-in"))
+    def access(request: Request) -> Response:
+        viewer, query = site.viewer(request), request.query_params
+        site.gate.admit(viewer.call, "access", ("policy:read",))
+        now = viewer.call.now
+        powers = {slug: now.powers(slug) for slug in sorted(now.policy.agents) if viewer.sees(slug)}
+        words, column, show = (
+            query.get("q", "").casefold().split(),
+            query.get("holds"),
+            query.get("show"),
+        )
+        found = [
+            slug
+            for slug, held in powers.items()
+            if all(word in _words(now.policy.agents[slug]) for word in words)
+            and (not column or column in map(_column, held))
+            and {
+                "windows": slug in now.windows,
+                "active": now.is_active(slug),
+                "inactive": not now.is_active(slug),
+            }.get(show or "", True)
+        ]
+        pages = max(1, ceil(len(found) / PAGE_SIZE))
+        page = min(number(query.get("page")) or 1, pages)
+        rows = [_row(now, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
+        return site.page(
+            request,
+            "access",
+            rows=rows,
+            columns=_grouped(column for row in rows for column in row.cells),
+            choices=_grouped(_column(power) for held in powers.values() for power in held),
+            found=len(found),
+            total=len(powers),
+            page=page,
+            pages=pages,
+        )
+
+
+def _words(personnel: Personnel) -> str:
+    return f"{personnel.slug} {personnel.name} {personnel.role}".casefold()
+
+
+def _column(power: Power) -> str:
+    return _REPO + power.target if CATALOG[power.capability].grant else power.capability
+
+
+def _grouped(columns: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
+    """Each column's key and heading. One that nobody holds would only make the grid wider."""
+    used = set(columns)
+    repos = sorted((column for column in used if column.startswith(_REPO)), key=str.lower)
+    groups = {
+        "Repos": [(column, column.removeprefix(_REPO)) for column in repos],
+        "Capabilities": [(name, name) for name in _CAPABILITIES if name in used],
+    }
+    return {heading: group for heading, group in groups.items() if group}
+
+
+def _row(now: InForce, slug: str) -> Row:
+    personnel = now.policy.agents[slug]
+    standing = effective(personnel, now.office)
+    by_column: dict[str, list[Power]] = {}
+    for power in sorted(minimal(now.powers(slug))):
+        by_column.setdefault(_column(power), []).append(power)
+    cells = {}
+    for column, held in by_column.items():
+        capability = CATALOG[held[0].capability]
+        sentence = capability.sentence([power.target for power in held])
+        window = not all(holds(standing, power) for power in held)
+        cells[column] = Cell(capability.grant or "yes", f"Can {sentence}", window)
+    return Row(personnel, now.status(slug), cells)

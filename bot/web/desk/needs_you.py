@@ -1,0 +1,66 @@
+"""The first page: all that waits for a human."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import select
+
+from bot.office import approvals
+from bot.review.examine import main_reading
+from bot.store.tables import ApprovalRequest, OpenFinding, Proposal, Reviewed
+from bot.web.api import classed
+from bot.web.desk.site import Site, go_to, number
+from policy_schema.effect import waiting
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    bot = site.bot
+
+    @router.get("/", openapi_extra=classed("signed-in"))
+    def needs_you(request: Request) -> Response:
+        viewer = site.viewer(request)
+        site.gate.admit(viewer.call, "needs_you", ("policy:read",))
+        now = viewer.call.now
+        if not bot.mirror.has(now.commit):  # Another replica judged it.
+            bot.mirror.fetch_branch(now.anchor.branch)
+        waits = waiting(now.policy, main_reading(bot, now))
+        with bot.store.begin() as session:
+            pending = session.scalars(
+                select(ApprovalRequest).filter_by(state="pending").order_by(ApprovalRequest.id)
+            ).all()
+            pulls = session.execute(
+                select(Reviewed, Proposal)
+                .outerjoin(Proposal, Proposal.number == Reviewed.number)
+                .where(Reviewed.open, Reviewed.head != "")
+                .order_by(Reviewed.number)
+            ).all()
+            findings = session.scalars(
+                select(OpenFinding).order_by(OpenFinding.kind, OpenFinding.id)
+            ).all()
+            decided = session.get(ApprovalRequest, number(request.query_params.get("decided")) or 0)
+        findings = [finding for finding in findings if viewer.sees(finding.agent)]
+        return site.page(
+            request,
+            "needs_you",
+            requests=[
+                approvals.describe(now, asked) for asked in pending if viewer.sees(asked.agent)
+            ],
+            pulls=[(pull, by) for pull, by in pulls if viewer.sees(by.agent if by else None)],
+            waiting=[change for change in waits.changes if viewer.sees(change.agent)],
+            office_waiting=waits.office_changes if viewer.sees_all else (),
+            troubles=[finding for finding in findings if finding.kind != "notice"],
+            notices=[finding for finding in findings if finding.kind == "notice"],
+            decided=decided if decided and decided.decided_by == viewer.call.caller.name else None,
+        )
+
+    @router.post("/requests/{id}", openapi_extra=classed("signed-in", "approval.decide"))
+    async def decide(request: Request) -> Response:
+        viewer, fields = await site.form(request)
+        given = {
+            "id": request.path_params["id"],
+            "decision": fields.get("decision"),
+            "note": fields.get("note"),
+        }
+        decided = await run_in_threadpool(
+            lambda: site.call(viewer, approvals.approval_decide, **given)
+        )
+        return go_to(f"/?decided={decided['id']}")

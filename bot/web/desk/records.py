@@ -1,0 +1,101 @@
+"""The pages of what agents made and what happened: artifacts and the ledger."""
+
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
+
+from bot.office import admin
+from bot.store.tables import Artifact
+from bot.web.api import classed
+from bot.web.desk.site import HEADERS, PAGE_SIZE, Site, no_such, number
+
+# What a browser may show. Any other file is a download.
+_SHOWN = {
+    **dict.fromkeys((".html", ".htm"), "text/html"),
+    **dict.fromkeys((".txt", ".md", ".csv", ".tsv", ".json", ".yaml", ".log"), "text/plain"),
+    **dict.fromkeys((".jpg", ".jpeg"), "image/jpeg"),
+    **{f".{name}": f"image/{name}" for name in ("png", "gif", "webp")},
+    ".svg": "image/svg+xml",
+}
+# `sandbox` gives the file an origin of its own, with no scripts and no forms, even in its own tab.
+_AGENTS_FILE = (
+    "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
+)
+_LONGEST_TEXT = 100_000
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    bot = site.bot
+
+    def visible(request: Request) -> Artifact:
+        viewer = site.viewer(request)
+        site.gate.admit(viewer.call, "artifact", ("policy:read",))
+        with bot.store.begin() as session:
+            found = session.get(Artifact, number(request.path_params["id"]) or 0)
+        if found is None or not viewer.sees(found.agent):
+            raise no_such("artifact")
+        return found
+
+    def content(artifact: Artifact, path: str) -> bytes:
+        repo = bot.forge.repo_by_id(artifact.repo_id) if path in artifact.files else None
+        if repo is None:
+            raise no_such("file")
+        return bot.forge.file(repo.full_name, artifact.commit, f"{artifact.folder}/{path}")
+
+    @router.get("/artifacts", openapi_extra=classed("signed-in"))
+    def artifacts(request: Request) -> Response:
+        viewer, query = site.viewer(request), request.query_params
+        site.gate.admit(viewer.call, "artifacts", ("policy:read",))
+        latest = select(Artifact).order_by(Artifact.id.desc()).limit(PAGE_SIZE + 1)
+        if (agents := viewer.call.caller.sees) is not None:
+            latest = latest.where(Artifact.agent.in_(agents))
+        if agent := query.get("agent"):
+            latest = latest.filter_by(agent=agent)
+        if before := number(query.get("before")):
+            latest = latest.where(Artifact.id < before)
+        with bot.store.begin() as session:
+            found = session.scalars(latest).all()
+        return site.page(
+            request, "artifacts", artifacts=found[:PAGE_SIZE], more=len(found) > PAGE_SIZE
+        )
+
+    @router.get("/artifacts/{id}", openapi_extra=classed("signed-in"))
+    def artifact(request: Request) -> Response:
+        found = visible(request)
+        path = request.query_params.get("file") or next(iter(found.files))
+        if path not in found.files:
+            raise no_such("file")
+        kind = _SHOWN.get(PurePosixPath(path).suffix.lower(), "")
+        text = content(found, path).decode(errors="replace") if kind == "text/plain" else ""
+        values = {
+            "path": path,
+            "kind": kind,
+            "text": text[:_LONGEST_TEXT],
+            "cut": len(text) > _LONGEST_TEXT,
+        }
+        return site.page(request, "artifact", 200, artifact=found, **values)
+
+    @router.get("/artifacts/{id}/files/{path:path}", openapi_extra=classed("signed-in"))
+    def artifact_file(request: Request) -> Response:
+        path = PurePosixPath(request.path_params["path"])
+        data, kind = content(visible(request), str(path)), _SHOWN.get(path.suffix.lower())
+        headers = {**HEADERS, "Content-Security-Policy": _AGENTS_FILE}
+        if kind is None or "download" in request.query_params:
+            headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.name)}"
+        return Response(data, headers=headers, media_type=kind or "application/octet-stream")
+
+    @router.get("/ledger", openapi_extra=classed("signed-in"))
+    def ledger(request: Request) -> Response:
+        viewer, query = site.viewer(request), request.query_params
+        given = {name: query.get(name, "").strip() or None for name in ("text", "kind", "agent")}
+        arguments = {**given, "before": number(query.get("before")), "limit": PAGE_SIZE + 1}
+        events = site.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]
+        return site.page(
+            request,
+            "ledger",
+            events=events[:PAGE_SIZE],
+            more=len(events) > PAGE_SIZE,
+            searched=any(given.values()),
+        )

@@ -1,0 +1,51 @@
+"""All of the desk's routes. What would be a refusal in JSON is a page here."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+
+from bot.office.gate import Gate, as_refusals
+from bot.office.operation import RefusalError
+from bot.resources import TEMPLATES
+from bot.web.api import classed
+from bot.web.desk import access, agent, needs_you, records, sign_in
+from bot.web.desk.site import HEADERS, Site, no_such
+
+_STATIC = {"desk.css": "text/css", "desk.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+
+def routes(gate: Gate) -> APIRouter:
+    site = Site(gate)
+
+    class PageRoute(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def as_page(request: Request) -> Response:
+                try:
+                    with as_refusals():
+                        return await handle(request)
+                except RefusalError as refusal:
+                    return site.refused(request, refusal)
+
+            return as_page
+
+    router = APIRouter(
+        route_class=PageRoute, include_in_schema=False, default_response_class=HTMLResponse
+    )
+    for pages in (sign_in, needs_you, access, agent, records):
+        pages.add_routes(router, site)
+
+    @router.get("/static/{name}", openapi_extra=classed("public"))
+    def static(name: str) -> Response:
+        if name not in _STATIC:
+            raise no_such("file")
+        headers = {**HEADERS, "Cache-Control": "max-age=600"}
+        return Response(
+            (TEMPLATES / "static" / name).read_bytes(), headers=headers, media_type=_STATIC[name]
+        )
+
+    return router

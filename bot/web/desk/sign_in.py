@@ -1,0 +1,104 @@
+"""Signing in with the forge. Its access token is used once, to learn who it is, and dropped."""
+
+import hmac
+import secrets
+from typing import Any
+from urllib.parse import quote, unquote
+
+import httpx
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.httpx_client import OAuth2Client
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from bot.office.operation import RefusalError
+from bot.service.sign_in import CALLBACK
+from bot.store.tables import OAuthClient
+from bot.web.api import classed
+from bot.web.desk import viewer
+from bot.web.desk.site import COOKIE, Site, go_to
+
+_ATTEMPT = "policybot_sign_in"
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    bot = site.bot
+
+    def client() -> Any:
+        with bot.store.begin() as session:
+            registered = session.get(OAuthClient, 1)
+        if registered is None:
+            raise RefusalError(
+                409, "conflict", "Signing in is not set up. An operator runs `policybot init`."
+            )
+        return OAuth2Client(
+            registered.client_id,
+            registered.secret,
+            scope="read:user",
+            redirect_uri=bot.settings.browser_url + CALLBACK,
+            code_challenge_method="S256",
+            timeout=bot.settings.forge_timeout,
+        )
+
+    def set_cookie(response: Response, name: str, value: str, seconds: int) -> None:
+        secure = bot.settings.browser_url.startswith("https:")
+        response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
+
+    @router.get("/sign-in", openapi_extra=classed("public"))
+    def start(request: Request) -> Response:
+        query, home = request.query_params, bot.settings.browser_url
+        path = _local(query.get("next", "/"))
+        if request.headers.get("Host") != httpx.URL(home).netloc.decode() and "moved" not in query:
+            # The forge sends the browser back to that address, so the cookie must be set there.
+            return go_to(f"{home}/sign-in?moved=1&next={quote(path, safe='')}")
+        verifier = secrets.token_urlsafe(48)
+        with client() as oauth:
+            url, state = oauth.create_authorization_url(
+                f"{site.forge_url}/login/oauth/authorize", code_verifier=verifier
+            )
+        response = go_to(url)
+        set_cookie(response, _ATTEMPT, f"{state}:{verifier}:{quote(path, safe='')}", 600)
+        return response
+
+    @router.get(CALLBACK, openapi_extra=classed("public"))
+    def finish(request: Request) -> Response:
+        state, verifier, path, *_ = [*request.cookies.get(_ATTEMPT, "").split(":"), "", ""]
+        query, forge = request.query_params, bot.settings.forge_url
+        failed = RefusalError(
+            401, "sign-in-failed", "Signing in did not work, or took too long. Try again."
+        )
+        if not (
+            state
+            and "code" in query
+            and hmac.compare_digest(state.encode(), query.get("state", "").encode())
+        ):
+            raise failed
+        try:
+            with client() as oauth:
+                oauth.fetch_token(
+                    f"{forge}/login/oauth/access_token", code=query["code"], code_verifier=verifier
+                )
+                user_id = int(oauth.get(f"{forge}/api/v1/user").raise_for_status().json()["id"])
+        except (AuthlibBaseError, httpx.HTTPError, httpx2.HTTPError, ValueError, KeyError):
+            raise failed from None
+        response = go_to(_local(unquote(path)))
+        response.delete_cookie(_ATTEMPT)
+        set_cookie(
+            response, COOKIE, viewer.sign_in(bot, user_id), int(viewer.LIFETIME.total_seconds())
+        )
+        return response
+
+    @router.post("/sign-out", openapi_extra=classed("signed-in"))
+    async def sign_out(request: Request) -> Response:
+        await site.form(request, stranger=True)
+        await run_in_threadpool(viewer.sign_out, bot, request.cookies[COOKIE])
+        response = go_to("/")
+        response.delete_cookie(COOKIE)
+        return response
+
+
+def _local(path: str) -> str:
+    """Never an address on another site."""
+    plain = path.isascii() and path.isprintable() and "\\" not in path and len(path) < 1000
+    return path if plain and path.startswith("/") and not path.startswith("//") else "/"

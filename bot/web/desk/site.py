@@ -1,0 +1,155 @@
+"""What every page shares: its headers, its template, its viewer and its form check."""
+
+import hmac
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup, escape
+
+from bot.office.gate import Gate
+from bot.office.operation import Operation, RefusalError, Result, not_found
+from bot.resources import TEMPLATES
+from bot.store import tables
+from bot.web.body import read_body
+from bot.web.desk.viewer import Viewer, viewer_of
+from policy_schema.problems import printable
+
+COOKIE = "policybot_desk"
+PAGE_SIZE = 50
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "frame-src 'self'; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Site:
+    def __init__(self, gate: Gate) -> None:
+        self.gate, self.bot = gate, gate.bot
+        self._templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(TEMPLATES / "pages"),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            undefined=jinja2.StrictUndefined,
+        )
+        self._templates.filters |= {
+            "moment": _moment,
+            "left": _left,
+            "prose": _prose,
+            "visible": printable,
+        }
+
+    @cached_property
+    def policy_url(self) -> str:
+        """The policy repo as a browser reaches it, which need not be as the bot does."""
+        return self.bot.forge.web_url(self.bot.settings.repo)
+
+    @property
+    def forge_url(self) -> str:
+        return self.policy_url.rsplit("/", 2)[0]
+
+    def viewer(self, request: Request, *, stranger: bool = False) -> Viewer:
+        viewer = viewer_of(self.bot, request.cookies[COOKIE]) if COOKIE in request.cookies else None
+        if viewer is None:
+            raise RefusalError(401, "unauthorized", "Sign in to see this page.")
+        request.state.viewer = viewer
+        if viewer.is_stranger and not stranger:
+            message = (
+                "The desk shows the agents whose vault you can read, and you can read none. "
+                "Ask an approver."
+            )
+            raise RefusalError(403, "stranger", message)
+        return viewer
+
+    async def form(
+        self, request: Request, *, stranger: bool = False
+    ) -> tuple[Viewer, dict[str, str]]:
+        viewer = await run_in_threadpool(self.viewer, request, stranger=stranger)
+        fields = dict(parse_qsl((await read_body(request, 16_384)).decode(errors="replace")))
+        if not hmac.compare_digest(fields.pop("csrf", "").encode(), viewer.csrf.encode()):
+            raise RefusalError(
+                403,
+                "forbidden",
+                "This form is out of date. Go back, reload the page and try again.",
+            )
+        return viewer, {name: value for name, value in fields.items() if value.strip()}
+
+    def call(self, viewer: Viewer, operation: Operation, **arguments: Any) -> Result:
+        if (agent := arguments.get("agent")) and not viewer.sees(agent):
+            raise no_such("agent")
+        return self.gate.call(viewer.call, operation, arguments)
+
+    def page(self, request: Request, name: str, status: int = 200, **values: Any) -> Response:
+        def link(**changes: object) -> str:
+            query = {**request.query_params, **changes}
+            return "?" + urlencode({key: value for key, value in query.items() if value})
+
+        shared = {
+            "viewer": getattr(request.state, "viewer", None),
+            "site": self,
+            "request": request,
+            "link": link,
+        }
+        html = self._templates.get_template(f"{name}.html").render(shared | values)
+        return HTMLResponse(html, status, HEADERS)
+
+    def refused(self, request: Request, refusal: RefusalError) -> Response:
+        name = "sign_in" if refusal.status == 401 else "refused"
+        return self.page(request, name, refusal.status, refusal=refusal)
+
+
+def no_such(thing: str) -> RefusalError:
+    """The same answer whether it is missing or hidden."""
+    return not_found(f"There is no such {thing}, or it is not yours to see.")
+
+
+def go_to(path: str) -> Response:
+    return RedirectResponse(path, 303, HEADERS)
+
+
+def number(text: str | None, default: int | None = None) -> int | None:
+    return (
+        int(text)
+        if text and text.isascii() and text.isdigit() and 0 < int(text[:10]) < 10**9
+        else default
+    )
+
+
+def _parsed(moment: datetime | str) -> datetime:
+    return datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+
+
+def _moment(moment: datetime | str) -> Markup:
+    at = _parsed(moment)
+    return Markup('<time datetime="{}">{}</time>').format(
+        at.isoformat(timespec="seconds"), f"{at:%Y-%m-%d %H:%M} UTC"
+    )
+
+
+def _left(moment: datetime | str) -> Markup:
+    at = _parsed(moment)
+    minutes = max(0, int((at - tables.now()).total_seconds()) // 60)
+    text = f"{minutes // 60} h {minutes % 60} min left"
+    return Markup('<time class="countdown" datetime="{}">{}</time>').format(at.isoformat(), text)
+
+
+def _prose(text: str) -> Markup:
+    """The core's sentences put names in backticks."""
+    parts = printable(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape("`".join(parts))
+    return Markup("").join(
+        Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in enumerate(parts)
+    )
