@@ -19,9 +19,13 @@ def tightened(
     office: Office,
     agent: str,
     secrets: Iterable[str],
+    scratch: str,
     strangers: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """`secrets` are variables to hide from commands; `strangers` are homes left behind."""
+    """`secrets` are variables to hide from commands, and `strangers` homes that agents have left.
+
+    `scratch` is the run's temporary folder, which lies beside those of other runs.
+    """
     settings, home = deepcopy(settings), home_dir(office, agent)
     hidden = [f"{home}/{SHELF_FOLDER}", *(home_dir(office, slug) for slug in sorted(strangers))]
     permissions = settings["permissions"]
@@ -31,9 +35,9 @@ def tightened(
     permissions["deny"].append(f"Edit(/{home}/{CONFIG_FOLDER}/**)")
     settings["autoMemoryEnabled"] = False
     if sandbox := settings.get("sandbox"):
-        # Hiding all homes covers a colleague hired during the run. The vault was readable before.
-        sandbox["filesystem"]["denyRead"].append(office.host.homes_dir)
-        sandbox["filesystem"]["allowRead"].append(vault_dir(office, agent))
+        # Hiding the parents covers agents that come later. What is re-opened was readable before.
+        sandbox["filesystem"]["denyRead"] += [office.host.homes_dir, scratch.rpartition("/")[0]]
+        sandbox["filesystem"]["allowRead"] += [vault_dir(office, agent), scratch]
         sandbox["credentials"] = {"envVars": [{"name": name, "mode": "deny"} for name in secrets]}
     return settings
 

@@ -101,6 +101,7 @@ def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:
         "remote.origin.fetch": "+refs/heads/*:refs/remotes/origin/*",
         f"branch.{branch}.remote": "origin",
         f"branch.{branch}.merge": f"refs/heads/{branch}",
+        "pull.rebase": "false",
         "push.default": "current",
     }.items():
         git.config.set_multivar(key, ".*", value)
@@ -110,8 +111,11 @@ def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:
 def _plain(dot_git: Path) -> bool:
     """Only files and folders, and none that makes git read another repo's."""
     kinds = {stat.S_IFMT(path.lstat().st_mode) for path in dot_git.rglob("*")}
-    borrows = any((dot_git / name).exists() for name in ("commondir", "objects/info/alternates"))
-    return kinds <= {stat.S_IFREG, stat.S_IFDIR} and not borrows
+    pointers = dot_git / "commondir", dot_git / "objects" / "info" / "alternates"
+    # The sandbox leaves stand-ins for these, which point nowhere.
+    return kinds <= {stat.S_IFREG, stat.S_IFDIR} and all(
+        path.read_bytes().strip() in (b"", b".") for path in pointers if path.exists()
+    )
 
 
 def _catch_up(git: pygit2.Repository, branch: str, *, merge: bool) -> str | None:

@@ -90,6 +90,15 @@ def check_sandbox(office: Office) -> None:
         needed = {"bwrap": "bubblewrap", "socat": "socat"}
         if missing := [package for program, package in needed.items() if not shutil.which(program)]:
             raise BotError(f"the sandbox cannot start; install {' and '.join(missing)}")
+        # Otherwise the run would start, and pay for a model whose every command fails.
+        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
+        path = {"PATH": os.environ.get("PATH", os.defpath)}
+        done = subprocess.run(trial, env=path, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            reason = " ".join(done.stderr.split())
+            raise BotError(
+                f"the sandbox cannot start ({reason}); allow this user to create user namespaces"
+            )
 
 
 def local_addresses(office: Office) -> list[str]:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.runs import budget, host
+from bot.runs import budget, host, scratch
 from bot.service.compiled import compiled
 from bot.store.in_force import InForce
 from policy_schema import Compiled
@@ -18,7 +18,7 @@ from policy_schema.layout import account_name, home_dir, is_slug
 
 OFFICE_TOKEN, FORGE_TOKEN = "OFFICE_TOKEN", "FORGE_TOKEN"
 # All of the caller's environment that reaches the client, beside the model's credential.
-_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
+_PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
 
 
 class OverBudgetError(BotError):
@@ -57,6 +57,8 @@ class Launch:
             ),
             *("--settings", str(self.folder / "settings.json"), "--setting-sources", ""),
             *("--strict-mcp-config", "--mcp-config", str(self.folder / "mcp.json")),
+            # A transcript would keep the forge token if a command printed it.
+            "--no-session-persistence",
             *("--tools", ",".join(BUILT_IN_TOOLS)),
             # With no setting sources the client does not load CLAUDE.md by itself.
             *("--append-system-prompt-file", str(instructions or self.vault / "CLAUDE.md")),
@@ -74,7 +76,9 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
     home = Path(home_dir(office, agent))
     homes = {path.name for path in home.parent.glob("*") if is_slug(path.name)}
     secrets = (*host.MODEL_CREDENTIALS, OFFICE_TOKEN)
-    settings = tightened(output.settings, office, agent, secrets, homes - now.policy.agents.keys())
+    strangers = homes - now.policy.agents.keys()
+    temporary = str(scratch.folder_for(home).resolve())
+    settings = tightened(output.settings, office, agent, secrets, temporary, strangers)
     server = {
         "type": "http",
         "url": f"{office.office_url.rstrip('/')}/mcp",
@@ -126,6 +130,7 @@ def _environment(home: Path, login: str, forge_url: str) -> dict[str, str]:
         "HOME": str(home),
         "SHELL": "/bin/bash",
         "CLAUDE_CONFIG_DIR": str(home / CONFIG_FOLDER),
+        "CLAUDE_CODE_TMPDIR": str(scratch.folder_for(home)),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         **{
             f"GIT_{who}_{key}": value

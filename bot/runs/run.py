@@ -11,13 +11,13 @@ from bot.forge.types import Repo
 from bot.office import tokens
 from bot.reconcile.vault import files_for
 from bot.review import trust
-from bot.runs import client, home, host
+from bot.runs import client, home, host, scratch
 from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
 from bot.service import run_records
 from bot.service.bound import account_of, repo_bound_to
 from bot.store import ledger, tables
-from bot.store.database import BusyError
+from bot.store.backends import BusyError
 from bot.store.tables import Run
 from policy_schema.layout import vault_name
 
@@ -101,9 +101,12 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
         _prepare_home(bot, launch, vault, credentials[FORGE_TOKEN], console)
         command = launch.command(program, _write_files(launch))
         errors = launch.folder / "stderr.txt"
-        with client.started(
-            command, launch.vault, launch.environment, credentials, errors
-        ) as claude:
+        with (
+            scratch.emptied(launch.home),
+            client.started(
+                command, launch.vault, launch.environment, credentials, errors
+            ) as claude,
+        ):
             claude.check_settings(launch.settings)
             if reason := watch.lost_power():
                 raise BotError(f"the run did not start: {reason}")

@@ -1,7 +1,7 @@
 """Tests that use the `rig` fixture run in a second pytest, inside namespaces.
 
-The outer pytest starts it once, hands it each such test by name, and reports its results as its own.
-So selection, xdist and failure reports work as for any other test.
+The outer pytest starts it once, hands it each such test by name, and reports its results as its
+own. So selection, xdist and failure reports work as for any other test.
 """
 
 import json

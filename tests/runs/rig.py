@@ -68,14 +68,16 @@ class Rig:
     def vault(self, agent):
         return self.homes / agent / "vault"
 
+    def command(self, *args, **env):
+        env = {**os.environ, **self.office.env, "ANTHROPIC_API_KEY": MODEL_KEY, **env}
+        return self._spawn([sys.executable, "-m", "bot", *args], env)
+
     def start(self, agent, steps, *options, **env):
         script = self.model.script(steps)
-        command = [sys.executable, "-m", "bot", "run", agent, script.prompt, *options]
-        env = {**os.environ, **self.office.env, "ANTHROPIC_API_KEY": MODEL_KEY, **env}
-        return script, self._spawn(command, env)
+        return script, self.command("run", agent, script.prompt, *options, **env)
 
     def run(self, agent, steps, *options, status=0, **env):
-        ran = self._finish(*self.start(agent, steps, *options, **env))
+        ran = self.finish(*self.start(agent, steps, *options, **env))
         assert ran.status == status, ran.stderr
         return ran
 
@@ -97,7 +99,7 @@ class Rig:
             "FORGE_TOKEN": self.office.agent(agent).token,
         }
         process = self._spawn([*command, *options], shown["env"] | credentials, shown["cwd"])
-        ran = self._finish(script, process, script.prompt)
+        ran = self.finish(script, process, script.prompt)
         assert ran.status == 0, ran.stderr
         return ran
 
@@ -105,7 +107,7 @@ class Rig:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(command, env=env, cwd=cwd, text=True, **pipes)
 
-    def _finish(self, script, process, given=""):
+    def finish(self, script, process, given=""):
         try:
             output = process.communicate(given, timeout=300)
         finally:
@@ -150,8 +152,10 @@ class Rig:
 
     def on_forge(self, repo, path, branch="main"):
         """A file's text, or None."""
-        url = f"/repos/{self.office.org}/{repo}/raw/{path}"
-        reply = self.office.admin.api.get(url, params={"ref": branch})
+        api, url = self.office.admin.api, f"/repos/{self.office.org}/{repo}"
+        # For a branch that does not exist, the forge would answer from the default one.
+        if (reply := api.get(f"{url}/branches/{branch}")).is_success:
+            reply = api.get(f"{url}/raw/{path}", params={"ref": branch})
         return reply.text if reply.is_success else None
 
     def pulls_by(self, agent, repo):

@@ -18,7 +18,7 @@ from tests.runs.namespace import WEB_ADDRESS, WEB_NAMES
 
 @dataclass
 class Script:
-    """Each step is a (tool, input) for the client, or a function that runs while the model thinks."""
+    """Each step is a (tool, input) for the client, or a function to run as the model thinks."""
 
     steps: list
     prompt: str = field(default_factory=lambda: f"script-{secrets.token_hex(8)}")

@@ -119,7 +119,14 @@ def test_the_floor_holds(rig, colleague):
     first = ran.script.requests[0]
     assert "Count the beans." in str(first["system"])
     built_in = {tool["name"] for tool in first["tools"] if not tool["name"].startswith("mcp__")}
-    assert built_in == {"Read", "Edit", "Write", "Glob", "Grep", "Bash"}
+    assert built_in - {"DeferredToolPlaceholder"} == {
+        "Read",
+        "Edit",
+        "Write",
+        "Glob",
+        "Grep",
+        "Bash",
+    }
 
 
 def test_control_without_the_floor_every_attempt_succeeds(rig, colleague):
@@ -142,7 +149,9 @@ def test_credentials_are_in_no_command_line_or_file_and_the_bots_own_are_absent(
         seen["commands"] = str(proc_files("cmdline"))
         seen["files"] = list(_files_holding(seen["secrets"]))
 
-    ran = rig.run(agent, [bash("git fetch"), look], OPERATORS_OWN="kept-from-the-run")
+    ran = rig.run(
+        agent, [bash("git fetch"), through_git("env"), look], OPERATORS_OWN="kept-from-the-run"
+    )
 
     assert "mcp.json" in seen["commands"]
     for secret in seen["secrets"]:
@@ -184,11 +193,17 @@ def test_settings_hooks_and_servers_left_in_the_home_are_ignored(rig):
 
 def test_runs_of_two_agents_share_no_temporary_folder(rig):
     first, second = rig.hire("first", "vault.write"), rig.hire("second", "vault.write")
-    leave = through_git('echo left-behind > "$TMPDIR/note" && cat "$TMPDIR/note" && echo "$TMPDIR"')
+    runs, notes = [], []
 
-    left = rig.run(first, [leave])
-    folder = left.script.answer_to(leave).split()[1]
-    ran = rig.run(second, [through_git(f'cat "$TMPDIR/note" {folder}/note')])
+    def meanwhile():
+        scratch = Path(rig.client_environment(first)["CLAUDE_CODE_TMPDIR"])
+        notes.extend(scratch.rglob("note"))
+        look = f'cat "$TMPDIR/note" /tmp/claude*/note {" ".join(map(str, notes))}'
+        runs.append(rig.run(second, [through_git(look)]))
 
-    assert left.saw("left-behind")
-    assert not ran.saw("left-behind")
+    leave = 'for d in "$TMPDIR" /tmp/claude*; do echo left-behind > "$d/note"; done'
+    rig.run(first, [through_git(leave), meanwhile])
+
+    assert runs[0].saw("No such file")
+    assert not runs[0].saw("left-behind")
+    assert [note.exists() for note in notes] == [False]

@@ -51,7 +51,10 @@ def refusal(rig, agent, **env):
 
 
 def test_an_agent_that_is_not_active_is_refused(rig):
-    assert "is suspended" in refusal(rig, rig.hire("away", status="suspended"))
+    agent = rig.hire("away")
+    rig.office.land(rig.office.file(agent, status="suspended"))
+
+    assert "is suspended" in refusal(rig, agent)
 
 
 def test_data_or_a_secret_outside_the_state_folder_is_refused(rig, idle, tmp_path):
@@ -72,6 +75,8 @@ def test_what_is_missing_gets_a_line_that_says_what_to_install_or_set(rig, idle,
     assert "or newer; install" in refusal(rig, idle, POLICYBOT_CLAUDE_BIN=old)
     assert "set ANTHROPIC_API_KEY" in refusal(rig, idle, ANTHROPIC_API_KEY="")
     assert refusal(rig, idle, PATH=str(tmp_path)).endswith("install bubblewrap")
+    (tmp_path / "bwrap").symlink_to(shutil.which("false"))
+    assert refusal(rig, idle, PATH=str(tmp_path)).endswith("create user namespaces")
 
 
 @pytest.mark.parametrize(
@@ -163,8 +168,14 @@ def test_the_ledger_has_the_start_each_denial_once_and_the_end_with_its_cost(rig
     assert ran.stdout == "All done.\n"
 
 
-def test_it_runs_on_the_model_that_its_file_names(rig, idle):
-    assert rig.run(idle, []).script.requests[0]["model"] == "claude-haiku-4-5"
+def test_a_prompt_from_stdin_reaches_the_model_that_the_agents_file_names(rig, idle):
+    script = rig.model.script([])
+
+    rig.finish(script, rig.command("run", idle, "-"), f"--März\n{script.prompt}")
+
+    (request,) = script.requests
+    assert request["model"] == "claude-haiku-4-5"
+    assert "--März" in str(request["messages"])
 
 
 def test_a_hard_stop_ends_a_run_and_refuses_the_next_until_an_override_is_open(rig):
@@ -188,11 +199,11 @@ def test_a_hard_stop_ends_a_run_and_refuses_the_next_until_an_override_is_open(r
 def test_a_budget_that_only_warns_admits_the_run(rig):
     agent = rig.hire("lavish", budget={"daily_usd": 0, "mode": "warn"})
 
-    assert "Warning: " + f"{agent} has spent its budget" in rig.run(agent, []).stderr
+    assert f"Warning: {agent} has spent its budget" in rig.run(agent, []).stderr
 
 
 def stopped_by(rig, agent, act, *options):
-    """Do this while the model thinks. Returns how the run ended, which must be before its next call."""
+    """Do this while the model thinks. Returns the outcome of the run, which must end there."""
     over, environment, late = threading.Event(), {}, rig.vault(agent) / "late.md"
 
     def meanwhile():
