@@ -54,6 +54,7 @@ def connect(settings: Settings) -> Bot:
         ) from None
     url = settings.database_url
     store = Store(url.get_secret_value() if url else f"sqlite:///{folder / 'policybot.db'}")
+    forge.http.before_write = store.confirm_locks
     mirror = Mirror(
         folder / "mirror.git",
         settings.forge_url,

@@ -25,6 +25,15 @@ def gitea():
         yield running
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """A real PostgreSQL, one for each worker. Each test takes a database of its own."""
+    from tests.postgres import local_postgres
+
+    with local_postgres() as running:
+        yield running
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
     return _fail_if_skipped_in_ci((yield))

@@ -18,6 +18,10 @@ from bot.errors import BotError
 GITEA_VERSION = "1.25.5"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "policybot"
+
+
 def gitea_binary() -> Path:
     """The path of a Gitea binary, installed first if need be."""
     if named := os.environ.get("POLICYBOT_GITEA_BIN"):
@@ -26,7 +30,7 @@ def gitea_binary() -> Path:
             raise BotError(f"POLICYBOT_GITEA_BIN is {named}, which is not an executable file.")
         return Path(found).absolute()
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "policybot"
+    cache = cache_folder()
     binary = cache.absolute() / f"gitea-{GITEA_VERSION}"
     try:
         cache.mkdir(parents=True, exist_ok=True)

@@ -61,6 +61,8 @@ class Transport:
     ) -> None:
         self.url = url.rstrip("/")
         self.requests: Counter[str] = Counter()
+        # Raises to stop a write, at each attempt.
+        self.before_write: Callable[[], None] = lambda: None
         self._token = token
         self._sleep = sleep
         self._silent_until = 0.0
@@ -89,6 +91,8 @@ class Transport:
 
         def once() -> httpx.Response:
             self._keep_silence()
+            if method != "GET":
+                self.before_write()
             self.requests[method] += 1
             metrics.FORGE_REQUESTS.labels(method).inc()
             try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,9 +24,13 @@ def each(
 ) -> list[R]:
     todo = list(items)
     results: list[R] = []
-    pool = ThreadPoolExecutor(WORKERS)
+    pool, context = ThreadPoolExecutor(WORKERS), copy_context()
+
+    def under_callers_locks(item: T) -> R:
+        return context.copy().run(work, item)
+
     try:
-        for result in (pool.map if len(todo) > 1 else map)(work, todo):
+        for result in (pool.map if len(todo) > 1 else map)(under_callers_locks, todo):
             results.append(result)
             progress(what, len(results), len(todo))
     finally:

@@ -6,7 +6,7 @@ Everything is addressed by commit id or by a full ref name, so a tag called `mai
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -66,11 +66,14 @@ class Mirror:
         with self._git() as git:
             if commit not in git:
                 self._fetch(git, self._name, f"+{ref}:{ref}")
-            if commit not in git and head_repo:
-                try:
-                    self._fetch(git, head_repo, f"+{commit}:refs/seen/{number}")
-                except BotError:
-                    return False
+            return self.fetch_by_id(commit, f"refs/seen/{number}", head_repo)
+
+    def fetch_by_id(self, commit: str, ref: str, repo: str | None = None) -> bool:
+        """The forge keeps a commit for a while after the last branch has left it."""
+        with self._git() as git:
+            if commit not in git:
+                with suppress(BotError):
+                    self._fetch(git, repo or self._name, f"+{commit}:{ref}")
             return commit in git
 
     def has(self, commit: str) -> bool:

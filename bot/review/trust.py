@@ -44,6 +44,8 @@ def advance(bot: Bot) -> InForce:
                 f"{bot.settings.repo} is not the repo that this database was set up for; "
                 "correct POLICYBOT_REPO, or run `policybot trust` to accept it"
             )
+        # Another replica may have judged it, and a force-push taken it off the branch since.
+        bot.mirror.fetch_by_id(now.commit, "refs/seen/judged")
         for move in history.moves(bot, now.anchor.branch, now.commit, tip):
             _take(bot, now, move)
             now = bot.in_force()

@@ -116,10 +116,12 @@ def holdings(
 def _as_of(bot: Bot, revision: str) -> InForce:
     """The policy that was in force once `revision` had been judged; no windows or suspensions."""
     now = bot.in_force()
-    commit = bot.mirror.resolve(revision.replace("HEAD", now.commit, 1))
-    if commit is None:
+    named = revision.replace("HEAD", now.commit, 1)
+    tip = bot.mirror.resolve(f"refs/heads/{now.anchor.branch}")
+    # The mirror is behind if another replica judged the latest commit.
+    if not (tip and bot.mirror.contains(tip, now.commit) and bot.mirror.resolve(named)):
         bot.mirror.fetch_branch(now.anchor.branch)
-        commit = bot.mirror.resolve(revision) or revision
+    commit = bot.mirror.resolve(named) or named
     with bot.store.begin() as session:
         steps = session.scalars(select(Step).order_by(Step.id.desc())).all()
         step = next((s for s in steps if len(commit) >= 7 and s.commit.startswith(commit)), None)

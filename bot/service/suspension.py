@@ -32,7 +32,7 @@ def suspend(bot: Bot, agent: str, by: str, reason: str) -> Outcome:
     if agent not in now.policy.agents:
         raise UnknownAgentError(now, agent)
     scope = _scope(now, agent)
-    with bot.store.begin() as session:
+    with bot.store.begin(exclusive=True) as session:
         if session.get(Suspension, agent) is None:
             session.add(Suspension(agent=agent, by=by, reason=reason))
             text = f"{agent} is suspended" + (f": {reason}" if reason else "")
@@ -45,7 +45,7 @@ def suspend(bot: Bot, agent: str, by: str, reason: str) -> Outcome:
 def resume(bot: Bot, agent: str, by: str) -> Outcome:
     now = bot.in_force()
     scope = _scope(now, agent)
-    with bot.store.begin() as session:
+    with bot.store.begin(exclusive=True) as session:
         suspension = session.scalar(select(Suspension).filter_by(agent=agent))
         if suspension is None:
             personnel = now.policy.agents.get(agent)

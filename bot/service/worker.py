@@ -2,6 +2,7 @@
 
 Deliveries only leave a note of what to look at, so any number of them take the same memory and
 collapse into one look. A lost one is made good by the timer; a failure is retried sooner.
+Those notes die with a replica, so the others look at everything when one of them has gone.
 """
 
 import threading
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from bot import metrics
 from bot.connection import Bot
@@ -17,6 +19,7 @@ from bot.errors import BotError
 from bot.reconcile.state import Finding
 from bot.review.post import review_pulls
 from bot.service import sync
+from bot.store.database import reason
 from bot.store.tables import Delivery, now
 
 log = structlog.get_logger()
@@ -68,11 +71,14 @@ class Worker:
         self._sweep_timer = Timer(bot.settings.sweep_seconds)
         self._chores_tried: set[int] = set()
         self._reported: set[Finding] = set()
+        self._replicas: frozenset[int] = frozenset()
+        self._sweep_asked = threading.Event()
         self._threads = [
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
                 ("review", self._review, self._review_wake, self._review_timer),
                 ("clock", lambda: sync.keep_time(bot), threading.Event(), Timer(1)),
+                ("replicas", self._stand_in, threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
         ]
@@ -118,15 +124,25 @@ class Worker:
                 return
             try:
                 job()
-            except BotError as error:
-                log.error(str(error), job=name)
-                metrics.FAILURES.labels(name).inc()
-                timer.failed()
-            except Exception:
-                log.exception("unexpected failure", job=name)
+            except Exception as error:
+                if isinstance(error, BotError):
+                    log.error(str(error), job=name)
+                elif isinstance(error, OperationalError):
+                    log.error(f"the database failed: {reason(error)}", job=name)
+                else:
+                    log.exception("unexpected failure", job=name)
                 metrics.FAILURES.labels(name).inc()
                 timer.failed()
             wake.wait(_POLL_SECONDS)
+
+    def _stand_in(self) -> None:
+        """After a restart of the database every replica counts as gone, this one included."""
+        before, self._replicas = self._replicas, self.bot.store.roll_call()
+        if before - self._replicas:
+            log.info("a replica left or reconnected; looking at everything")
+            self.hint()
+            self._sweep_asked.set()
+            self._apply_wake.set()
 
     def _review(self) -> None:
         with self._lock:
@@ -147,6 +163,9 @@ class Worker:
 
     def _reconcile(self) -> None:
         chores, sweep = sync.chore_ids(self.bot), self._sweep_timer.due
+        if self._sweep_asked.is_set():
+            self._sweep_asked.clear()
+            sweep = True
         fresh, self._chores_tried = chores - self._chores_tried, chores
         if not fresh and not sweep:
             return

@@ -1,25 +1,56 @@
-"""Where SQLite and PostgreSQL differ: connecting, locking, and the order of the ledger.
+"""Where SQLite and PostgreSQL differ: connecting, taking turns to write, and locking.
 
-SQLite serves one machine, and its locks are files beside the database. PostgreSQL's are advisory
-locks, each on a connection of its own. Either kind is released when its holder is killed.
+Both have one writing transaction at a time, from its first write to its commit. So ids appear in
+order, and what a transaction reads after a write stays true until it commits. SQLite works that
+way by itself; PostgreSQL is made to, with an advisory lock.
+
+Named locks are files beside SQLite's database, and advisory locks on a connection each in
+PostgreSQL. Either kind is released when its holder is killed. An advisory lock also goes with its
+connection while the holder lives on, so a lock yields a test of whether it is still held.
 """
 
 import hashlib
+import re
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select, text
 from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.orm import Session
 
 from bot.errors import BotError
 
-# With these the server notices within a minute that a lock's holder has lost power or network.
-_KEEPALIVE = {"tcp_keepalives_idle": 30, "tcp_keepalives_interval": 10, "tcp_keepalives_count": 3}
+StillHeld = Callable[[], bool]
+
+# With these, each end notices within a minute that the other has lost power or network.
+_CLIENT_OPTIONS = {
+    "application_name": "policybot",
+    "client_encoding": "utf8",
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
+_SERVER_OPTIONS = {
+    "tcp_keepalives_idle": "30",
+    "tcp_keepalives_interval": "10",
+    "tcp_keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+    # A stalled process must not keep the turn to write.
+    "idle_in_transaction_session_timeout": "2min",
+    # A transaction that has waited for its turn must see what the one before it wrote.
+    "default_transaction_isolation": "read committed",
+}
+_REPLICAS = text(
+    "SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database "
+    "WHERE datname = current_database() AND locktype = 'advisory' AND objsubid = 1 "
+    "AND (classid::bigint << 32 | objid::bigint) = :key"
+)
 
 
 class BusyError(BotError):
@@ -38,20 +69,23 @@ class Sqlite:
         event.listen(self.engine, "connect", self._tune)
 
     @contextmanager
-    def lock(self, name: str, patience: float) -> Iterator[None]:
+    def lock(self, name: str, patience: float) -> Iterator[StillHeld]:
         try:
             held = FileLock(f"{self.file}.{name}.lock").acquire(patience)
         except Timeout:
             raise BusyError(name) from None
         with held:
-            yield
+            yield lambda: True
 
-    def begin_schema_change(self, connection: Connection) -> None:
-        # The driver would commit each CREATE alone, and a kill leave half a schema.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    def take_turn(self, connection: Connection) -> None:
+        if not connection.connection.in_transaction:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def queue_for_ledger(self, session: Session) -> None:
-        """There is one writer at a time already."""
+    def roll_call(self) -> frozenset[int]:
+        return frozenset()
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     @staticmethod
     def _tune(connection: Any, _: object) -> None:
@@ -63,9 +97,7 @@ class Postgres:
     file: Path | None = None
 
     def __init__(self, url: URL) -> None:
-        address = url.set(
-            drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}
-        )
+        address = url.set(drivername="postgresql+psycopg", query={**_CLIENT_OPTIONS, **url.query})
         try:
             self.engine = create_engine(
                 address, hide_parameters=True, max_overflow=-1, pool_pre_ping=True
@@ -74,12 +106,20 @@ class Postgres:
             raise BotError(
                 "PostgreSQL needs psycopg; install policybot's extra `postgres`"
             ) from None
+        self._presence: Connection | None = None
         event.listen(self.engine, "connect", self._tune)
+        event.listen(self.engine, "before_execute", self._before_statement)
 
     @contextmanager
-    def lock(self, name: str, patience: float) -> Iterator[None]:
-        key, deadline = _key(name), time.monotonic() + patience
-        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    def lock(self, name: str, patience: float) -> Iterator[StillHeld]:
+        key, deadline, asking = _key(f"lock {name}"), time.monotonic() + patience, threading.Lock()
+
+        def still_held() -> bool:
+            with asking, suppress(SQLAlchemyError):
+                return not connection.invalidated and connection.scalar(select(1)) == 1
+            return False
+
+        with self._connect() as connection:
             if patience < 0:
                 connection.execute(select(func.pg_advisory_lock(key)))
             while patience >= 0 and not connection.scalar(select(func.pg_try_advisory_lock(key))):
@@ -87,27 +127,58 @@ class Postgres:
                     raise BusyError(name)
                 time.sleep(0.05)
             try:
-                yield
+                # A holder that has just lost the lock may be in the middle of a commit.
+                self.take_turn(connection)
+                yield still_held
             finally:
-                # A connection that is gone has taken its lock with it.
-                with suppress(SQLAlchemyError):
+                try:
                     connection.execute(select(func.pg_advisory_unlock(key)))
+                except SQLAlchemyError:
+                    # It must not go back to the pool with the lock.
+                    connection.invalidate()
 
-    def begin_schema_change(self, connection: Connection) -> None:
-        """Changes of schema are part of the transaction already."""
+    def take_turn(self, connection: Connection) -> None:
+        connection.execute(select(func.pg_advisory_xact_lock(_key("writing"))))
 
-    def queue_for_ledger(self, session: Session) -> None:
-        """Ids must appear in order, or a reader that resumes from one would miss an event."""
-        session.execute(select(func.pg_advisory_xact_lock(_key("ledger"))))
+    def roll_call(self) -> frozenset[int]:
+        key = _key("serving")
+        try:
+            if self._presence is None:
+                self._presence = self._connect()
+                self._presence.execute(select(func.pg_advisory_lock_shared(key)))
+            return frozenset(self._presence.scalars(_REPLICAS, {"key": key}))
+        except SQLAlchemyError:
+            self._leave()
+            raise
+
+    def close(self) -> None:
+        self._leave()
+        self.engine.dispose()
+
+    def _leave(self) -> None:
+        presence, self._presence = self._presence, None
+        if presence:
+            presence.invalidate()
+            presence.close()
+
+    def _connect(self) -> Connection:
+        return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+
+    def _before_statement(self, connection: Connection, statement: Any, *_: object) -> None:
+        if getattr(statement, "is_dml", False):
+            self.take_turn(connection)
 
     @staticmethod
     def _tune(connection: Any, _: object) -> None:
-        for name, value in _KEEPALIVE.items():
-            connection.execute(f"SET {name} = {value}")
+        for setting in _SERVER_OPTIONS.items():
+            connection.execute("SELECT set_config(%s, %s, false)", setting)
         connection.commit()
 
 
 def backend_for(url: str) -> Sqlite | Postgres:
+    if re.match(r"[^/]*//[^:/]*:[^@]*@.*@", url):
+        # The rest of the password would be taken for the host, and errors name the host.
+        raise BotError("POLICYBOT_DATABASE_URL has an @ in its password; write it as %40")
     with suppress(SQLAlchemyError, ValueError):
         address = make_url(url)
         if address.get_backend_name() in ("postgresql", "postgres"):

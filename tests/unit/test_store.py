@@ -1,13 +1,23 @@
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import delete, text, update
 from sqlalchemy.exc import DBAPIError
 
+from bot.demo.process import free_port, wait_for
 from bot.errors import BotError
+from bot.reconcile.parallel import each
 from bot.resources import TEMPLATES
 from bot.store import Store, in_force, ledger
-from bot.store.tables import Event, Step, Table
+from bot.store.backends import BusyError
+from bot.store.database import LockLostError
+from bot.store.tables import Delivery, Event, Step, Table, now
 from policy_schema import File, Reader
 
 OFFICE = """\
@@ -33,11 +43,36 @@ capabilities: [docs.research, mail.send, { forge.write: { repos: [handbook] } }]
 """
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/policybot.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
 @pytest.fixture
-def store(tmp_path):
-    opened = Store(f"sqlite:///{tmp_path}/policybot.db")
-    yield opened
-    opened.close()
+def store(url):
+    with closing(Store(url)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def other(url):
+    with closing(Store(url)) as opened:
+        yield opened
+
+
+only_postgres = pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+
+
+def note(store, words):
+    with store.begin() as session:
+        ledger.record(session, "note", words)
+
+
+def notes(store, **query):
+    with store.begin() as session:
+        return [event.text for event in ledger.search(session, **query)]
 
 
 def test_the_migrations_make_exactly_the_tables(store):
@@ -71,11 +106,11 @@ def test_a_policy_comes_back_from_the_database_as_it_went_in(store):
         assert in_force.policy_after(session.get_one(Step, 1)) == reading.policy
 
 
-def test_a_database_from_a_newer_version_gives_one_line(store):
+def test_a_database_from_a_newer_version_gives_one_line(store, url):
     with store.begin() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(BotError, match=r"\Athe database was written by a newer policybot.*\Z"):
-        Store(str(store.engine.url))
+        Store(url)
 
 
 def test_a_file_that_is_no_database_gives_one_line_and_is_kept(tmp_path):
@@ -83,3 +118,118 @@ def test_a_file_that_is_no_database_gives_one_line_and_is_kept(tmp_path):
     with pytest.raises(BotError, match=r"\Acannot open the database: file is not a database\Z"):
         Store(f"sqlite:///{tmp_path}/notes")
     assert (tmp_path / "notes").read_text() == "my notes\n" * 100
+
+
+def child(url, code):
+    program = f"import sys; from bot.store import Store; store = Store(input())\n{code}"
+    process = subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    print(url, file=process.stdin, flush=True)
+    return process
+
+
+def test_several_first_starts_at_once_all_succeed(url):
+    children = [child(url, "print('open')") for _ in range(3)]
+    assert [process.communicate()[0] for process in children] == ["open\n"] * 3
+
+
+def test_a_lock_excludes_others_until_its_holder_is_killed(store, url):
+    with child(url, "with store.lock('work'): print(flush=True); input()") as holder:
+        holder.stdout.readline()
+        with pytest.raises(BusyError), store.lock("work", patience=0.1):
+            pass
+        with store.lock("other-work", patience=0):
+            holder.kill()
+    with store.lock("work", patience=30), pytest.raises(BusyError), store.lock("work", patience=0):
+        pass
+
+
+def test_a_lock_is_free_after_its_holder_fails(store, other):
+    with pytest.raises(ZeroDivisionError), store.lock("work"):
+        raise ZeroDivisionError
+    with other.lock("work", patience=0):
+        note(other, "taken")
+    assert notes(store) == ["taken"]
+
+
+def test_a_writer_waits_for_the_one_before_it_so_ids_appear_in_order(store, other):
+    with ThreadPoolExecutor() as pool:
+        with store.begin() as session:
+            session.add(Event(kind="note", text="first", actor="me", data={}))
+            session.flush()
+            second = pool.submit(note, other, "second")
+            wait([second], timeout=0.5)
+            assert notes(other) == []
+        second.result()
+    assert notes(other, after=0) == ["first", "second"]
+
+
+def test_two_merges_of_a_new_row_both_succeed(store, other):
+    def deliver(by):
+        with by.begin() as session:
+            session.merge(Delivery(result="accepted", at=now()))
+            time.sleep(0.2)
+
+    each(deliver, [store, other])
+    with store.begin() as session:
+        assert session.query(Delivery).count() == 1
+
+
+def test_a_nul_or_half_a_character_is_stored_and_found(store):
+    with store.begin() as session:
+        ledger.record(session, "note", "Zoë\0b\ud800", given="a\0b\ud800")
+    assert notes(store, text="zoë\0B") == ["Zoë\ufffdb?"]
+    with store.begin() as session:
+        assert ledger.search(session)[0].data == {"given": "a\0b\ud800"}
+
+
+@only_postgres
+def test_the_ledger_cannot_be_truncated(store):
+    with pytest.raises(DBAPIError, match="append-only"), store.begin() as session:
+        session.execute(text("TRUNCATE ledger"))
+
+
+@only_postgres
+def test_whoever_has_lost_a_lock_commits_nothing_more_on_any_thread(store, other, postgres, url):
+    with store.lock("work"):
+        note(store, "held")
+        postgres.cut_locks(url)
+        with other.lock("work", patience=10):
+            pass
+        for _ in range(2):
+            with pytest.raises(LockLostError):
+                each(lambda words: note(store, words), ["lost", "lost too"])
+    with store.lock("work", patience=0):
+        note(store, "held again")
+    assert notes(other) == ["held", "held again"]
+
+
+@only_postgres
+def test_replicas_see_one_leave_and_no_other_databases_replicas(store, other, postgres):
+    with closing(Store(postgres.new_database())) as stranger:
+        stranger.roll_call()
+        alone = store.roll_call()
+        assert len(alone) == 1
+    assert other.roll_call() == store.roll_call() > alone
+    other.close()
+    wait_for(lambda: store.roll_call() == alone, "the other to leave")
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("postgresql://policybot:hunter2@127.0.0.1:{port}/postgres", "password authentication"),
+        ("postgres://policybot:hunter2@127.0.0.1:{closed}/postgres", "refused"),
+        ("postgresql://policybot:{password}@127.0.0.1:{port}/missing", "does not exist"),
+        ("postgresql://policybot:{password}@127.0.0.1:{port}/postgres?ssl=1", "option"),
+        ("postgresql://policybot:a@hunter2@127.0.0.1:{port}/postgres", "%40"),
+        ("postgresql://policybot:hunter2/postgres", "not a database address"),
+        ("host=127.0.0.1 password=hunter2", "not a database address"),
+    ],
+)
+def test_a_wrong_address_gives_one_line_without_the_password(postgres, address, cause):
+    with pytest.raises(BotError, match=cause) as raised:
+        Store(address.format(port=postgres.port, password=postgres.password, closed=free_port()))
+    for unwanted in ("\n", "hunter2", postgres.password):
+        assert unwanted not in str(raised.value)
