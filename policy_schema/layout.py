@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 OFFICE_FILE = "office.yaml"
 AGENTS_DIR = "agents"
 PERSONNEL_FILE = "personnel.yaml"
+OFFICE_SCHEMA = "schemas/office.schema.json"
+PERSONNEL_SCHEMA = "schemas/personnel.schema.json"
 MAIL_REPO = "office-mail"
 ACCOUNT_PREFIX = "agent-"
 VAULT_PREFIX = "vault-"
@@ -34,6 +36,12 @@ def is_slug(text: str) -> bool:
 
 def personnel_path(slug: str) -> str:
     return f"{AGENTS_DIR}/{slug}/{PERSONNEL_FILE}"
+
+
+def schema_hint(path: str) -> str:
+    """The first line of a policy file, which shows an editor the repo's copy of its schema."""
+    schema = OFFICE_SCHEMA if path == OFFICE_FILE else PERSONNEL_SCHEMA
+    return f"# yaml-language-server: $schema={'../' * path.count('/') or './'}{schema}\n"
 
 
 def slug_of(path: str) -> str | None:

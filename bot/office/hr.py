@@ -26,7 +26,7 @@ from bot.service.suspension import UnknownAgentError
 from policy_schema import CATALOG, Office
 from policy_schema.catalog import SHELL_PROFILES
 from policy_schema.editing import edit, entries_of, entry_name
-from policy_schema.layout import SLUG_RULE, is_slug, personnel_path
+from policy_schema.layout import PERSONNEL_SCHEMA, SLUG_RULE, is_slug, personnel_path, schema_hint
 from policy_schema.policy import line_key
 from policy_schema.powers import minimal
 from policy_schema.problems import listing, show
@@ -114,6 +114,8 @@ def hr_propose_hire(call: Call, args: Hire) -> Result:
     kept = [entry for entry in fields.pop("capabilities", []) if entry_name(entry) not in given]
     fields |= args.model_dump(include={"name", "role", "instructions"}, exclude_none=True)
     data = render_personnel({**fields, "capabilities": kept + args.capabilities}).encode()
+    if call.bot.mirror.file(call.now.commit, PERSONNEL_SCHEMA):
+        data = schema_hint(personnel_path(args.agent)).encode() + data
     return proposals.submit(
         call, args.agent, data, f"Hire {args.agent}", args.reason, dry_run=args.dry_run
     )

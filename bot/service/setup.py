@@ -1,9 +1,9 @@
 """`init`: the policy repo, its protection and its webhook. Safe to repeat; overwrites no file."""
 
+import json
 import re
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 
 import jinja2
 
@@ -21,7 +21,14 @@ from bot.service import sign_in
 from bot.service.sync import reconcile_part
 from bot.store.tables import Anchor, Step
 from policy_schema import File, Policy, Problem, Reader, Reading
-from policy_schema.layout import OFFICE_FILE
+from policy_schema.json_schema import office_schema, personnel_schema
+from policy_schema.layout import (
+    OFFICE_FILE,
+    OFFICE_SCHEMA,
+    PERSONNEL_SCHEMA,
+    personnel_path,
+    schema_hint,
+)
 from policy_schema.problems import printable
 
 
@@ -46,15 +53,24 @@ def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
         "forge_url": settings.forge_url,
         "office_url": settings.public_url,
         "approvers": list(approvers),
+        "desk_url": settings.browser_url,
+        "personnel_hint": schema_hint(personnel_path("analyst")),
     }
-    root, files = TEMPLATES / "starter", {}
-    for path in sorted(root.rglob("*.j2")):
-        template = jinja2.Template(path.read_text("utf-8"), keep_trailing_newline=True)
-        data = template.render(values).encode()
-        files[path.relative_to(root).as_posix().removesuffix(".j2")] = File(
-            None, len(data), partial(bytes, data)
+    root = TEMPLATES / "starter"
+    texts = {
+        path: json.dumps(schema, indent=2) + "\n"
+        for path, schema in (
+            (OFFICE_SCHEMA, office_schema()),
+            (PERSONNEL_SCHEMA, personnel_schema()),
         )
-    return files
+    }
+    for source in sorted(root.rglob("*.j2")):
+        path = source.relative_to(root).as_posix().removesuffix(".j2")
+        template = jinja2.Template(source.read_text("utf-8"), keep_trailing_newline=True)
+        texts[path] = (schema_hint(path) if path.endswith(".yaml") else "") + template.render(
+            values
+        )
+    return {path: File(None, len(text.encode()), text.encode) for path, text in texts.items()}
 
 
 def initialise(
