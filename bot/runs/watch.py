@@ -10,6 +10,7 @@ from bot.connection import Bot
 from bot.runs.client import EXITED, Client, Event
 from bot.runs.launch import Launch
 from bot.store import ledger
+from bot.store.tables import Run
 from policy_schema.policy import line_key
 from policy_schema.powers import holds
 from policy_schema.problems import printable
@@ -66,6 +67,9 @@ class Watch:
         agent, was, now = self.launch.agent, self.launch.now, self.bot.in_force()
         if not now.is_active(agent):
             return f"the agent is {now.status(agent)}"
+        with self.bot.store.begin() as session:
+            if session.get_one(Run, self.run_id).ended_at:
+                return "it was taken for dead when its database connection was lost"
         held = now.powers(agent)
         if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):
             return f"the agent no longer holds {line_key(lost[0])}"
