@@ -34,4 +34,6 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq --yes bubblewrap socat
           sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install a browser for the desk's tests, if the runner has none
+        run: command -v google-chrome || sudo snap install chromium
       - run: .ci/run
