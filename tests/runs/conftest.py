@@ -110,7 +110,8 @@ def pytest_runtest_protocol(item, nextitem):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtestloop(session):
-    if not _INSIDE:
+    # The usual loop runs nothing after errors in collection, and prints them.
+    if not _INSIDE or session.testsfailed:
         return None
     config, items = session.config, {item.nodeid: item for item in session.items}
     with socket.socket(fileno=int(os.environ[_CHANNEL])) as connection:
