@@ -4,12 +4,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help demo test lint generate
+.PHONY: help bench demo test lint generate
 
 help:
 	@echo "make demo      play the main job on a throw-away Gitea (ARGS=--keep stays up)"
 	@echo "make test      run every test (ARGS goes to pytest)"
 	@echo "make lint      check style, types and layers"
+	@echo "make bench     measure the speed targets (ARGS names some of them)"
 	@echo "make generate  rewrite the files that are made from the code"
 
 demo: .venv/.runtime
@@ -23,6 +24,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m bench $(ARGS)
 
 generate: .venv/.dev
 	$(BIN)/python scripts/generate.py

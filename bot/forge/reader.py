@@ -78,6 +78,11 @@ class ForgeReader:
         found = self.http.all("/user/repos", sudo=login)
         return [(wire.repo(data), wire.reach(data)) for data in found]
 
+    def shared_with(self, user_id: int) -> set[int]:
+        """The ids of the private repos that an account reaches. Works while it is locked."""
+        found = self.http.all("/repos/search", {"uid": user_id}, under="data")
+        return {data["id"] for data in found}
+
     def readable(self, org: str, login: str) -> set[int]:
         """The ids of the org's repos that an account can read."""
         try:

@@ -151,7 +151,11 @@ class Transport:
         return self._items(self.send("GET", path))
 
     def pages(
-        self, path: str, params: Mapping[str, str | int] | None = None, **options: Any
+        self,
+        path: str,
+        params: Mapping[str, str | int] | None = None,
+        under: str | None = None,
+        **options: Any,
     ) -> list[tuple[Any, httpx.Response]]:
         """Every item of a paged list, each with the reply that carried it."""
         items: list[tuple[Any, httpx.Response]] = []
@@ -160,7 +164,7 @@ class Transport:
             page += 1
             query = {**(params or {}), "page": page, "limit": PAGE_SIZE}
             reply = self.send("GET", path, params=query, **options)
-            batch = self._items(reply)
+            batch = self.decode(reply)[under] if under else self._items(reply)
             items += [(item, reply) for item in batch]
             # A server may cap pages below the size asked for, so only its count or an empty
             # page ends the list.

@@ -54,6 +54,8 @@ class Survey:
         self.org = Org(forge, wanted.office.org)
         self.findings: list[Finding] = []
         self.reach: dict[tuple[int, int], Level] = {}
+        # The ids of the repos that each account in no team reaches, by user id.
+        self.held: dict[int, set[int]] = {}
         self.agents = {*scope.agents, *(agent for _, agent in scope.grants)}
         if scope.everything:
             self.agents = {*wanted.policy.agents, *(record.agent for record in memory.accounts)}
@@ -93,26 +95,53 @@ class Survey:
         user = seat.user
         try:
             if user and seat.post is None:
-                return replace(seat, tokens=tuple(self.forge.tokens(user.login)))
-            if user and self.scope.everything and not user.locked and not seat.obstacle:
-                # One request gives its level on every repo, and shows its forks.
-                direct = self.org.knows_teams and user.id not in self._in_teams
-                for repo, level in self.forge.reachable(user.login):
-                    if direct:
-                        self.reach[repo.id, user.id] = level
-                    if repo.fork_of and repo.owner == user.login:
-                        text = f"{user.login} owns {repo.full_name}, a fork of {repo.fork_of}"
-                        self.findings.append(Finding("notice", text, agent=seat.agent))
+                seat = replace(seat, tokens=tuple(self.forge.tokens(user.login)))
+            if user and self.scope.everything:
+                self._read_reach(seat, user)
         except ForgeError as error:
             self.findings.append(Finding("failed", f"{seat.login}: {error}", agent=seat.agent))
         return seat
+
+    def _read_reach(self, seat: Seat, user: User) -> None:
+        """One request gives an account's level on every repo, and shows its forks."""
+        direct = self.org.knows_teams and user.id not in self._in_teams and not user.admin
+        if user.locked or seat.obstacle or seat.post is None:
+            if direct:
+                self.held[user.id] = self.forge.shared_with(user.id)
+            return
+        reached = self.forge.reachable(user.login)
+        if direct:
+            self.held[user.id] = {repo.id for repo, _ in reached}
+            self.reach.update({(repo.id, user.id): level for repo, level in reached})
+        for repo, _ in reached:
+            if repo.fork_of and repo.owner == user.login:
+                text = f"{user.login} owns {repo.full_name}, a fork of {repo.fork_of}"
+                self.findings.append(Finding("notice", text, agent=seat.agent))
+
+    def _collaborators(self, site: Site, repo: Repo) -> list[User]:
+        """Where humans do not matter, the agents' reach already says who is on a private repo."""
+        only_agents = site.kind in ("vault", "other") and repo.id not in self.memory.kept
+        if only_agents and repo.private and self._holders is not None:
+            return self._holders.get(repo.id, [])
+        return self.forge.collaborators(repo.full_name)
+
+    @cached_property
+    def _holders(self) -> dict[int, list[User]] | None:
+        """The agents on each repo. None unless that is known of every one of them."""
+        if not self.scope.everything or self.held.keys() != self.seats.keys():
+            return None
+        holders: dict[int, list[User]] = {}
+        for user_id, seat in self.seats.items():
+            for repo_id in self.held[user_id]:
+                holders.setdefault(repo_id, []).extend(filter(None, [seat.user]))
+        return holders
 
     def _visit(self, site: Site) -> Site | None:
         repo = site.repo
         if repo is None or site.agents == frozenset():
             return site
         try:
-            people = self.forge.collaborators(repo.full_name)
+            people = self._collaborators(site, repo)
             agents = [user for user in people if user.id in self.agent_ids]
             seats = {user.id: self.seats[user.id] for user in agents if user.id in self.seats}
             site = replace(

@@ -75,7 +75,7 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
     with bot.store.lock("reconcile"), bot.store.lock("trust"):
         # First, since a second `trust` would find these accounts bound and not look again.
         for _, row in offered.bindings:
-            if isinstance(row, Account):
+            if isinstance(row, Account) and row.user_id:
                 run_records.delete_unrecorded_tokens(bot, row.user_id)
         with bot.store.begin() as session:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))

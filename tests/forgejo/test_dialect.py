@@ -93,10 +93,17 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert forge.retargeted_at(billing, pull.number) is None
     assert [team.id for team in forge.repo_teams(billing) if team.level == "write"] == [team_id]
     assert forge.latest_pulls(billing, "open", sudo=agent.login)[0].number == pull.number
+    assert forge.repo(billing).id in forge.shared_with(forge.user(agent.login).id)
     assert forge.has_path(billing, "a/b", "a")
     issue = forge.open_issue(billing, "A title", "A body")
     forge.close_issue(billing, issue)
     assert not forge.issue(billing, issue)[1]
+    assert forge.file(billing, forge.branch(billing, "a/b").commit, "a") == b"3"
+    assert forge.web_url(billing) == f"{office.gitea.url}/{billing}"
+    assert forge.repo(billing).id in forge.readable(office.org, "carol")
+    (application,) = [app for app in forge.applications() if office.policy in app.name]
+    forge.delete_application(application.id)
+    assert application not in forge.applications()
     forge.delete_hook(office.policy, forge.hooks(office.policy)[0].id)
 
     office.land(office.file(ada, writes("billing"), status="terminated"))
