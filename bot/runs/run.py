@@ -29,7 +29,7 @@ def run_agent(bot: Bot, agent: str, prompt: str, seconds: float, by: str, consol
     """Raises if the run cannot start. One run for each agent at a time: they would share a home."""
     _admitted(bot, agent, by)
     try:
-        # Not fenced: a run that has lost its lock must still give up its tokens and record its cost.
+        # Not fenced: a run that lost its lock must still give up its tokens and record its cost.
         with bot.store.lock(run_records.lock_name(agent), patience=2, fence=False):
             run_records.end_killed(bot, agent)
             # Again, now that no other run can be spending.
