@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -25,7 +26,8 @@ def over_mcp(url: str, token: str, use: Callable[[Client], Awaitable[T]]) -> T:
         ):
             return await use(client)
 
-    return asyncio.run(connect())
+    with ThreadPoolExecutor(1) as pool:  # The caller's thread may run an event loop already.
+        return pool.submit(asyncio.run, connect()).result()
 
 
 @dataclass(frozen=True)

@@ -50,12 +50,12 @@ def found_office(gitea: Gitea, folder: Path) -> Office:
         repo = f"{ORG}/{content.name}"
         alice.call("POST", f"/orgs/{ORG}/repos", json={"name": content.name, "private": True})
         alice.call("PUT", f"/repos/{repo}/collaborators/carol", json={"permission": "write"})
-        carol.commit(repo, _files(content), message="Start the repo")
+        carol.commit(repo, files_in(content), message="Start the repo")
 
     port = free_port()
     bot_url = f"http://{LOOPBACK}:{port}"
     first_policy = folder / "policy"
-    for name, text in _files(DEMO / "policy", forge_url=gitea.url, office_url=bot_url).items():
+    for name, text in files_in(DEMO / "policy", forge_url=gitea.url, office_url=bot_url).items():
         (first_policy / name).parent.mkdir(parents=True, exist_ok=True)
         (first_policy / name).write_text(text, encoding="utf-8")
 
@@ -80,7 +80,7 @@ def tools_for(office: Office, *holder: str) -> Tools:
     return office.tools[holder]
 
 
-def _files(root: Path, **values: str) -> dict[str, str]:
+def files_in(root: Path, **values: str) -> dict[str, str]:
     """The files under `root` by relative path, each rendered with `values`."""
     return {
         path.relative_to(root).as_posix().removesuffix(".j2"): Template(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from bot.demo import story
+from bot.demo import busy_day, story
 from bot.demo.gitea import local_gitea
 from bot.demo.install import gitea_binary
 from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office, tools_for
@@ -23,9 +23,11 @@ def run_demo(keep: bool) -> bool:
     """Whether every step went as it should. Raises BotError if the story could not begin."""
     screen = Screen()
     with unwinding_on_signals(), ExitStack() as stack:
-        office, server = _set_up(stack, screen)
+        office, server = set_up(stack, screen)
         try:
             story.play(office, screen)
+            if keep:
+                busy_day.play(office, screen)
         except (BotError, httpx.TransportError) as error:
             screen.say(str(error), "red")
             screen.heading("The end of the bot's log")
@@ -42,7 +44,7 @@ def run_demo(keep: bool) -> bool:
     return True
 
 
-def _set_up(stack: ExitStack, screen: Screen) -> tuple[Office, Server]:
+def set_up(stack: ExitStack, screen: Screen) -> tuple[Office, Server]:
     screen.heading("Setting up a throw-away office on this machine")
     with screen.step("find Gitea (the first run downloads it)"):
         gitea_binary()
@@ -66,6 +68,7 @@ def _invite(office: Office, server: Server, screen: Screen) -> None:
     agent, admin = office.gitea.act_as(story.AGENT, story.RUN_SCOPES), office.gitea.admin
 
     screen.heading("Addresses")
+    screen.say(f"  Desk         {server.url}/")
     screen.say(f"  Forge        {office.gitea.url}/user/login")
     screen.say(f"  Policy repo  {office.gitea.url}/{POLICY}")
     screen.say(f"  Bot          {server.url}")
@@ -73,9 +76,13 @@ def _invite(office: Office, server: Server, screen: Screen) -> None:
     screen.say(f"  Bot's log    {server.log}")
     screen.heading("Logins and passwords")
     for login, password, role in (
-        (office.alice.login, office.alice.password, "approver, owns the org"),
+        (office.alice.login, office.alice.password, "lead, approver, owns the org"),
         (office.bob.login, office.bob.password, "approver"),
-        (office.carol.login, office.carol.password, "writes to both repos"),
+        (
+            office.carol.login,
+            office.carol.password,
+            "writes to two repos, reads the analyst's vault",
+        ),
         (admin.login, admin.password, "site admin"),
         (agent.login, agent.token, "the new agent; for git and the API only"),
     ):
@@ -84,6 +91,7 @@ def _invite(office: Office, server: Server, screen: Screen) -> None:
     for holder in (("--agent", "hr"), ("--agent", "analyst"), story.LEAD):
         screen.say(f"  {holder[1]:<13}  {tools_for(office, *holder).token}")
     screen.heading("Things to try")
+    screen.say("  Open the desk as alice and decide a request. Then see what carol is shown.")
     screen.say("  Sign in as bob, edit agents/analyst/personnel.yaml and open a pull request.")
     plan = shlex.join([_program(), "plan"])
     screen.say(f"  In another shell: . {shlex.quote(str(settings))} && {plan}")

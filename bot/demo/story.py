@@ -83,11 +83,8 @@ def hire(office: Office, screen: Screen) -> None:
     screen.comment(f"policybot on {POLICY}#{number}", comment)
     with screen.step("alice merges it, and the bot applies it"):
         accepted(alice.merge(POLICY, number))
-        receipt = wait_for(
-            lambda: re.search(r"^\W*Receipt.*", _comment(alice, number), re.MULTILINE | re.DOTALL),
-            "the receipt",
-        )
-    screen.comment("added to the same comment", receipt[0])
+        applied = receipt(alice, number)
+    screen.comment("added to the same comment", applied)
 
 
 def try_the_agents_powers(office: Office, screen: Screen) -> None:
@@ -156,6 +153,13 @@ def check_the_rest(office: Office, screen: Screen) -> None:
         plan = run_bot(office.bot_env, "plan", "--json")
         if plan.returncode or json.loads(plan.stdout)["actions"]:
             raise BotError(f"policybot plan said: {last_words(plan.stdout + plan.stderr)}")
+
+
+def receipt(reader: Person, number: int) -> str:
+    return wait_for(
+        lambda: re.search(r"^\W*Receipt.*", _comment(reader, number), re.MULTILINE | re.DOTALL),
+        "the receipt",
+    )[0]
 
 
 def accepted(attempt: Attempt) -> None:

@@ -1,5 +1,7 @@
 """The pages of what agents made and what happened: artifacts and the ledger."""
 
+import csv
+from io import StringIO
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -68,11 +70,14 @@ def add_routes(router: APIRouter, site: Site) -> None:
         if path not in found.files:
             raise no_such("file")
         kind = _SHOWN.get(PurePosixPath(path).suffix.lower(), "")
-        text = content(found, path).decode(errors="replace") if kind == "text/plain" else ""
+        text = content(found, path).decode("utf-8-sig", "replace") if kind == "text/plain" else ""
         values = {
             "path": path,
             "kind": kind,
             "text": text[:_LONGEST_TEXT],
+            "table": list(csv.reader(StringIO(text[:_LONGEST_TEXT], newline="")))
+            if path.lower().endswith(".csv")
+            else None,
             "cut": len(text) > _LONGEST_TEXT,
         }
         return site.page(request, "artifact", 200, artifact=found, **values)

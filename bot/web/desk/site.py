@@ -1,6 +1,7 @@
 """What every page shares: its headers, its template, its viewer and its form check."""
 
 import hmac
+import re
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -119,12 +120,9 @@ def go_to(path: str) -> Response:
     return RedirectResponse(path, 303, HEADERS)
 
 
-def number(text: str | None, default: int | None = None) -> int | None:
-    return (
-        int(text)
-        if text and text.isascii() and text.isdigit() and 0 < int(text[:10]) < 10**9
-        else default
-    )
+def number(text: str | None) -> int | None:
+    """An id or a page, if the text is one that every database can hold."""
+    return int(text) if text and re.fullmatch("[1-9][0-9]{0,8}", text) else None
 
 
 def _parsed(moment: datetime | str) -> datetime:
