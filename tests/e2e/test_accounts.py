@@ -182,9 +182,9 @@ def test_a_converged_sweep_costs_two_requests_a_repo_and_two_an_agent(new_office
     wait_for(lambda: cost() == 2 * 2 + 2 * 2 or None, "a sweep that reads no vault", 60)
 
 
-def test_stray_grants_on_private_repos_go_whether_the_account_is_locked_or_not(office):
-    ada, eve = office.slug("ada"), office.slug("eve")
-    office.found(office.file(ada) | office.file(eve))
+def test_stray_grants_on_private_repos_go_whether_the_account_is_locked_or_not(new_office):
+    office = new_office().found()
+    ada, eve = hire(office, "stays"), hire(office, "goes")
     office.land(office.file(eve, status="terminated"))
     for name, private in (("secret", True), ("open", False)):
         office.admin.call(
