@@ -98,17 +98,19 @@ def _ask(office: Office) -> None:
 
 
 def _push_to_main(office: Office) -> None:
-    """An owner can lift the rule. The bot puts it back, and brings no addition into force."""
+    """An owner can lift the rule, but a push brings no addition into force."""
     path = "agents/support/personnel.yaml"
     text = files_in(DEMO / "staff")[path] + "  - net.egress: [status.example.org]\n"
+    rule = f"/repos/{POLICY}/branch_protections/main"
     clone = office.alice.clone(POLICY, office.folder / "alice-policy")
     clone.commit({path: text}, "Let support see the status page")
 
     def pushed() -> bool:  # A pass of the bot's can come between the two.
         lifted = {"enable_push": True, "enable_push_whitelist": False}
-        office.alice.call("PATCH", f"/repos/{POLICY}/branch_protections/main", json=lifted)
+        office.alice.call("PATCH", rule, json=lifted)
         return clone.push("HEAD:main").returncode == 0
 
     wait_for(pushed, "alice's push")
+    office.alice.call("PATCH", rule, json={"enable_push": False})
     lead = tools_for(office, *LEAD)
     wait_for(lambda: lead.call("ledger_search", kind="policy.unapproved")["events"], "the verdict")

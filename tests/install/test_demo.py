@@ -42,6 +42,7 @@ def test_keep_prints_addresses_and_logins_that_work_and_stops_on_ctrl_c(start_de
 
     with httpx.Client(trust_env=False, follow_redirects=True) as browser:
         assert browser.get(f"{addresses['Bot']}/healthz").status_code == 200
+        assert "Sign in with the forge" in browser.get(addresses["Desk"]).text
         work = httpx.URL(addresses["Forge"]).join(f"/api/v1/repos/{story.WORK}")
         for login in logins.keys() - {"bob"}:
             assert browser.get(work, auth=(login, logins[login])).status_code == 200, login

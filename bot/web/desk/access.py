@@ -1,12 +1,14 @@
 """The grid of agents by repos and capabilities, a page of agents at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
 
 from bot.store.in_force import InForce
+from bot.store.tables import OpenFinding
 from bot.web.api import classed
 from bot.web.desk.site import PAGE_SIZE, Site, number
 from policy_schema import CATALOG, Personnel, Power
@@ -56,6 +58,9 @@ def add_routes(router: APIRouter, site: Site) -> None:
         pages = max(1, ceil(len(found) / PAGE_SIZE))
         page = min(number(query.get("page")) or 1, pages)
         rows = [_row(now, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
+        with site.bot.store.begin() as session:
+            for finding in session.scalars(select(OpenFinding).where(OpenFinding.kind != "notice")):
+                _mark(rows, finding)
         return site.page(
             request,
             "access",
@@ -67,6 +72,14 @@ def add_routes(router: APIRouter, site: Site) -> None:
             page=page,
             pages=pages,
         )
+
+
+def _mark(rows: list[Row], finding: OpenFinding) -> None:
+    """A grant that the forge does not hold must not look like one that it does."""
+    for row in rows:
+        for column, cell in row.cells.items():
+            if (row.personnel.slug, column.lower()) == (finding.agent, f"{_REPO}{finding.repo}"):
+                row.cells[column] = replace(cell, text=finding.kind, title=finding.text)
 
 
 def _words(personnel: Personnel) -> str:
