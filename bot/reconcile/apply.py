@@ -13,10 +13,8 @@ from bot.reconcile import actions as act
 from bot.reconcile.actions import Action, Plan
 from bot.reconcile.parallel import Progress, each, quietly
 from bot.reconcile.state import Finding
-from bot.reconcile.writes import Writer, create_own_repo
+from bot.reconcile.writes import Writer
 from bot.store import Store, ledger
-
-__all__ = ["Application", "Outcome", "create_own_repo"]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The twelve built-in capabilities. Adding one means adding it here, and nowhere else."""
+"""The built-in capabilities, each defined once. CONTRIBUTING.md says how to add one."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
