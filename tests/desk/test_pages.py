@@ -32,7 +32,7 @@ def test_needs_you_shows_each_kind_of_thing_that_waits(lead, northwind):
         "status.example.org",
     ):
         assert words in text
-    (pull,) = northwind.alice.call("GET", f"/repos/{POLICY}/pulls")
+    (pull,) = northwind.alice.call("GET", f"/repos/{POLICY}/pulls?state=open")
     link = lead.page.get_by_role("link", name="Review and merge")
     assert link.get_attribute("href") == pull["html_url"]
 
