@@ -35,7 +35,7 @@ def on_listed(
             yield Finding("withheld", obstacle, site.name, PROTECTION)
     elif guard:
         # Readers can change nothing, and a rule made now might outrank the owners' later.
-        text = f"{repo.name} needs no rule while agents only read it"
+        text = f"{repo.name} gets no rule while agents can be given only read on it"
         yield Finding("notice", text, site.name, PROTECTION)
     changes: list[Action | Finding] = []
     exposed = []

@@ -47,9 +47,9 @@ def bind_new(session: Session, observed: Observed) -> None:
             session.merge(
                 Binding(kind=kind, name=site.name, forge_id=site.repo.id, nonce=bound.nonce)
             )
-    for login, user in observed.approvers.items():
-        if user and ("approver", login) not in bindings:
-            session.merge(Binding(kind="approver", name=login, forge_id=user.id))
+    for login, user in {**observed.approvers, **observed.leads}.items():
+        if user and ("person", login) not in bindings:
+            session.merge(Binding(kind="person", name=login, forge_id=user.id))
 
 
 def forget_old(session: Session, wanted: Wanted, observed: Observed) -> None:
@@ -58,10 +58,8 @@ def forget_old(session: Session, wanted: Wanted, observed: Observed) -> None:
     listed = {name.lower() for name in office.repos}
     gone = [s.name for s in observed.sites if s.kind == "listed" and s.name not in listed]
     session.execute(delete(Binding).where(Binding.kind == "repo", Binding.name.in_(gone)))
-    approvers = [login.lower() for login in office.approvers]
-    session.execute(
-        delete(Binding).where(Binding.kind == "approver", Binding.name.not_in(approvers))
-    )
+    people = [login.lower() for login in (*office.approvers, *office.leads)]
+    session.execute(delete(Binding).where(Binding.kind == "person", Binding.name.not_in(people)))
     if observed.scope.everything:
         # An account no longer adopted has been cleared and locked, and is its owners' again.
         adopted = [login.lower() for login in office.adopt.values()]

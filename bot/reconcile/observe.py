@@ -78,6 +78,7 @@ class Survey:
         self.findings += failures
         sites = [site for site in each(self._visit, found, progress, "Reading repos") if site]
         approvers = [login.lower() for login in office.approvers] if self.scope.office else []
+        leads = [login.lower() for login in office.leads] if self.scope.office else []
         if self.scope.everything:
             self.findings += [*self._agents_in_teams(), *self._admins_left_out(sites)]
         return Observed(
@@ -89,6 +90,7 @@ class Survey:
             tuple(sites),
             {login: self.org.users.by_name(login) for login in approvers},
             tuple(self.findings),
+            {login: self.org.users.by_name(login) for login in leads},
         )
 
     def _account(self, seat: Seat) -> Seat:

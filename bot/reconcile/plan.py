@@ -97,7 +97,7 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
         return
     approvers = set()
     for login, user in observed.approvers.items():
-        bound = observed.memory.bindings.get(("approver", login))
+        bound = observed.memory.bindings.get(("person", login))
         if user is None:
             yield Finding("withheld", f"the approver {login} has no account", site.name, PROTECTION)
         elif bound and bound.forge_id != user.id:

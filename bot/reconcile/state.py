@@ -123,6 +123,8 @@ class Finding:
 
 # Stands in `Finding.agent` for a finding about the repo's protection.
 PROTECTION = "*"
+# Stands in `Finding.repo` for a finding that answers no line of a receipt.
+ELSEWHERE = "#"
 # Stands in `Finding.repo` for a finding about the org's teams, which answers no receipt line.
 TEAMS = "@"
 
@@ -138,3 +140,4 @@ class Observed:
     # The accounts now under the approvers' logins.
     approvers: Mapping[str, User | None]
     findings: tuple[Finding, ...]
+    leads: Mapping[str, User | None] = field(default_factory=dict)

@@ -92,7 +92,7 @@ def touched(before: Wanted, after: Wanted) -> Scope:
         had, has = (post.grants if post else {} for post in (old, new))
         grants |= {(r, agent) for r in {*had, *has} if moved or had.get(r) != has.get(r)}
     was, now = before.office, after.office
-    office = (was.approvers, was.repos) != (now.approvers, now.repos)
+    office = (was.approvers, was.leads, was.repos) != (now.approvers, now.leads, now.repos)
     return Scope(frozenset(agents), frozenset(grants), office)
 
 

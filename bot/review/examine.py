@@ -75,7 +75,7 @@ def is_approver(bot: Bot, office: Office, user: User) -> bool:
     """A login that has changed hands does not carry the role with it."""
     login = user.login.lower()
     with bot.store.begin() as session:
-        bound = session.get(Binding, ("approver", login))
+        bound = session.get(Binding, ("person", login))
     return login in _lowered(office.approvers) and (bound is None or bound.forge_id == user.id)
 
 

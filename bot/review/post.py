@@ -1,7 +1,7 @@
 """Reviews pull requests and keeps each one's comment and status as they should be."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import structlog
@@ -24,17 +24,12 @@ from policy_schema.problems import listing
 log = structlog.get_logger()
 
 
-def review_pulls(
-    bot: Bot, numbers: Collection[int] | None = None, *, moved: Callable[[], None] = lambda: None
-) -> list[Verdict]:
+def review_pulls(bot: Bot, numbers: Collection[int] | None = None) -> list[Verdict]:
     """Review these pull requests, or all that are open. One that fails does not stop the rest."""
     repo = bot.settings.repo
     with bot.store.lock("review"):
         # In this order: a pull request that is still open afterwards is not part of `now`.
-        step = bot.in_force().step
         now = trust.advance(bot)
-        if now.step != step:
-            moved()
         if numbers is None:
             pulls = bot.forge.open_pulls(repo)
             with bot.store.begin() as session:

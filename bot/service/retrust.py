@@ -177,11 +177,11 @@ def _names(
                 f"{repo.name} was made by policybot",
                 Binding(kind="own", name=name, forge_id=repo.id, nonce=nonce),
             )
-    for login in map(str.lower, policy.office.approvers):
-        if (user := users.get(login)) and bound("approver", login) != user.id:
+    for login in sorted({*map(str.lower, (*policy.office.approvers, *policy.office.leads))}):
+        if (user := users.get(login)) and bound("person", login) != user.id:
             yield (
-                f"the approver {login} is the account with id {user.id}",
-                Binding(kind="approver", name=login, forge_id=user.id),
+                f"{login} is the account with id {user.id}",
+                Binding(kind="person", name=login, forge_id=user.id),
             )
 
 

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.reconcile.state import Finding
+from bot.reconcile.state import ELSEWHERE, Finding
 from bot.reconcile.wanted import Scope
 from bot.store import ledger
 from bot.store.backends import BusyError
@@ -109,5 +109,7 @@ def delete_left_tokens(bot: Bot) -> list[Finding]:
         try:
             delete_forge_token(bot, run)
         except BotError as error:
-            findings.append(Finding("failed", f"the forge token of run {run.id}: {error}", "#"))
+            findings.append(
+                Finding("failed", f"the forge token of run {run.id}: {error}", ELSEWHERE)
+            )
     return findings

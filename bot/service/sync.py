@@ -5,7 +5,7 @@ never queues behind a long sweep, and nothing is granted from a policy that is n
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 
@@ -19,7 +19,7 @@ from bot.reconcile.actions import Plan
 from bot.reconcile.apply import Application, Outcome
 from bot.reconcile.observe import Progress, Survey, quietly
 from bot.reconcile.plan import plan
-from bot.reconcile.state import Finding, Observed
+from bot.reconcile.state import ELSEWHERE, Finding, Observed
 from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
 from bot.review import comment, receipt
 from bot.review.post import sync_comment
@@ -76,16 +76,23 @@ def reconcile(
         while True:
             with bot.store.begin() as session:
                 chores = session.scalars(select(Chore)).all()
-            scope = reduce(or_, (Scope.from_json(chore.scope) for chore in chores), Scope())
-            scopes = [scope] if chores and not (sweep and scope.everything) else []
-            outcome = Outcome()
-            for part in scopes + [EVERYTHING] * sweep:
-                outcome = _pass(bot, part, chores, observe, progress)
+            seen, outcome = {chore.id for chore in chores}, Outcome()
+            for scope, answered in _passes(chores, sweep):
+                outcome = _pass(bot, scope, answered, seen, observe, progress)
                 done += outcome.done
                 if outcome.overtaken:
                     break
             else:
                 return Outcome(done, outcome.findings + run_records.delete_left_tokens(bot))
+
+
+def _passes(chores: Sequence[Chore], sweep: bool) -> Iterator[tuple[Scope, Sequence[Chore]]]:
+    """The small chores go first, so a revocation does not wait for the whole org to be read."""
+    small = [chore for chore in chores if not Scope.from_json(chore.scope).everything]
+    if small:
+        yield reduce(or_, (Scope.from_json(chore.scope) for chore in small)), small
+    if sweep or len(small) < len(chores):
+        yield EVERYTHING, chores
 
 
 def reconcile_part(bot: Bot, scope: Scope) -> Outcome:
@@ -95,9 +102,14 @@ def reconcile_part(bot: Bot, scope: Scope) -> Outcome:
 
 
 def _pass(
-    bot: Bot, scope: Scope, chores: Sequence[Chore], observe: bool, progress: Progress
+    bot: Bot,
+    scope: Scope,
+    chores: Sequence[Chore],
+    seen: set[int],
+    observe: bool,
+    progress: Progress,
 ) -> Outcome:
-    now, seen = bot.in_force(), {chore.id for chore in chores}
+    now = bot.in_force()
     if chore_ids(bot) - seen:
         return Outcome(overtaken=True)
     if observe:
@@ -114,7 +126,7 @@ def _pass(
         findings.keep(session, scope, outcome.findings)
     if not observe and (scope.everything or not outcome.failed):
         with bot.store.begin() as session:
-            session.execute(delete(Chore).where(Chore.id.in_(seen)))
+            session.execute(delete(Chore).where(Chore.id.in_([chore.id for chore in chores])))
     return outcome
 
 
@@ -171,7 +183,7 @@ def _write_receipts(
         except BotError as error:
             if getattr(error, "status", None) != 404:
                 outcome.findings.append(
-                    Finding("failed", f"the receipt of #{step.pull}: {error}", "#")
+                    Finding("failed", f"the receipt of #{step.pull}: {error}", ELSEWHERE)
                 )
                 continue
         if all(line.outcome in ("applied", "superseded") for line in lines):

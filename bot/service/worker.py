@@ -17,6 +17,7 @@ from bot import metrics
 from bot.connection import Bot
 from bot.errors import BotError
 from bot.reconcile.state import Finding
+from bot.review import trust
 from bot.review.post import review_pulls
 from bot.service import sync
 from bot.store.database import reason
@@ -72,10 +73,12 @@ class Worker:
         self._chores_tried: set[int] = set()
         self._reported: set[Finding] = set()
         self._replicas: frozenset[int] = frozenset()
-        self._sweep_asked = threading.Event()
+        self._sweep_asked, self._main_moved = threading.Event(), threading.Event()
+        self._trust_wake, self._trust_timer = threading.Event(), Timer(bot.settings.sweep_seconds)
         self._threads = [
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
+                ("trust", self._trust, self._trust_wake, self._trust_timer),
                 ("review", self._review, self._review_wake, self._review_timer),
                 ("clock", lambda: sync.keep_time(bot), threading.Event(), Timer(1)),
                 ("replicas", self._stand_in, threading.Event(), Timer(1)),
@@ -90,6 +93,7 @@ class Worker:
     def stop(self, patience: float = 5) -> None:
         """Work that outlasts `patience` is cut off, which is as safe as any crash."""
         self._stopping = True
+        self._trust_wake.set()
         self._review_wake.set()
         self._apply_wake.set()
         for thread in self._threads:
@@ -111,6 +115,9 @@ class Worker:
                 self._numbers = None
             else:
                 self._numbers.add(number)
+        if number is None:
+            self._main_moved.set()
+            self._trust_wake.set()
         self._review_wake.set()
 
     def _loop(
@@ -144,6 +151,14 @@ class Worker:
             self._sweep_asked.set()
             self._apply_wake.set()
 
+    def _trust(self) -> None:
+        """Apart from the reviews, so that a merged revocation does not queue behind them."""
+        if self._main_moved.is_set() or self._trust_timer.due:
+            self._main_moved.clear()
+            trust.advance(self.bot)
+            self._trust_timer.succeeded()
+            self._apply_wake.set()
+
     def _review(self) -> None:
         with self._lock:
             numbers, self._numbers = self._numbers, set()
@@ -155,7 +170,7 @@ class Worker:
         if not due and numbers == set():
             return
         with metrics.JOB_SECONDS.labels("review").time():
-            verdicts = review_pulls(self.bot, None if due else numbers, moved=self._apply_wake.set)
+            verdicts = review_pulls(self.bot, None if due else numbers)
         for verdict in verdicts:
             metrics.REVIEWS.labels(verdict.state).inc()
         if due:

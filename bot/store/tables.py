@@ -117,7 +117,7 @@ class Account(Table):
 
 
 class Binding(Table):
-    """The forge's id for a name in the policy: a `repo`, one of the bot's `own`, an `approver`."""
+    """The forge's id for a name in the policy: a `repo`, one of the bot's `own`, or a `person`."""
 
     __tablename__ = "bindings"
     kind: Mapped[str] = mapped_column(primary_key=True)

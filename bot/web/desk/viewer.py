@@ -72,7 +72,7 @@ def _caller(bot: Bot, now: InForce, user: User) -> Caller:
     login = user.login.lower()
     with bot.store.begin() as session:
         is_agent = session.scalar(select(Account.agent).filter_by(user_id=user.id))
-        pinned = session.get(Binding, ("approver", login))
+        pinned = session.get(Binding, ("person", login))
         own = select(Binding.name, Binding.forge_id).filter_by(kind="own")
         vaults = session.execute(own.where(Binding.name.startswith(VAULT_PREFIX))).all()
     if is_agent:
