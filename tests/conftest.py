@@ -83,8 +83,8 @@ def office(new_office):
 
 
 @pytest.fixture(scope="session")
-def desk(new_office):
+def workplace(new_office):
     """An office with agents and a running server, for the tests of the agents' tools."""
-    from tests.e2e.desk import Desk
+    from tests.e2e.workplace import Workplace
 
-    return Desk(new_office())
+    return Workplace(new_office())

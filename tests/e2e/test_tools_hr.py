@@ -19,8 +19,12 @@ def verdict(tools, agent):
     return tools.call("hr_agent_personnel", agent=agent)["proposals"][0]
 
 
-def test_an_invalid_hire_returns_every_fix_and_opens_nothing(desk):
-    hr, new, before = desk.tools("hr"), desk.slug("nobody"), proposal_branches(desk.office)
+def test_an_invalid_hire_returns_every_fix_and_opens_nothing(workplace):
+    hr, new, before = (
+        workplace.tools("hr"),
+        workplace.slug("nobody"),
+        proposal_branches(workplace.office),
+    )
     slips = ["vault.wirte", writes("biling"), {"budget.override": {"usd": 5}}]
 
     error = hr.refusal("hr_propose_hire", agent=new, capabilities=slips, **HIRE)
@@ -32,20 +36,20 @@ def test_an_invalid_hire_returns_every_fix_and_opens_nothing(desk):
     for arguments, hint in (
         ({"agent": "../office"}, "no slug"),
         ({"agent": new, "template": "analist"}, "analyst"),
-        ({"agent": desk.slug("clerk")}, "hr_propose_change"),
+        ({"agent": workplace.slug("clerk")}, "hr_propose_change"),
     ):
         assert hint in hr.refusal("hr_propose_hire", **arguments, **HIRE)["message"]
-    clerk = {"agent": desk.slug("clerk"), "reason": "tidy"}
+    clerk = {"agent": workplace.slug("clerk"), "reason": "tidy"}
     unheld = hr.refusal("hr_propose_change", remove=["shell", "mail.raed"], **clerk)["message"]
     assert all(name in unheld for name in ("shell", "mail.raed", "mail.read"))
     assert "changes nothing" in hr.refusal("hr_propose_change", **clerk)["message"]
     trial = hr.call("hr_propose_hire", agent=new, template="writer", dry_run=True, **HIRE)
     assert "artifact.publish" in trial["file"]
-    assert proposal_branches(desk.office) == before
+    assert proposal_branches(workplace.office) == before
 
 
-def test_a_hire_drafted_from_the_tools_alone_comes_into_force_as_the_agents_proposal(desk):
-    office, hr, new = desk.office, desk.tools("hr"), desk.slug("nia")
+def test_a_hire_drafted_from_the_tools_alone_comes_into_force_as_the_agents_proposal(workplace):
+    office, hr, new = workplace.office, workplace.tools("hr"), workplace.slug("nia")
     known = hr.call("hr_agent_personnel")
     assert sorted(known["repos"]) == ["billing", "docs"]
     assert "forge.write" in [capability["name"] for capability in known["capabilities"]]
@@ -56,22 +60,22 @@ def test_a_hire_drafted_from_the_tools_alone_comes_into_force_as_the_agents_prop
     opened = hr.call("hr_propose_hire", agent=new, **hire, **HIRE)
 
     assert (opened["state"], opened["in_force"], opened["risk"]) == ("open", False, "medium")
-    assert desk.slug("hr") in office.comment(opened["number"])
+    assert workplace.slug("hr") in office.comment(opened["number"])
     assert "quarterly close" in office.comment(opened["number"])
-    assert office.agent(desk.slug("hr")).api.get(f"/repos/{office.policy}").status_code == 404
+    assert office.agent(workplace.slug("hr")).api.get(f"/repos/{office.policy}").status_code == 404
     office.merge(opened["number"])
-    desk.await_grant("nia", "billing", "write")
+    workplace.await_grant("nia", "billing", "write")
     merged = verdict(hr, new)
     assert (merged["state"], merged["in_force"]) == ("merged", True)
-    holders = desk.lead.call("who_can", what="billing")["holders"]
+    holders = workplace.lead.call("who_can", what="billing")["holders"]
     (held,) = [holder for holder in holders if holder["agent"] == new]
-    assert desk.slug("hr") in held["proposed_by"]
+    assert workplace.slug("hr") in held["proposed_by"]
     assert "alice" in held["approved_by"]
-    assert "hr_propose_hire" not in desk.tools("nia").names()
+    assert "hr_propose_hire" not in workplace.tools("nia").names()
 
 
-def test_a_change_is_minimal_and_proposing_again_updates_it_also_after_main_moved(desk):
-    office, hr, clerk = desk.office, desk.tools("hr"), desk.slug("clerk")
+def test_a_change_is_minimal_and_proposing_again_updates_it_also_after_main_moved(workplace):
+    office, hr, clerk = workplace.office, workplace.tools("hr"), workplace.slug("clerk")
     change = {"agent": clerk, "reason": "invoices"}
 
     number = hr.call("hr_propose_change", add=[reads("billing", "docs")], **change)["number"]
@@ -103,9 +107,9 @@ def test_a_change_is_minimal_and_proposing_again_updates_it_also_after_main_move
         assert "protected branch" in clone.push(f"HEAD:refs/heads/{target}").stderr
 
 
-def test_open_proposals_are_capped_and_a_closed_one_makes_room(desk):
-    office, eager = desk.office, desk.tools("eager")
-    hires = [{"agent": desk.slug(f"extra{n}"), **HIRE} for n in range(6)]
+def test_open_proposals_are_capped_and_a_closed_one_makes_room(workplace):
+    office, eager = workplace.office, workplace.tools("eager")
+    hires = [{"agent": workplace.slug(f"extra{n}"), **HIRE} for n in range(6)]
     numbers = [eager.call("hr_propose_hire", **hire)["number"] for hire in hires[:5]]
 
     assert "5 proposals open" in eager.refusal("hr_propose_hire", **hires[5])["message"]
@@ -114,5 +118,5 @@ def test_open_proposals_are_capped_and_a_closed_one_makes_room(desk):
     office.alice.call("PATCH", path, json={"state": "closed"})
     assert eager.call("hr_propose_hire", **hires[5])["number"] not in numbers
     wait_for(lambda: verdict(eager, hires[0]["agent"])["state"] == "closed", "the verdict")
-    others = desk.tools("hr").call("hr_agent_personnel")["proposals"]
+    others = workplace.tools("hr").call("hr_agent_personnel")["proposals"]
     assert not set(numbers) & {proposal["number"] for proposal in others}

@@ -11,18 +11,18 @@ def inbox(tools, **which):
     return {thread["id"]: thread for thread in tools.call("mail_inbox", **which)["threads"]}
 
 
-def test_a_thread_is_an_issue_that_only_its_two_agents_reach_and_only_through_the_tools(desk):
-    office, (ann, ben, cat) = desk.office, map(desk.tools, ("ann", "ben", "cat"))
-    id = ann.call("mail_send", to=desk.slug("ben"), subject="Invoices", body="Ready?")["id"]
+def test_a_thread_is_an_issue_that_only_its_two_agents_reach_and_only_through_the_tools(workplace):
+    office, (ann, ben, cat) = workplace.office, map(workplace.tools, ("ann", "ben", "cat"))
+    id = ann.call("mail_send", to=workplace.slug("ben"), subject="Invoices", body="Ready?")["id"]
     issue = issue_with(office, "Invoices")
 
     assert inbox(ben)[id]["unread"]
     agents = {each["agent"]: each for each in ann.call("office_overview")["agents"]}
-    assert agents[desk.slug("ben")]["open_mail"] == 1
+    assert agents[workplace.slug("ben")]["open_mail"] == 1
     assert id not in inbox(cat)
     for tool, more in (("mail_read", {}), ("mail_reply", {"body": "Hi"}), ("mail_close", {})):
         assert cat.refusal(tool, id=id, **more)["error"] == "not-found"
-    assert office.agent(desk.slug("ben")).api.get(issue).status_code == 404
+    assert office.agent(workplace.slug("ben")).api.get(issue).status_code == 404
 
     ben.call("mail_reply", id=id, body="Yes.")
     office.admin.call("POST", f"{issue}/comments", json={"body": "Thanks, both."})
@@ -30,8 +30,8 @@ def test_a_thread_is_an_issue_that_only_its_two_agents_reach_and_only_through_th
     assert [
         (m["from"], m["human"], m["body"]) for m in ann.call("mail_read", id=id)["messages"]
     ] == [
-        (desk.slug("ann"), False, "Ready?"),
-        (desk.slug("ben"), False, "Yes."),
+        (workplace.slug("ann"), False, "Ready?"),
+        (workplace.slug("ben"), False, "Yes."),
         (office.admin.login, True, "Thanks, both."),
     ]
     assert not inbox(ann)[id]["unread"]
@@ -45,31 +45,33 @@ def test_a_thread_is_an_issue_that_only_its_two_agents_reach_and_only_through_th
     assert ann.call("mail_reply", id=id, body="Wait")["open"]
 
 
-def test_mail_outside_to_is_refused_and_ledgered(desk):
+def test_mail_outside_to_is_refused_and_ledgered(workplace):
     letter = {"subject": "Astray", "body": "Hi"}
 
-    error = desk.tools("ann").refusal("mail_send", to=desk.slug("cat"), **letter)
+    error = workplace.tools("ann").refusal("mail_send", to=workplace.slug("cat"), **letter)
 
-    assert desk.slug("ben") in error["message"]
-    (event,) = desk.events("run.denied", "ann")
+    assert workplace.slug("ben") in error["message"]
+    (event,) = workplace.events("run.denied", "ann")
     assert event["data"] == {"tool": "mail_send", "capability": "mail.send"}
-    cat = desk.tools("cat")
+    cat = workplace.tools("cat")
     assert "Astray" not in str(inbox(cat))
-    slip = cat.refusal("mail_send", to=desk.slug("autor"), **letter)
-    assert desk.slug("author") in slip["message"]
+    slip = cat.refusal("mail_send", to=workplace.slug("autor"), **letter)
+    assert workplace.slug("author") in slip["message"]
 
 
-def test_text_stays_text_on_the_forge_and_comes_back_as_sent(desk):
-    office, cat = desk.office, desk.tools("cat")
+def test_text_stays_text_on_the_forge_and_comes_back_as_sent(workplace):
+    office, cat = workplace.office, workplace.tools("cat")
     subject = "Odd @alice #1"
     body = " ```\r\n@alice <img src=x> #1\n````\nFrom `hr`:\n\n```text\nZoë\n```\n\n"
 
-    id = cat.call("mail_send", to=desk.slug("ann"), subject=subject, body=body)["id"]
+    id = cat.call("mail_send", to=workplace.slug("ann"), subject=subject, body=body)["id"]
     cat.call("mail_reply", id=id, body=body)
 
-    thread = desk.tools("ann").call("mail_read", id=id)
+    thread = workplace.tools("ann").call("mail_read", id=id)
     assert thread["subject"] == subject
-    assert [(m["from"], m["body"]) for m in thread["messages"]] == [(desk.slug("cat"), body)] * 2
+    assert [(m["from"], m["body"]) for m in thread["messages"]] == [
+        (workplace.slug("cat"), body)
+    ] * 2
     issue = office.admin.call("GET", issue_with(office, "Odd"))
     html = office.admin.api.post("/markdown", json={"Text": issue["body"], "Mode": "comment"}).text
     assert "&lt;img" in html
@@ -78,7 +80,7 @@ def test_text_stays_text_on_the_forge_and_comes_back_as_sent(desk):
     assert "@" not in issue["title"]
 
 
-def test_colleagues_are_listed_without_their_powers(desk):
-    colleagues = desk.tools("ann").call("colleagues_list")["colleagues"]
-    clerk = {"agent": desk.slug("clerk"), "name": "Cleo", "role": "clerk", "status": "active"}
+def test_colleagues_are_listed_without_their_powers(workplace):
+    colleagues = workplace.tools("ann").call("colleagues_list")["colleagues"]
+    clerk = {"agent": workplace.slug("clerk"), "name": "Cleo", "role": "clerk", "status": "active"}
     assert clerk in colleagues

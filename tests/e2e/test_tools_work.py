@@ -3,14 +3,14 @@ import base64
 import pytest
 
 
-def vault_file(desk, path):
-    return desk.office.admin.api.get(
-        f"/repos/{desk.office.org}/vault-{desk.slug('author')}/raw/{path}"
+def vault_file(workplace, path):
+    return workplace.office.admin.api.get(
+        f"/repos/{workplace.office.org}/vault-{workplace.slug('author')}/raw/{path}"
     )
 
 
-def test_an_agent_opens_and_lists_pull_requests_as_itself_on_granted_repos_only(desk):
-    office, dev, slug = desk.office, desk.tools("dev"), desk.slug("dev")
+def test_an_agent_opens_and_lists_pull_requests_as_itself_on_granted_repos_only(workplace):
+    office, dev, slug = workplace.office, workplace.tools("dev"), workplace.slug("dev")
     billing, pull = f"{office.org}/billing", {"head": "dev/fix", "title": "Fix"}
     assert "Push it first" in dev.refusal("forge_open_pr", repo="billing", **pull)["message"]
     office.agent(slug).commit(billing, {"fix.txt": "x\n"}, new_branch="dev/fix")
@@ -31,11 +31,11 @@ def test_an_agent_opens_and_lists_pull_requests_as_itself_on_granted_repos_only(
     assert dev.call("forge_list_prs", repo="billing", state="closed")["pulls"] == []
     assert "only billing" in dev.refusal("forge_open_pr", repo="docs", **pull)["message"]
     assert dev.refusal("forge_list_prs", repo="policy")["error"] == "forbidden"
-    assert len(desk.events("run.denied", "dev")) == 2
+    assert len(workplace.events("run.denied", "dev")) == 2
 
 
-def test_text_and_binary_reach_the_vault_and_a_title_used_twice_overwrites_nothing(desk):
-    author, binary, text = desk.tools("author"), bytes(range(256)), "Zoë\r\nleads"
+def test_text_and_binary_reach_the_vault_and_a_title_used_twice_overwrites_nothing(workplace):
+    author, binary, text = workplace.tools("author"), bytes(range(256)), "Zoë\r\nleads"
     files = [
         {"path": "report.md", "content": text},
         {"path": "empty.txt", "content": ""},
@@ -53,12 +53,12 @@ def test_text_and_binary_reach_the_vault_and_a_title_used_twice_overwrites_nothi
 
     folder = f"artifacts/{first['published_at'][:10]}-q3-resume"
     assert (first["folder"], second["folder"]) == (folder, f"{folder}-2")
-    assert vault_file(desk, f"{folder}/report.md").content == text.encode()
-    assert vault_file(desk, f"{folder}/empty.txt").content == b""
-    assert vault_file(desk, f"{folder}/img/Q3 (é).png").content == binary
-    assert vault_file(desk, f"{folder}-2/report.md").content == b"new"
+    assert vault_file(workplace, f"{folder}/report.md").content == text.encode()
+    assert vault_file(workplace, f"{folder}/empty.txt").content == b""
+    assert vault_file(workplace, f"{folder}/img/Q3 (é).png").content == binary
+    assert vault_file(workplace, f"{folder}-2/report.md").content == b"new"
     assert author.call("artifact_list")["artifacts"] == [second, first]
-    assert desk.tools("poet").call("artifact_list")["artifacts"] == []
+    assert workplace.tools("poet").call("artifact_list")["artifacts"] == []
 
 
 @pytest.mark.parametrize(
@@ -83,10 +83,16 @@ def test_text_and_binary_reach_the_vault_and_a_title_used_twice_overwrites_nothi
         ({"path": "x.txt", "content": "x" * 5 * 2**20}, "5 MiB"),
     ],
 )
-def test_one_bad_file_refuses_the_whole_artifact(desk, file, hint):
-    office, files = desk.office, [{"path": "fine.md", "content": "x"}, {"content": "x", **file}]
-    main = f"/repos/{office.org}/vault-{desk.slug('poet')}/branches/main"
+def test_one_bad_file_refuses_the_whole_artifact(workplace, file, hint):
+    office, files = (
+        workplace.office,
+        [{"path": "fine.md", "content": "x"}, {"content": "x", **file}],
+    )
+    main = f"/repos/{office.org}/vault-{workplace.slug('poet')}/branches/main"
     before = office.admin.call("GET", main)["commit"]["id"]
 
-    assert hint in desk.tools("poet").refusal("artifact_publish", title="t", files=files)["message"]
+    assert (
+        hint
+        in workplace.tools("poet").refusal("artifact_publish", title="t", files=files)["message"]
+    )
     assert office.admin.call("GET", main)["commit"]["id"] == before

@@ -21,7 +21,7 @@ capabilities:
 """
 
 
-class Desk:
+class Workplace:
     def __init__(self, office):
         self.office, self.slug = office, office.slug
         for repo in ("docs", "billing"):
