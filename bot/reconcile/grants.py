@@ -127,7 +127,7 @@ def on_vault(site: Site, seat: Seat, observed: Observed) -> Steps:
             repo=repo,
             placement=placement,
             branch=branch,
-            purpose="CLAUDE.md and .office/ are read-only",
+            purpose="its CLAUDE.md and .office/ are read-only",
             writers=protection.NOBODY,
             exposed=((seat.agent, seat.login),) if writing else (),
         )
