@@ -1,6 +1,7 @@
 """The commands that set the bot up, run it, and bring the forge into line."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -71,7 +72,7 @@ def serve(
                 f"cannot listen on {host}:{port} ({why}); choose another --host or --port"
             ) from None
         require_admin(bot.forge)
-        app = create_app(bot, observe=observe)
+        app = create_app(replace(bot, observing=observe))
         structlog.get_logger().info("serving", host=host, port=port, observe=observe)
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])

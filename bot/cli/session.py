@@ -14,7 +14,7 @@ from bot import logs
 from bot.cli.offline import describe
 from bot.connection import Bot, connect, require_admin
 from bot.errors import BotError
-from bot.reconcile import observe
+from bot.reconcile import parallel
 from bot.reconcile.apply import Outcome
 from bot.reconcile.state import Finding
 from bot.service.setup import InvalidPolicyError
@@ -49,7 +49,7 @@ def operator() -> str:
 
 
 @contextmanager
-def progress() -> Iterator[observe.Progress]:
+def progress() -> Iterator[parallel.Progress]:
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}"), MofNCompleteColumn()
     with Progress(

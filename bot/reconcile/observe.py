@@ -12,8 +12,8 @@ from bot.reconcile.org import Org
 from bot.reconcile.parallel import Progress, each, quietly
 from bot.reconcile.sites import find_sites
 from bot.reconcile.state import (
+    ELSEWHERE,
     PROTECTION,
-    TEAMS,
     Finding,
     Guard,
     Memory,
@@ -26,8 +26,6 @@ from bot.reconcile.wanted import Scope, Wanted
 from bot.store.tables import Anchor
 from policy_schema.layout import VAULT_PREFIX, vault_name
 from policy_schema.problems import listing
-
-__all__ = ["Progress", "Survey", "each", "effective_rule", "quietly"]
 
 
 def effective_rule(
@@ -225,7 +223,7 @@ class Survey:
 
     def _agents_in_teams(self) -> Iterator[Finding]:
         if error := self.org.teams_error:
-            yield Finding("failed", f"the teams of {self.org.name}: {error}", TEAMS)
+            yield Finding("failed", f"the teams of {self.org.name}: {error}", ELSEWHERE)
         for team in self.org.all_teams:
             for login in sorted(self._access(team).agents):
                 text = (

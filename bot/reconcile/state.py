@@ -125,8 +125,6 @@ class Finding:
 PROTECTION = "*"
 # Stands in `Finding.repo` for a finding that answers no line of a receipt.
 ELSEWHERE = "#"
-# Stands in `Finding.repo` for a finding about the org's teams, which answers no receipt line.
-TEAMS = "@"
 
 
 @dataclass(frozen=True)

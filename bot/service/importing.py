@@ -9,7 +9,7 @@ import yaml
 from bot.errors import BotError
 from bot.forge import ForgeReader
 from bot.forge.types import Level, Repo, User, can_write
-from bot.reconcile.observe import Progress, each, quietly
+from bot.reconcile.parallel import Progress, each, quietly
 from bot.settings import Settings
 from policy_schema.layout import (
     ACCOUNT_PREFIX,

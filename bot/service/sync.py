@@ -17,7 +17,8 @@ from bot.errors import BotError
 from bot.reconcile import memory
 from bot.reconcile.actions import Plan
 from bot.reconcile.apply import Application, Outcome
-from bot.reconcile.observe import Progress, Survey, quietly
+from bot.reconcile.observe import Survey
+from bot.reconcile.parallel import Progress, quietly
 from bot.reconcile.plan import plan
 from bot.reconcile.state import ELSEWHERE, Finding, Observed
 from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
@@ -66,9 +67,7 @@ def keep_time(bot: Bot) -> None:
     run_records.end_all_killed(bot)
 
 
-def reconcile(
-    bot: Bot, *, sweep: bool = False, observe: bool = False, progress: Progress = quietly
-) -> Outcome:
+def reconcile(bot: Bot, *, sweep: bool = False, progress: Progress = quietly) -> Outcome:
     """All that was done, with the findings of the last pass."""
     done = []
     keep_time(bot)
@@ -78,7 +77,7 @@ def reconcile(
                 chores = session.scalars(select(Chore)).all()
             seen, outcome = {chore.id for chore in chores}, Outcome()
             for scope, answered in _passes(chores, sweep):
-                outcome = _pass(bot, scope, answered, seen, observe, progress)
+                outcome = _pass(bot, scope, answered, seen, progress)
                 done += outcome.done
                 if outcome.overtaken:
                     break
@@ -102,17 +101,12 @@ def reconcile_part(bot: Bot, scope: Scope) -> Outcome:
 
 
 def _pass(
-    bot: Bot,
-    scope: Scope,
-    chores: Sequence[Chore],
-    seen: set[int],
-    observe: bool,
-    progress: Progress,
+    bot: Bot, scope: Scope, chores: Sequence[Chore], seen: set[int], progress: Progress
 ) -> Outcome:
     now = bot.in_force()
     if chore_ids(bot) - seen:
         return Outcome(overtaken=True)
-    if observe:
+    if bot.observing:
         _, planned = survey(bot, now, scope, progress)
         for action in planned.actions:
             log.info("would apply", action=action.text)
@@ -124,7 +118,7 @@ def _pass(
     _write_receipts(bot, now, scope, chores, outcome)
     with bot.store.begin() as session:
         findings.keep(session, scope, outcome.findings)
-    if not observe and (scope.everything or not outcome.failed):
+    if not bot.observing and (scope.everything or not outcome.failed):
         with bot.store.begin() as session:
             session.execute(delete(Chore).where(Chore.id.in_([chore.id for chore in chores])))
     return outcome

@@ -60,8 +60,8 @@ class Timer:
 
 
 class Worker:
-    def __init__(self, bot: Bot, *, observe: bool = False) -> None:
-        self.bot, self.observe = bot, observe
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
         self._lock = threading.Lock()
         self._numbers: set[int] | None = set()
         self._deliveries: set[str] = set()
@@ -185,7 +185,7 @@ class Worker:
         if not fresh and not sweep:
             return
         with metrics.JOB_SECONDS.labels("sweep" if sweep else "apply").time():
-            outcome = sync.reconcile(self.bot, sweep=sweep, observe=self.observe)
+            outcome = sync.reconcile(self.bot, sweep=sweep)
         if fresh:
             # Whoever left the chore may have changed what open pull requests would do.
             self.hint()

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from http import HTTPStatus
 from importlib.metadata import version
 
@@ -20,8 +19,8 @@ from bot.web import api, mcp, webhook
 from bot.web.desk import routes as desk
 
 
-def create_app(bot: Bot, *, observe: bool = False) -> FastAPI:
-    worker, gate = Worker(bot, observe=observe), Gate(replace(bot, observing=observe))
+def create_app(bot: Bot) -> FastAPI:
+    worker, gate = Worker(bot), Gate(bot)
     mcp_sessions = mcp.sessions(gate)
 
     @asynccontextmanager

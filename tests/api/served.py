@@ -5,6 +5,7 @@ import socket
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from unittest.mock import patch
 
 import httpx
@@ -71,7 +72,7 @@ class Api:
 def served(office, observe=False, **env):
     bot = office.connect(**env)
     with patch("bot.web.app.Worker", autospec=True):
-        app = create_app(bot, observe=observe)
+        app = create_app(replace(bot, observing=observe))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
