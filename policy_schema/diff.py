@@ -69,8 +69,10 @@ def _deny_lists(before: Policy, after: Policy) -> Iterator[str]:
     for slugs, verb in ((new - old, "now hide"), (old - new, "no longer hide")):
         if slugs and (count := len(old & new)):
             homes = f"home{'s' * (len(slugs) > 1)} of {listing(sorted(slugs), most=3)}"
-            whose = "1 colleague" if count == 1 else f"{count:,} colleagues"
-            yield f"The deny lists of {whose} {verb} the {homes}."
+            if count == 1:
+                yield f"The deny list of 1 colleague {verb}s the {homes}."
+            else:
+                yield f"The deny lists of {count:,} colleagues {verb} the {homes}."
 
 
 def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[str]:

@@ -119,7 +119,7 @@ def test_settings_are_changes_too(before, after, direction, risk):
 def test_a_hire_without_capabilities_still_gets_an_account():
     result = diff(policy(bo=HEAD), policy(bo=HEAD, ada=HEAD))
     assert texts(result) == ["is hired, with a forge account, a vault and no spending limit"]
-    assert result.notes == ("The deny lists of 1 colleague now hide the home of ada.",)
+    assert result.notes == ("The deny list of 1 colleague now hides the home of ada.",)
     assert result.agents == ("ada",)
 
 
