@@ -5,6 +5,7 @@ Exit status: 0 fine, 1 problems found or an action failed, 2 could not run.
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -47,6 +48,23 @@ for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(_command)  # type: ignore[type-var]
 app.add_typer(tokens.app, name="token", rich_help_panel="Agents and their record")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"policybot {version('policybot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 import json
+from importlib.metadata import version
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
+from bot import cli
 from bot.cli.offline import compile_agent, validate
 from bot.errors import BotError
 from bot.policy_dir import files_in
@@ -27,6 +29,11 @@ def folder(tmp_path):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text, encoding="utf-8")
     return tmp_path
+
+
+def test_the_version_is_printed():
+    result = CliRunner().invoke(cli.app, ["--version"])
+    assert (result.exit_code, result.stdout) == (0, f"policybot {version('policybot')}\n")
 
 
 def test_validate_counts_the_agents_of_a_valid_repo(folder):
