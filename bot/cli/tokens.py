@@ -81,12 +81,21 @@ def list_tokens(
 
 
 @app.command()
-def revoke(token_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=2**31 - 1)]) -> None:
+def revoke(
+    token_id: Annotated[int | None, typer.Argument(metavar="ID", min=1, max=2**31 - 1)] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every token, such as after restoring a backup.")
+    ] = False,
+) -> None:
     """Revoke a token. It fails from its next call."""
     from bot.cli.session import connected, operator
     from bot.office import tokens
 
+    if bool(token_id) == every:
+        raise BotError("give either an ID from `policybot token list`, or --all")
     with connected(forge=False) as bot, bot.store.begin() as session:
-        if tokens.revoke(session, token_id, operator()) is None:
-            raise BotError(f"there is no token {token_id}; `policybot token list` shows the ids")
-    typer.echo(f"Token {token_id} is revoked.")
+        ids = [token_id] if token_id else [token.id for token in tokens.listed(session)]
+        for each in ids:
+            if tokens.revoke(session, each, operator()) is None:
+                raise BotError(f"there is no token {each}; `policybot token list` shows the ids")
+    typer.echo("\n".join(f"Token {each} is revoked." for each in ids) or "There are no tokens.")

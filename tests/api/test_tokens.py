@@ -111,6 +111,15 @@ def test_the_commands_create_list_and_revoke(api):
     assert api.get("/colleagues", secret).status_code == 401
 
 
+def test_the_command_revokes_every_token_only_when_told_to(api):
+    cli, secrets = api.office.cli, [api.user_token("audit:read") for _ in range(2)]
+    for unclear in ((), ("1", "--all")):
+        assert cli("token", "revoke", *unclear).returncode == 2
+    assert [api.get("/ledger", secret).status_code for secret in secrets] == [200, 200]
+    assert cli("token", "revoke", "--all").returncode == 0
+    assert [api.get("/ledger", secret).status_code for secret in secrets] == [401, 401]
+
+
 def test_the_command_names_a_mistyped_capability(api):
     done = api.office.cli("token", "create", "--user", "ci", "--can", "audit:read, policy.read")
     assert (done.returncode, done.stdout) == (2, "")
