@@ -76,6 +76,7 @@ def _update(
                 f"{folder} redirects the forge's address, and is left alone; move it away"
             )
         callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("agent", source.token))
+        _forget_branches(git, {head.name or "" for head in remote.list_heads(callbacks)})
         remote.fetch(["+refs/heads/*:refs/remotes/origin/*"], callbacks=callbacks)
         if obstacle := _catch_up(git, repo.default_branch, merge=merge):
             warn(f"{folder} is fetched but not brought up to date: {obstacle}")
@@ -83,6 +84,14 @@ def _update(
         raise BotError(
             f"cannot update {folder}: {str(error).replace(source.token, '***')}"
         ) from None
+
+
+def _forget_branches(git: pygit2.Repository, on_forge: set[str]) -> None:
+    """A deleted `fix` would block `fix/typo`, and libgit2 prunes only after it has fetched."""
+    for name in list(git.references):
+        branch = name.removeprefix("refs/remotes/origin/")
+        if branch not in (name, "HEAD") and f"refs/heads/{branch}" not in on_forge:
+            git.references.delete(name)
 
 
 def _open(folder: Path, url: str, branch: str) -> pygit2.Repository:

@@ -69,6 +69,19 @@ def test_an_update_that_would_overwrite_uncommitted_work_is_left_undone(made, na
     assert made.billing.git("show", f"origin/main:{name}").stdout == "theirs"
 
 
+@pytest.mark.parametrize(("old", "new"), [("fix", "fix/typo"), ("fix/typo", "fix")])
+def test_a_deleted_branch_does_not_block_one_that_takes_its_place(made, old, new):
+    admin, vault = made.office.admin, made.names["vault"]
+    admin.commit(vault, {"old.md": "old"}, new_branch=old)
+    assert made.prepare("billing") == []
+    admin.call("DELETE", f"/repos/{vault}/branches/{old}")
+    admin.commit(vault, {"new.md": "new"}, new_branch=new)
+
+    assert made.prepare("billing") == []
+
+    assert made.vault.git("show", f"origin/{new}:new.md").stdout == "new"
+
+
 def test_a_diverged_vault_is_merged_unless_the_two_sides_conflict(made):
     made.vault.commit({"mine.md": "mine"})
     made.commit_on_forge("vault", {"theirs.md": "theirs"})
