@@ -1,5 +1,6 @@
 """Everything that the bot reads from the forge. A preview is handed only this, so cannot write."""
 
+from base64 import b64decode
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -102,9 +103,10 @@ class ForgeReader:
     def web_url(self, repo: str) -> str:
         return str(self.http.json("GET", in_repo(repo))["html_url"])
 
-    def file(self, repo: str, commit: str, path: str) -> bytes:
-        where = in_repo(repo, "raw", *path.split("/"))
-        return self.http.send("GET", where, params={"ref": commit}).content
+    def blob(self, repo: str, blob_id: str) -> bytes:
+        """Not by commit and path: there the forge prefers a branch named like the commit."""
+        data = self.http.json("GET", in_repo(repo, "git", "blobs", blob_id))
+        return b64decode(data["content"]) if data["size"] else b""
 
     def has_org(self, org: str) -> bool:
         return self.http.find(route("orgs", org)) is not None
@@ -189,10 +191,10 @@ class ForgeReader:
         found = self.http.json("GET", in_repo(repo, "pulls"), params=query, sudo=sudo)
         return [wire.pull(data) for data in found or () if data]
 
-    def issue(self, repo: str, number: int) -> tuple[Comment, bool]:
+    def issue(self, repo: str, number: int) -> tuple[Comment, bool] | None:
         """Its opening text, and whether it is open."""
-        data = self.http.json("GET", in_repo(repo, "issues", number))
-        return wire.comment(data), data["state"] == "open"
+        data = self.http.find(in_repo(repo, "issues", number))
+        return data and (wire.comment(data), data["state"] == "open")
 
     def has_path(self, repo: str, branch: str, path: str) -> bool:
         where = in_repo(repo, "contents", *path.split("/"))

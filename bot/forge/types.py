@@ -83,6 +83,13 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Committed:
+    commit: str
+    # The id of each file that was written, by its path.
+    blobs: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Branch:
     commit: str
     rule: str | None

@@ -9,7 +9,7 @@ from bot.forge import wire
 from bot.forge.reader import ForgeReader, in_repo
 from bot.forge.shapes import checking_shapes
 from bot.forge.transport import ForgeError, route
-from bot.forge.types import Comment, Pull, Repo, Rule, State, User
+from bot.forge.types import Comment, Committed, Pull, Repo, Rule, State, User
 
 HOOK_EVENTS = ("push", "pull_request", "status")
 
@@ -100,7 +100,7 @@ class Forge(ForgeReader):
         update: Mapping[str, tuple[str, bytes]] = {},
         delete: Mapping[str, str] = {},
         new_branch: str | None = None,
-    ) -> str:
+    ) -> Committed:
         """One commit. `update` and `delete` name the old blob, as Forgejo requires."""
         files = [
             *({"operation": "delete", "path": path, "sha": old} for path, old in delete.items()),
@@ -110,7 +110,9 @@ class Forge(ForgeReader):
         body = {"branch": branch, "message": message, "files": files}
         if new_branch:
             body["new_branch"] = new_branch
-        return str(self.http.json("POST", in_repo(repo, "contents"), body)["commit"]["sha"])
+        data = self.http.json("POST", in_repo(repo, "contents"), body)
+        blobs = {file["path"]: file["sha"] for file in data["files"] if file}
+        return Committed(data["commit"]["sha"], blobs)
 
     def open_pull(
         self, repo: str, head: str, base: str, title: str, body: str, *, sudo: str | None = None

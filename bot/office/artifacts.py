@@ -64,7 +64,7 @@ def artifact_publish(call: Call, args: Publication) -> Result:
             n for n in names if not forge.has_path(vault.full_name, vault.default_branch, n)
         )
         create = {f"{folder}/{path}": data for path, data in files.items()}
-        commit = forge.commit(
+        made = forge.commit(
             vault.full_name, vault.default_branch, f"Publish {folder}", create=create
         )
     artifact = Artifact(
@@ -72,9 +72,10 @@ def artifact_publish(call: Call, args: Publication) -> Result:
         title=args.title,
         summary=args.summary or "",
         repo_id=vault.id,
-        commit=commit,
+        commit=made.commit,
         folder=folder,
         files={path: len(data) for path, data in files.items()},
+        blobs={path: made.blobs[f"{folder}/{path}"] for path in files},
     )
     with call.bot.store.begin() as session:
         session.add(artifact)

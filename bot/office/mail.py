@@ -7,7 +7,7 @@ database, so that nothing written in a message can let a third agent in.
 import re
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from bot.forge.types import Comment, Repo
 from bot.office.operation import (
@@ -106,9 +106,8 @@ class Which(Arguments):
 @operation("GET", "/mail/{id}")
 def mail_read(call: Call, args: Which) -> Result:
     """Read one of your threads."""
-    thread, repo = _own_thread(call, args.id)
+    thread, repo, first, is_open = _own_thread(call, args.id)
     forge, me = call.bot.forge, call.caller.name
-    first, is_open = forge.issue(repo, thread.number)
     messages = [
         _unwrap(message, forge.me.id) for message in (first, *forge.comments(repo, thread.number))
     ]
@@ -127,10 +126,8 @@ class Reply(Which):
 @operation("POST", "/mail/{id}/replies")
 def mail_reply(call: Call, args: Reply) -> Result:
     """Answer in one of your open threads."""
-    thread, repo = _own_thread(call, args.id)
+    thread, repo, _, is_open = _own_thread(call, args.id)
     me = call.caller.name
-    # A human may have closed or reopened it.
-    _, is_open = call.bot.forge.issue(repo, thread.number)
     if not is_open:
         raise conflict(f"Thread {thread.id} is closed. Start another with mail_send.")
     call.bot.forge.post_comment(repo, thread.number, _wrap(me, args.body))
@@ -152,7 +149,7 @@ def mail_reply(call: Call, args: Reply) -> Result:
 @operation("POST", "/mail/{id}/close")
 def mail_close(call: Call, args: Which) -> Result:
     """Close one of your threads."""
-    thread, repo = _own_thread(call, args.id)
+    thread, repo, _, _ = _own_thread(call, args.id)
     me = call.caller.name
     call.bot.forge.close_issue(repo, thread.number)
     with call.bot.store.begin() as session:
@@ -188,14 +185,20 @@ def _mail_repo(call: Call) -> Repo:
         return repo
 
 
-def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str]:
+def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str, Comment, bool]:
+    """With its repo, first message and whether it is open. Humans close, reopen and delete too."""
     with call.bot.store.begin() as session:
         thread = session.get(Thread, thread_id)
-    if thread and call.caller.name in (thread.sender, thread.recipient):
-        repo = bound_repo(call, "own", MAIL_REPO)
-        if repo and repo.id == thread.repo_id:
-            return thread, repo.full_name
-    raise not_found(f"You have no thread {thread_id}. mail_inbox lists yours.")
+    if thread is None or call.caller.name not in (thread.sender, thread.recipient):
+        raise not_found(f"You have no thread {thread_id}. mail_inbox lists yours.")
+    repo = bound_repo(call, "own", MAIL_REPO)
+    if repo and repo.id == thread.repo_id:
+        issue = call.bot.forge.issue(repo.full_name, thread.number)
+        if issue:
+            return thread, repo.full_name, *issue
+    with call.bot.store.begin() as session:
+        session.execute(update(Thread).filter_by(id=thread.id).values(open=False, unread_by=None))
+    raise not_found(f"Thread {thread_id} was deleted on the forge, and is now closed.")
 
 
 def _summary(thread: Thread, me: str) -> Result:

@@ -237,7 +237,7 @@ class Thread(Table):
 
 
 class Artifact(Table):
-    """Held by commit, so what humans see is what was published, whatever the vault holds now."""
+    """Held by blob id, so what humans see is what was published, whatever the vault holds now."""
 
     __tablename__ = "artifacts"
     __table_args__ = _GROWING_IDS
@@ -249,8 +249,9 @@ class Artifact(Table):
     repo_id: Mapped[int] = mapped_column(BigInteger)
     commit: Mapped[str]
     folder: Mapped[str]
-    # Each path in the folder, with its size.
+    # Each path in the folder, with its size, and with its blob's id.
     files: Mapped[dict[str, Any]]
+    blobs: Mapped[dict[str, Any]]
 
 
 class Run(Table):

@@ -62,3 +62,15 @@ def test_a_file_of_another_kind_is_only_a_download(lead, publish):
     reply = lead.send("GET", link.removesuffix("?download"))
     assert reply.headers["Content-Disposition"].startswith("attachment")
     assert (reply.headers["Content-Type"], reply.text) == ("application/octet-stream", "<p/>")
+
+
+def test_an_artifact_stays_as_published_whatever_the_vault_holds_later(northwind, lead, tools):
+    files = {"sums.txt": "as published", "empty.txt": "", "large.txt": "x" * 4_000_000}
+    given = [{"path": path, "content": content} for path, content in files.items()]
+    made = tools("bookkeeper").call("artifact_publish", title="Sums", files=given)
+    vault, changed = "northwind/vault-bookkeeper", {f"{made['folder']}/sums.txt": "changed"}
+    northwind.gitea.admin.commit(vault, changed)
+    northwind.gitea.admin.commit(vault, {"note.txt": "x"}, new_branch=made["commit"])
+
+    for path, content in files.items():
+        assert lead.send("GET", f"/artifacts/{made['id']}/files/{path}").text == content

@@ -153,6 +153,20 @@ def test_a_page_fits_a_phone_and_keeps_to_its_content_security_policy(lead, path
     assert [url for url in requests if not url.startswith(f"{lead.url}/")] == []
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_pages_follow_the_systems_colour_scheme(lead, scheme):
+    page = lead.context.new_page()
+    page.emulate_media(color_scheme=scheme)
+    page.goto("/")
+    style = page.evaluate("({...getComputedStyle(document.body)})")
+    page.close()
+
+    paper, ink = (
+        max(map(int, re.findall(r"\d+", style[part]))) for part in ("backgroundColor", "color")
+    )
+    assert (paper - ink if scheme == "light" else ink - paper) > 150
+
+
 @pytest.mark.parametrize(
     "path",
     [

@@ -84,3 +84,12 @@ def test_colleagues_are_listed_without_their_powers(workplace):
     colleagues = workplace.tools("ann").call("colleagues_list")["colleagues"]
     clerk = {"agent": workplace.slug("clerk"), "name": "Cleo", "role": "clerk", "status": "active"}
     assert clerk in colleagues
+
+
+def test_a_thread_that_a_human_deleted_leaves_the_inbox(workplace):
+    ann, ben = map(workplace.tools, ("ann", "ben"))
+    id = ann.call("mail_send", to=workplace.slug("ben"), subject="Misfiled", body="Oops")["id"]
+    workplace.office.admin.call("DELETE", issue_with(workplace.office, "Misfiled"))
+
+    assert "was deleted" in ben.refusal("mail_read", id=id)["message"]
+    assert id not in inbox(ben)

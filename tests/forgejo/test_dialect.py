@@ -86,7 +86,9 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     forge.stop_detecting_manual_merges(office.policy)
     forge.commit(billing, "main", "Add", create={"a": b"1", "b": b"2"}, new_branch="a/b")
     blobs = {e.path: e.id for e in forge.tree(billing, forge.branch(billing, "a/b").commit)}
-    forge.commit(billing, "a/b", "Edit", update={"a": (blobs["a"], b"3")}, delete={"b": blobs["b"]})
+    edited = forge.commit(
+        billing, "a/b", "Edit", update={"a": (blobs["a"], b"3")}, delete={"b": blobs["b"]}
+    )
     pull = forge.open_pull(billing, "a/b", "main", "A title", "A body", sudo=agent.login)
     assert forge.pull(billing, pull.number).author.login == agent.login
     assert forge.reviews(billing, pull.number) == []
@@ -98,7 +100,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     issue = forge.open_issue(billing, "A title", "A body")
     forge.close_issue(billing, issue)
     assert not forge.issue(billing, issue)[1]
-    assert forge.file(billing, forge.branch(billing, "a/b").commit, "a") == b"3"
+    assert forge.blob(billing, edited.blobs["a"]) == b"3"
     assert forge.web_url(billing) == f"{office.gitea.url}/{billing}"
     assert forge.repo(billing).id in forge.readable(office.org, "carol")
     (application,) = [app for app in forge.applications() if office.policy in app.name]

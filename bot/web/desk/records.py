@@ -44,7 +44,7 @@ def add_routes(router: APIRouter, site: Site) -> None:
         repo = bot.forge.repo_by_id(artifact.repo_id) if path in artifact.files else None
         if repo is None:
             raise no_such("file")
-        return bot.forge.file(repo.full_name, artifact.commit, f"{artifact.folder}/{path}")
+        return bot.forge.blob(repo.full_name, artifact.blobs[path])
 
     @router.get("/artifacts", openapi_extra=classed("signed-in"))
     def artifacts(request: Request) -> Response:
