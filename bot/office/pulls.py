@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import Field
+from pygit2 import reference_is_valid_name
 
 from bot.forge import ForgeError
 from bot.forge.types import Pull, Repo
@@ -42,7 +43,9 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
     if args.head == base:
         raise invalid(f"`head` is the branch that you pushed, and cannot be {show(base)} itself.")
     for branch in (args.head, base):
-        if ":" in branch or ".." in branch or forge.branch(repo.full_name, branch) is None:
+        if not reference_is_valid_name(f"refs/heads/{branch}"):
+            raise invalid(f"{show(branch)} is not a branch's name.")
+        if forge.branch(repo.full_name, branch) is None:
             raise invalid(f"{repo.name} has no branch {show(branch)}. Push it first.")
     try:
         with _as_agent(call, repo) as login:

@@ -34,6 +34,12 @@ def test_an_agent_opens_and_lists_pull_requests_as_itself_on_granted_repos_only(
     assert len(workplace.events("run.denied", "dev")) == 2
 
 
+@pytest.mark.parametrize("head", [".", "main/", "./main", "a..b", "someone:main"])
+def test_a_slip_in_a_branchs_name_is_named_as_one(workplace, head):
+    refusal = workplace.tools("dev").refusal("forge_open_pr", repo="billing", head=head, title="x")
+    assert "is not a branch's name" in refusal["message"]
+
+
 def test_text_and_binary_reach_the_vault_and_a_title_used_twice_overwrites_nothing(workplace):
     author, binary, text = workplace.tools("author"), bytes(range(256)), "Zoë\r\nleads"
     files = [
