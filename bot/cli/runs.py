@@ -1,7 +1,9 @@
 """`run` and `managed-settings`."""
 
 import json
+import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +36,6 @@ def run(
     import ctypes
     import shlex
     import signal
-    from functools import partial
 
     from bot.cli.session import connected, operator
     from bot.review.trust import advance
@@ -43,7 +44,7 @@ def run(
     from bot.runs.run import run_agent
     from bot.runs.watch import FINISHED, Console
 
-    note = partial(typer.echo, err=True)
+    say, note = _show, partial(_show, err=True)
     with connected() as bot:
         if dry_run:
             launch = plan_launch(bot, advance(bot), agent)
@@ -69,12 +70,20 @@ def run(
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
         ended = run_agent(
-            bot, agent, prompt or _DEFAULT_PROMPT, timeout, operator(), Console(typer.echo, note)
+            bot, agent, prompt or _DEFAULT_PROMPT, timeout, operator(), Console(say, note)
         )
     cost = "" if ended.cost_usd is None else f" It cost ${ended.cost_usd:.4f}."
     note(f"Run {ended.id} {ended.outcome}.{cost}")
     if ended.outcome != FINISHED:
         raise typer.Exit(1)
+
+
+def _show(text: str, *, err: bool = False) -> None:
+    """A reader that has gone must not cut the run off before it reports its cost."""
+    try:
+        typer.echo(text, err=err)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 def managed_settings(

@@ -16,6 +16,7 @@ from bot.errors import BotError
 from bot.office.operation import Caller, Result
 from bot.service.suspension import UnknownAgentError
 from bot.store import in_force, ledger, tables
+from bot.store.endings import revoke_token
 from bot.store.in_force import InForce
 from bot.store.tables import Token, stamp
 from policy_schema.layout import ACCOUNT_PREFIX
@@ -85,7 +86,7 @@ def is_lead(now: InForce, login: str) -> bool:
 
 
 def find(session: Session, secret: str) -> Token | None:
-    token = session.scalar(select(Token).filter_by(hash=_hash(secret)))
+    token = session.scalar(select(Token).filter_by(hash=hashed(secret)))
     return token if token and state(token) == "live" else None
 
 
@@ -100,11 +101,8 @@ def caller_for(token: Token, now: InForce) -> Caller:
 
 
 def revoke(session: Session, token_id: int, by: str) -> Token | None:
-    token = session.get(Token, token_id)
-    if token and token.revoked_at is None:
-        token.revoked_at = tables.now()
-        text = f"token {token.id} of {token.agent or token.login} is revoked"
-        ledger.record(session, "token.revoked", text, agent=token.agent, actor=by, token=token.id)
+    if token := session.get(Token, token_id):
+        revoke_token(session, token, actor=by)
     return token
 
 
@@ -137,7 +135,7 @@ def _mint(session: Session, token: Token) -> tuple[Token, str]:
     if len(token.note) > 200 or not token.note.isprintable():
         raise BotError("a note is one line of up to 200 printable characters")
     secret = f"pbt_{secrets.token_urlsafe(32)}"
-    token.hash = _hash(secret)
+    token.hash = hashed(secret)
     session.add(token)
     session.flush()
     text = f"token {token.id} for {token.agent or token.login}"
@@ -148,6 +146,6 @@ def _mint(session: Session, token: Token) -> tuple[Token, str]:
     return token, secret
 
 
-def _hash(secret: str) -> str:
+def hashed(secret: str) -> str:
     # 256 random bits cannot be guessed, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

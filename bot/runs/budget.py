@@ -1,5 +1,7 @@
 """What an agent may still spend today. The day is UTC's."""
 
+from datetime import timedelta
+
 from sqlalchemy.orm import Session
 
 from bot.service import run_records
@@ -10,7 +12,7 @@ from policy_schema.powers import targets
 
 
 def left(session: Session, agent: str, budget: Budget) -> float:
-    """An open override adds its sum, from when it opened, however far over the agent was."""
+    """An open override adds its sum once, from when it opened, however far over the agent was."""
     within = budget.daily_usd - run_records.spent_today(session, agent)
     overrides = [
         (window.decided_at or tables.now(), float(usd))
@@ -19,5 +21,10 @@ def left(session: Session, agent: str, budget: Budget) -> float:
     ]
     if not overrides:
         return within
-    since = run_records.spent_since(session, agent, min(opened for opened, _ in overrides))
-    return sum(usd for _, usd in overrides) + max(within, -since)
+    opened, extra = min(at for at, _ in overrides), sum(usd for _, usd in overrides)
+    day = run_records.start_of_day(opened)
+    while (end := day + timedelta(days=1)) <= tables.now():
+        over = run_records.spent(session, agent, day, end) - budget.daily_usd
+        extra -= max(0, min(over, run_records.spent(session, agent, opened, end)))
+        day = end
+    return max(0, extra) + max(within, -run_records.spent(session, agent, opened))

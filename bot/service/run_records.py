@@ -16,6 +16,7 @@ from bot.reconcile.state import ELSEWHERE, Finding
 from bot.reconcile.wanted import Scope
 from bot.store import ledger
 from bot.store.backends import BusyError
+from bot.store.endings import revoke_token
 from bot.store.tables import Chore, Run, Token, now
 
 TOKEN_PREFIX = "policybot-run-"
@@ -29,24 +30,22 @@ def running(session: Session) -> set[str]:
     return set(session.scalars(select(Run.agent).where(Run.ended_at.is_(None))))
 
 
-def spent_since(session: Session, agent: str, moment: datetime) -> float:
+def spent(session: Session, agent: str, since: datetime, until: datetime | None = None) -> float:
     """A run's cost is known when it ends, and counts then."""
-    return (
-        session.scalar(
-            select(func.sum(Run.cost_usd)).where(Run.agent == agent, Run.ended_at >= moment)
-        )
-        or 0.0
-    )
+    total = select(func.sum(Run.cost_usd)).where(Run.agent == agent, Run.ended_at >= since)
+    return session.scalar(total.where(Run.ended_at < until) if until else total) or 0.0
+
+
+def start_of_day(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def spent_today(session: Session, agent: str) -> float:
-    return spent_since(session, agent, now().replace(hour=0, minute=0, second=0, microsecond=0))
+    return spent(session, agent, start_of_day(now()))
 
 
 def revoke_office_token(session: Session, run: Run) -> None:
-    session.execute(
-        update(Token).filter_by(id=run.token_id, revoked_at=None).values(revoked_at=now())
-    )
+    revoke_token(session, session.get_one(Token, run.token_id), "its run is over")
 
 
 def end(session: Session, run: Run, outcome: str, cost: float | None) -> None:

@@ -1,4 +1,4 @@
-"""Ends windows when their time is up, and all that an agent holds in the office when it leaves."""
+"""Ends tokens and windows, and all that an agent holds in the office when it leaves."""
 
 from collections.abc import Collection
 
@@ -7,6 +7,15 @@ from sqlalchemy.orm import Session
 
 from bot.store import ledger
 from bot.store.tables import ApprovalRequest, Token, now
+
+
+def revoke_token(session: Session, token: Token, why: str = "", actor: str = ledger.BOT) -> None:
+    change = update(Token).filter_by(id=token.id, revoked_at=None).values(revoked_at=now())
+    if session.scalar(change.returning(Token.id)) is not None:
+        text = f"token {token.id} of {token.agent or token.login} is revoked{why and f': {why}'}"
+        ledger.record(
+            session, "token.revoked", text, agent=token.agent, actor=actor, token=token.id
+        )
 
 
 def close_window(
@@ -36,12 +45,9 @@ def end_access(session: Session, agents: Collection[str]) -> None:
     """Tokens, windows and open requests go for good: coming back revives none of them."""
     if not agents:
         return
-    for token in session.scalars(
-        select(Token).where(Token.agent.in_(agents), Token.revoked_at.is_(None))
-    ):
-        token.revoked_at = now()
-        text = f"token {token.id} of {token.agent} is revoked: it is no longer active"
-        ledger.record(session, "token.revoked", text, agent=token.agent, token=token.id)
+    live = select(Token).where(Token.agent.in_(agents), Token.revoked_at.is_(None))
+    for token in session.scalars(live).all():
+        revoke_token(session, token, "it is no longer active")
     theirs = select(ApprovalRequest).where(ApprovalRequest.agent.in_(agents))
     for window in session.scalars(theirs.filter_by(open=True)).all():
         close_window(session, window, "it is no longer active")

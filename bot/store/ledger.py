@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from bot.store.tables import Event
+from bot.store.tables import Event, stamp
 
 BOT = "policybot"
 # Where a session keeps its events until it commits.
@@ -62,4 +62,4 @@ def as_json(event: Event) -> dict[str, Any]:
     fields = {
         name: getattr(event, name) for name in ("id", "kind", "agent", "actor", "text", "data")
     }
-    return {**fields, "at": event.at.isoformat(timespec="seconds")}
+    return {**fields, "at": stamp(event.at)}

@@ -196,6 +196,21 @@ def test_a_hard_stop_ends_a_run_and_refuses_the_next_until_an_override_is_open(r
     assert "has spent its budget" in refusal(rig, agent)
 
 
+def test_a_run_whose_output_nobody_reads_finishes_and_is_ledgered_whole(rig):
+    agent = rig.hire("unheard", "vault.write")
+    _, process = rig.start(agent, [write(rig.vault(agent) / "note.md")])
+    for pipe in (process.stdin, process.stdout, process.stderr):
+        pipe.close()
+
+    assert process.wait(300) == 0
+
+    assert rig.events(agent, "run.ended")[0].data["cost_usd"] > 0
+    assert [event.kind for event in rig.events(agent, "token")] == [
+        "token.created",
+        "token.revoked",
+    ]
+
+
 def test_a_budget_that_only_warns_admits_the_run(rig):
     agent = rig.hire("lavish", budget={"daily_usd": 0, "mode": "warn"})
 
