@@ -67,6 +67,10 @@ class Sqlite:
             url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 60}
         )
         event.listen(self.engine, "connect", self._tune)
+        # It holds the desk's OAuth secret. SQLite gives its side files the same mode, and reports
+        # a path that cannot be used. An existing file is not opened: closing would drop its locks.
+        with suppress(OSError):
+            self.file.touch(mode=0o600, exist_ok=False)
 
     @contextmanager
     def lock(self, name: str, patience: float) -> Iterator[StillHeld]:

@@ -113,6 +113,11 @@ def test_a_database_from_a_newer_version_gives_one_line(store, url):
         Store(url)
 
 
+def test_a_new_database_is_for_its_owner_alone(tmp_path):
+    with closing(Store(f"sqlite:///{tmp_path}/db")):
+        assert {(tmp_path / name).stat().st_mode & 0o777 for name in ("db", "db-wal")} == {0o600}
+
+
 def test_a_file_that_is_no_database_gives_one_line_and_is_kept(tmp_path):
     (tmp_path / "notes").write_text("my notes\n" * 100)
     with pytest.raises(BotError, match=r"\Acannot open the database: file is not a database\Z"):
