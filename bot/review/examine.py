@@ -71,12 +71,12 @@ def proposer_of(bot: Bot, pull: Pull) -> Proposer:
     return Proposer(pull.author.login, False, pull.title)
 
 
-def is_approver(bot: Bot, office: Office, user: User) -> bool:
+def is_among(bot: Bot, logins: Sequence[str], user: User) -> bool:
     """A login that has changed hands does not carry the role with it."""
     login = user.login.lower()
     with bot.store.begin() as session:
         bound = session.get(Binding, ("person", login))
-    return login in _lowered(office.approvers) and (bound is None or bound.forge_id == user.id)
+    return login in _lowered(logins) and (bound is None or bound.forge_id == user.id)
 
 
 def misplaced(office: Office, repo: str, was: Office | None = None) -> list[str]:
@@ -121,7 +121,7 @@ def _approvals(
         review
         for review in bot.forge.reviews(repo, pull.number)
         if (pull.merged_at is None or review.at <= pull.merged_at)
-        and is_approver(bot, now.office, review.reviewer)
+        and is_among(bot, now.office.approvers, review.reviewer)
     ]
     return approvals.count(
         pull,

@@ -13,17 +13,17 @@ from sqlalchemy.orm import Session
 from bot.connection import Bot
 from bot.errors import BotError
 from bot.forge.types import Pull
-from bot.reconcile.wanted import EVERYTHING, Wanted, touched
+from bot.reconcile.wanted import EVERYTHING, Scope, Wanted, touched
 from bot.review import approvals, history
-from bot.review.examine import examine, is_approver, main_reading, proposer_of
+from bot.review.examine import examine, is_among, main_reading, proposer_of
 from bot.store import in_force, ledger
-from bot.store.endings import end_access
+from bot.store.endings import close_window, end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Origin, Proposal, Reviewed, Step
 from policy_schema import Policy
 from policy_schema.diff import diff
 from policy_schema.effect import narrow
-from policy_schema.powers import effective, holds
+from policy_schema.powers import effective, forge_grants, holds
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _take(bot: Bot, now: InForce, move: history.Move) -> None:
 def _judge(bot: Bot, now: InForce, pull: Pull, tree: str) -> Approved | str:
     """The approval, or why there is none."""
     merger = pull.merged_by
-    if merger is None or not is_approver(bot, now.office, merger):
+    if merger is None or not is_among(bot, now.office.approvers, merger):
         return f"{merger.login if merger else 'whoever merged it'} is not an approver in force"
     mirror = bot.mirror
     if (
@@ -151,7 +151,19 @@ def record(session: Session, now: InForce | None, step: Step, policy: Policy) ->
         scope = touched(*states)
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
         end_access(session, scope.agents - staying)
+        scope |= _close_unlisted(session, policy)
     session.add(Chore(step_id=step.id, scope=scope.as_json()))
+
+
+def _close_unlisted(session: Session, policy: Policy) -> Scope:
+    """Ends windows on repos that left `repos`, which listing them again would revive unseen."""
+    listed, scope = {repo.lower() for repo in policy.office.repos}, Scope()
+    for window in in_force.open_windows(session):
+        repos = {repo.lower() for repo in forge_grants(in_force.powers_of(window))}
+        if gone := repos - listed:
+            close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
+            scope |= Scope(grants=frozenset((repo, window.agent) for repo in repos))
+    return scope
 
 
 def _origins(before: Policy, after: Policy, step: Step) -> list[dict[str, object]]:

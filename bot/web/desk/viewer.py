@@ -11,8 +11,8 @@ from sqlalchemy import delete, select
 from bot.connection import Bot
 from bot.forge.types import User
 from bot.office.operation import Call, Caller
-from bot.office.tokens import DECIDE, is_lead
-from bot.review.examine import is_approver
+from bot.office.tokens import DECIDE, hashed
+from bot.review.examine import is_among
 from bot.store import tables
 from bot.store.in_force import InForce
 from bot.store.tables import Account, Binding, SignIn
@@ -48,18 +48,20 @@ def sign_in(bot: Bot, user_id: int) -> str:
     secret = secrets.token_urlsafe(32)
     with bot.store.begin() as session:
         session.execute(delete(SignIn).where(SignIn.expires_at <= tables.now()))
-        session.add(SignIn(hash=_hash(secret), user_id=user_id, expires_at=tables.now() + LIFETIME))
+        session.add(
+            SignIn(hash=hashed(secret), user_id=user_id, expires_at=tables.now() + LIFETIME)
+        )
     return secret
 
 
 def sign_out(bot: Bot, secret: str) -> None:
     with bot.store.begin() as session:
-        session.execute(delete(SignIn).filter_by(hash=_hash(secret)))
+        session.execute(delete(SignIn).filter_by(hash=hashed(secret)))
 
 
 def viewer_of(bot: Bot, secret: str) -> Viewer | None:
     with bot.store.begin() as session:
-        row = session.get(SignIn, _hash(secret))
+        row = session.get(SignIn, hashed(secret))
     user = bot.forge.user_by_id(row.user_id) if row and row.expires_at > tables.now() else None
     if user is None or user.locked:
         return None
@@ -72,20 +74,15 @@ def _caller(bot: Bot, now: InForce, user: User) -> Caller:
     login = user.login.lower()
     with bot.store.begin() as session:
         is_agent = session.scalar(select(Account.agent).filter_by(user_id=user.id))
-        pinned = session.get(Binding, ("person", login))
         own = select(Binding.name, Binding.forge_id).filter_by(kind="own")
         vaults = session.execute(own.where(Binding.name.startswith(VAULT_PREFIX))).all()
     if is_agent:
         return Caller(login, False, frozenset(), sees=frozenset())
-    lead = is_lead(now, login) and (pinned is None or pinned.forge_id == user.id)
-    if lead or is_approver(bot, now.office, user):
+    lead = is_among(bot, now.office.leads, user)
+    if lead or is_among(bot, now.office.approvers, user):
         return Caller(login, False, _READING | {"agent:suspend"} | ({DECIDE} if lead else set()))
     readable = bot.forge.readable(now.office.org, user.login)
     agents = frozenset(
         name.removeprefix(VAULT_PREFIX) for name, repo_id in vaults if repo_id in readable
     )
     return Caller(login, False, _READING if agents else frozenset(), sees=agents)
-
-
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
