@@ -45,7 +45,7 @@ def connect_forge(settings: Settings) -> Forge:
 def connect(settings: Settings) -> Bot:
     """Makes no request to the forge."""
     forge = connect_forge(settings)
-    folder = settings.data_dir.expanduser().absolute()
+    folder = settings.data_dir
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

@@ -28,6 +28,13 @@ def _full_name(value: str) -> str:
     return value
 
 
+def _in_full(path: Path) -> Path:
+    try:
+        return path.expanduser().absolute()
+    except RuntimeError:
+        raise ValueError("starts with the ~ of a user who has no home here") from None
+
+
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 
@@ -45,7 +52,7 @@ class Settings(BaseSettings):
     desk_url: BaseUrl | None = None
     webhook_secret: SecretStr | None = None
     webhook_secret_file: Path | None = None
-    data_dir: Path = Path("/var/lib/office/policybot")
+    data_dir: Annotated[Path, AfterValidator(_in_full)] = Path("/var/lib/office/policybot")
     database_url: SecretStr | None = None
     database_url_file: Path | None = None
     calls_per_minute: int = Field(default=600, ge=10)

@@ -4,6 +4,7 @@ Exit status: 0 fine, 1 problems found or an action failed, 2 could not run.
 """
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -73,5 +74,22 @@ def main() -> None:
     try:
         app(prog_name="policybot")
     except BotError as error:
-        print(f"policybot: {error}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except Exception:
+        _check_certificates()
+        raise
+
+
+def _check_certificates() -> None:
+    """httpx and pygit2 each fail on this file in a way of their own, pygit2 as it is imported."""
+    import ssl
+
+    try:
+        ssl.create_default_context(cafile=os.environ.get("SSL_CERT_FILE") or None)
+    except OSError:
+        _refuse("SSL_CERT_FILE does not name a readable file of PEM certificates")
+
+
+def _refuse(reason: str) -> None:
+    print(f"policybot: {reason}", file=sys.stderr)
+    sys.exit(2)

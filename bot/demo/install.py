@@ -25,7 +25,7 @@ def cache_folder() -> Path:
 def gitea_binary() -> Path:
     """The path of a Gitea binary, installed first if need be."""
     if named := os.environ.get("POLICYBOT_GITEA_BIN"):
-        found = shutil.which(Path(named).expanduser())
+        found = shutil.which(os.path.expanduser(named))  # noqa: PTH111
         if found is None:
             raise BotError(f"POLICYBOT_GITEA_BIN is {named}, which is not an executable file.")
         return Path(found).absolute()

@@ -23,7 +23,7 @@ _INSTALL = "install policybot's extra `agents`, or name a client in POLICYBOT_CL
 
 def check_secrets_are_hidden(bot: Bot, office: Office) -> None:
     state = Path(office.host.state_dir).resolve()
-    places = {"POLICYBOT_DATA_DIR": bot.settings.data_dir.expanduser()}
+    places = {"POLICYBOT_DATA_DIR": bot.settings.data_dir}
     places |= {
         f"POLICYBOT_{name.upper()}_FILE": path for name, path in bot.settings.secret_files.items()
     }

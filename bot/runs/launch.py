@@ -96,7 +96,7 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
         compiled=output,
         settings=settings,
         mcp={"mcpServers": {"office": server}},
-        folder=bot.settings.data_dir.expanduser().absolute() / "runs" / agent,
+        folder=bot.settings.data_dir / "runs" / agent,
         home=home,
         environment=_environment(home, account_name(office, agent), office.forge_url),
         most_usd=most_usd,

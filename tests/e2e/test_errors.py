@@ -77,6 +77,18 @@ def test_an_address_that_is_no_forge(office):
     assert "POLICYBOT_FORGE_URL" in line
 
 
+@pytest.mark.parametrize("name", ["missing.pem", "notes.txt"])
+def test_a_certificate_file_that_is_none(office, tmp_path, name):
+    (tmp_path / "notes.txt").write_text("no certificate\n")
+    done = office.cli("plan", SSL_CERT_FILE=str(tmp_path / name))
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "SSL_CERT_FILE" in line) == (2, True)
+
+
+def test_a_data_folder_in_the_home_of_nobody(office):
+    assert "POLICYBOT_DATA_DIR" in refusal(office, "plan", DATA_DIR="~no-such-user/data")
+
+
 def test_a_taken_port(office):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
