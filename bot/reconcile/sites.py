@@ -1,6 +1,6 @@
 """Which repos a survey visits, and what each of them is to the policy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bot.forge import ForgeError
@@ -52,7 +52,7 @@ def find_sites(
     keys += [("vault", vault_name(agent)) for agent in sorted(housed)]
     keys += [("policy", office.policy_repo.lower())] if scope.office else []
     located = each(locate, keys)
-    sites = list(_once_each(site for site in located if site))
+    sites = _once_each(site for site in located if site)
     if None in located:
         # A repo that could not be told apart must not be taken for one that grants nothing.
         reserved |= {bound.forge_id for bound in bindings.values()}
@@ -65,12 +65,14 @@ def find_sites(
     return sites + others, failures
 
 
-def _once_each(sites: Iterable[Site]) -> Iterator[Site]:
-    """After a rename two names can stand for one repo. The first keeps it."""
-    first: dict[int, str] = {}
-    for site in sites:
-        if site.repo and first.setdefault(site.repo.id, site.name) != site.name:
-            twin = first[site.repo.id]
-            yield replace(site, repo=None, obstacle=f"{site.name} and {twin} are the same repo")
-        else:
-            yield site
+def _once_each(located: Iterable[Site]) -> list[Site]:
+    """After a rename two names can stand for one repo. The first keeps it, and all their agents."""
+    sites, first = list(located), dict[int, int]()
+    for place, site in enumerate(sites):
+        if site.repo and (at := first.setdefault(site.repo.id, place)) != place:
+            twin = sites[at]
+            obstacle = f"{site.name} and {twin.name} are the same repo"
+            sites[place] = replace(site, repo=None, obstacle=obstacle)
+            if twin.agents is not None and site.agents is not None:
+                sites[at] = replace(twin, agents=twin.agents | site.agents)
+    return sites

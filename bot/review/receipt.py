@@ -4,10 +4,10 @@ A receipt states how the forge stands after a pass that looked, not which reques
 is as true after a crash as before one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from bot.reconcile.state import PROTECTION, Finding
-from bot.reconcile.wanted import Wanted, touched
+from bot.reconcile.wanted import Post, Wanted, touched
 from bot.review.verdict import ReceiptLine
 from policy_schema.layout import vault_name
 
@@ -15,9 +15,12 @@ Subject = tuple[str | None, str | None]
 
 
 def lines(
-    before: Wanted, after: Wanted, now: Wanted, findings: Sequence[Finding]
+    before: Wanted, after: Wanted, now: Wanted, findings: Sequence[Finding], owned: Collection[str]
 ) -> Iterator[ReceiptLine]:
-    """`now` is what the pass worked towards; its findings are `findings`."""
+    """`now` is what the pass worked towards; its findings are `findings`.
+
+    `owned` are the logins of the accounts that the bot has made or taken over.
+    """
     troubles: dict[Subject, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
         if finding.kind != "notice":
@@ -36,16 +39,28 @@ def lines(
                 return ReceiptLine("withheld", text, trouble.text)
         return ReceiptLine("applied", text)
 
+    adopters = {login.lower(): agent for agent, login in now.office.adopt.items()}
+
+    def removal(text: str, agent: str, old: Post, repo: str | None) -> ReceiptLine:
+        """Of a repo or, with none, the account itself. Either may go by another name by now."""
+        if old.login not in owned and (not old.adopted or old.login in adopters):
+            return ReceiptLine("skipped", text, "policybot never set up or took over this account")
+        holder = adopters.get(old.login, agent)
+        post = now.post(holder)
+        held = {None, vault_name(holder), *post.grants} if post and post.login == old.login else ()
+        places = [repo, *(came if repo in left else ())]
+        subjects = [(place, who) for place in places for who in (agent, holder, None)]
+        return line(text, repo not in held, *subjects, taking=True)
+
+    were, are = ({name.lower() for name in each.office.repos} for each in (before, after))
+    left, came = were - are, sorted(are - were)
     scope = touched(before, after)
     for agent in sorted(scope.agents):
         old, new, current = before.post(agent), after.post(agent), now.post(agent)
         vault = vault_name(agent)
         if old and (new is None or new.login != old.login):
-            gone = current is None or current.login != old.login
-            yield line(f"lock {old.login} and delete its tokens", gone, (None, agent), taking=True)
-            yield line(
-                f"remove {old.login} from {vault}", gone, (vault, agent), (vault, None), taking=True
-            )
+            yield removal(f"lock {old.login} and delete its tokens", agent, old, None)
+            yield removal(f"remove {old.login} from {vault}", agent, old, vault)
         if new:
             same = current is not None and current.login == new.login
             if old is None or old.login != new.login:
@@ -71,9 +86,7 @@ def lines(
             yield line(f"grant {new.login} {level} on {repo}", same, (repo, agent), (repo, None))
         moved = old and new and old.login != new.login
         if old and repo in old.grants and (moved or not level):
-            gone = current is None or current.login != old.login or repo not in current.grants
-            text = f"remove {old.login} from {repo}"
-            yield line(text, gone, (repo, agent), (repo, None), taking=True)
+            yield removal(f"remove {old.login} from {repo}", agent, old, repo)
 
     if before.office.approvers != after.office.approvers:
         name = after.office.policy_repo.lower()

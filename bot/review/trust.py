@@ -148,10 +148,15 @@ def record(session: Session, now: InForce | None, step: Step, policy: Policy) ->
     scope = EVERYTHING
     if now:
         states = (Wanted(each, now.suspended, now.windows) for each in (before, policy))
-        scope = touched(*states)
+        # The second is what the receipt speaks of, which a suspension or a window can hide.
+        scope = touched(*states) | touched(Wanted(before), Wanted(policy))
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
         end_access(session, scope.agents - staying)
         scope |= _close_unlisted(session, policy)
+        if before.office.adopt != policy.office.adopt:
+            # An account that changes hands holds grants under another agent's name.
+            session.add(Chore(scope=scope.as_json()))
+            scope = EVERYTHING
     session.add(Chore(step_id=step.id, scope=scope.as_json()))
 
 

@@ -71,7 +71,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class ReceiptLine:
-    outcome: Literal["applied", "withheld", "failed", "superseded"]
+    outcome: Literal["applied", "withheld", "failed", "superseded", "skipped"]
     text: str
     reason: str = ""
 

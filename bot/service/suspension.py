@@ -39,7 +39,12 @@ def suspend(bot: Bot, agent: str, by: str, reason: str) -> Outcome:
             ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
         end_access(session, [agent])
         session.add(Chore(scope=scope.as_json()))
-    return _follow(bot, scope, lock=agent)
+    outcome = _follow(bot, scope, lock=agent)
+    with bot.store.begin() as session:
+        if not any(r.agent == agent and r.user_id for r in recall(session).accounts):
+            text = f"policybot has not set up or taken over an account for {agent}, so locked none"
+            outcome.findings.append(Finding("notice", text, agent=agent))
+    return outcome
 
 
 def resume(bot: Bot, agent: str, by: str) -> Outcome:

@@ -29,7 +29,7 @@ from bot.service import findings, run_records
 from bot.service.windows import close_due
 from bot.store import in_force
 from bot.store.in_force import InForce
-from bot.store.tables import Chore, Reviewed, Step
+from bot.store.tables import Account, Chore, Reviewed, Step
 
 log = structlog.get_logger()
 
@@ -159,14 +159,14 @@ def _write_receipts(
         due = due.where(Step.id.in_([chore.step_id for chore in chores]))
     with bot.store.begin() as session:
         step_ids = session.scalars(due).all()
+        owned = set(session.scalars(select(Account.login).where(Account.user_id.is_not(None))))
     for step_id in step_ids:
         with bot.store.begin() as session:
             step = session.get_one(Step, step_id)
             after = in_force.policy_after(step)
             before = in_force.policy_before(session, step) or after
-            lines = tuple(
-                receipt.lines(Wanted(before), Wanted(after), wanted_by(now), outcome.findings)
-            )
+            states = Wanted(before), Wanted(after), wanted_by(now)
+            lines = tuple(receipt.lines(*states, outcome.findings, owned))
             text = comment.render_receipt(
                 Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
             )
@@ -180,6 +180,6 @@ def _write_receipts(
                     Finding("failed", f"the receipt of #{step.pull}: {error}", ELSEWHERE)
                 )
                 continue
-        if all(line.outcome in ("applied", "superseded") for line in lines):
+        if all(line.outcome not in ("failed", "withheld") for line in lines):
             with bot.store.begin() as session:
                 session.execute(update(Step).filter_by(id=step_id).values(settled=True))
