@@ -78,6 +78,8 @@ class Rule:
     binds_admins: bool = False
     # Lowest wins. None where the forge has no priorities, or to leave it to the forge.
     priority: int | None = field(default=None, compare=False)
+    # In seconds. Rules have no id, so only this tells one from a later one of the same name.
+    created: int | None = field(default=None, compare=False)
     # Settings that the bot has no opinion on, under the forge's names, so that a copy keeps them.
     others: Mapping[str, Any] = field(default_factory=dict, compare=False)
 

@@ -98,6 +98,7 @@ def rule(data: Any, flavour: Flavour) -> Rule:
         checks=frozenset(data["status_check_contexts"] or ()),
         binds_admins=data.get(_BINDS_ADMINS[flavour], False),
         priority=data.get("priority"),
+        created=int(datetime.fromisoformat(data["created_at"]).timestamp()),
         others={key: value for key, value in data.items() if key not in _UNDERSTOOD},
         **fields,
     )

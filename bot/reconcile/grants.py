@@ -59,8 +59,9 @@ def _protect_granted(
     site: Site, repo: Repo, guard: Guard, agents: frozenset[str], observed: Observed
 ) -> act.Protect:
     branch = repo.default_branch
-    kept = kept_rule(observed, repo, guard)
-    rule, allowlists = protection.for_granted_repo(branch, guard, kept.allowlists, agents)
+    rule, kept = protection.for_granted_repo(
+        branch, guard, kept_rule(observed, repo, guard), agents
+    )
     placement = protection.place(rule, branch, guard, kept)
     return act.Protect(
         site=site.name,
@@ -69,34 +70,48 @@ def _protect_granted(
         branch=branch,
         purpose="humans keep their access",
         writers=_writers(guard),
-        kept=Kept(allowlists, kept.made or not placement.exists),
+        kept=kept._replace(made=kept.made or not placement.exists),
     )
 
 
 def kept_rule(observed: Observed, repo: Repo, guard: Guard) -> Kept:
     """What is the bot's in the default branch's rule. A rule is renamed along with its branch."""
-    kept = observed.memory.kept.get(repo.id, {})
+    kept = _still_kept(observed, repo, guard)
     names = {rule.name for rule in guard.rules}
     current = guard.effective
     if current is None or current.name.lower() != repo.default_branch.lower():
         return Kept(made=kept.get(repo.default_branch, Kept()).made)
-    renamed = (record for name, record in kept.items() if name not in names)
+    renamed = (
+        record
+        for name, record in kept.items()
+        if name not in names and record.created in (None, current.created)
+    )
     return kept.get(current.name) or next(renamed, Kept())
+
+
+def _still_kept(observed: Observed, repo: Repo, guard: Guard) -> dict[str, Kept]:
+    records = observed.memory.kept.get(repo.id, {})
+    return {name: kept for name, kept in records.items() if not kept.outlived(name, guard.rules)}
 
 
 def follow(site: Site, repo: Repo, guard: Guard, observed: Observed, but: str = "") -> Steps:
     """Lists that the bot turned on keep up with the repo's writers, agents or no agents."""
     for found in guard.rules:
-        kept = observed.memory.kept.get(repo.id, {}).get(found.name)
+        kept = _still_kept(observed, repo, guard).get(found.name)
         if found is guard.effective:
             kept = kept_rule(observed, repo, guard)
         if kept and found.name.lower() != but.lower() and not repo.archived:
-            rule = protection.following(found, guard, kept.allowlists)
+            rule, kept = protection.following(found, guard, kept)
             if protection.differs(rule, found):
                 placement = Placement(replace(rule, priority=None, others={}), True, True)
                 purpose = "its allowlists follow the repo's writers"
                 yield act.Protect(
-                    site=site.name, repo=repo, placement=placement, branch=None, purpose=purpose
+                    site=site.name,
+                    repo=repo,
+                    placement=placement,
+                    branch=None,
+                    purpose=purpose,
+                    kept=kept,
                 )
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from bot.reconcile.state import AccountRecord, Bound, Kept, Memory, Observed
+from bot.reconcile.state import AccountRecord, Bound, Guard, Kept, Memory, Observed
 from bot.reconcile.wanted import Wanted
 from bot.store import ledger
 from bot.store.tables import Account, Binding, KeptRule, MaskedGrant
@@ -14,7 +14,9 @@ def recall(session: Session) -> Memory:
     bindings = session.execute(select(Binding.kind, Binding.name, Binding.forge_id, Binding.nonce))
     kept: dict[int, dict[str, Kept]] = {}
     for rule in session.scalars(select(KeptRule)):
-        kept.setdefault(rule.repo_id, {})[rule.name] = Kept(frozenset(rule.allowlists), rule.made)
+        kept.setdefault(rule.repo_id, {})[rule.name] = Kept(
+            frozenset(rule.allowlists), rule.made, rule.stand_ins, rule.created
+        )
     return Memory(
         tuple(AccountRecord(*row) for row in accounts),
         {(kind, name): Bound(forge_id, nonce) for kind, name, forge_id, nonce in bindings},
@@ -47,9 +49,21 @@ def bind_new(session: Session, observed: Observed) -> None:
             session.merge(
                 Binding(kind=kind, name=site.name, forge_id=site.repo.id, nonce=bound.nonce)
             )
+        if site.repo and site.guard:
+            _match_rules(session, site.repo.id, site.guard, observed.memory)
     for login, user in {**observed.approvers, **observed.leads}.items():
         if user and ("person", login) not in bindings:
             session.merge(Binding(kind="person", name=login, forge_id=user.id))
+
+
+def _match_rules(session: Session, repo_id: int, guard: Guard, memory: Memory) -> None:
+    created = {rule.name: rule.created for rule in guard.rules}
+    for name, kept in memory.kept.get(repo_id, {}).items():
+        row = {"repo_id": repo_id, "name": name}
+        if kept.outlived(name, guard.rules):
+            session.execute(delete(KeptRule).filter_by(**row))
+        elif kept.created is None and name in created:
+            session.execute(update(KeptRule).filter_by(**row).values(created=created[name]))
 
 
 def forget_old(session: Session, wanted: Wanted, observed: Observed) -> None:

@@ -14,6 +14,7 @@ from bot.reconcile.sites import find_sites
 from bot.reconcile.state import (
     ELSEWHERE,
     PROTECTION,
+    Bound,
     Finding,
     Guard,
     Memory,
@@ -86,10 +87,14 @@ class Survey:
             self.memory,
             tuple(seats),
             tuple(sites),
-            {login: self.org.users.by_name(login) for login in approvers},
+            {login: self._person(login) for login in approvers},
             tuple(self.findings),
-            {login: self.org.users.by_name(login) for login in leads},
+            {login: self._person(login) for login in leads},
         )
+
+    def _person(self, login: str) -> User | None:
+        bound = self.memory.bindings.get(("person", login), Bound()).forge_id
+        return (self.org.users.by_id(bound) if bound else None) or self.org.users.by_name(login)
 
     def _account(self, seat: Seat) -> Seat:
         user = seat.user

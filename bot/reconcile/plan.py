@@ -104,12 +104,21 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
             text = f"{login} is not the account that was approved; `policybot trust` binds it"
             yield Finding("withheld", text, site.name, PROTECTION)
         else:
-            approvers.add(login)
+            approvers.add(user.login.lower())
+            if user.login.lower() != login:
+                text = f"the approver {login} is now called {user.login}; rename it in office.yaml"
+                yield Finding("notice", text, site.name)
     for login in sorted((approvers | {me}) - guard.writers):
         yield act.Admit(login=login, site=site.name, repo=repo)
     if repo.detects_manual_merges:
         yield act.DistrustManualMerges(site=site.name, repo=repo)
     branch = observed.branch
+    if not guard.has_branch and repo.default_branch != branch:
+        text = (
+            f"{repo.name} no longer has the branch {branch}, so nothing is reviewed; "
+            f"`policybot trust` follows it to {repo.default_branch}"
+        )
+        yield Finding("failed", text, site.name)
     rule = protection.for_policy_repo(branch, guard, frozenset(approvers))
     main = protection.place(rule, branch, guard, Kept(), take_over=True)
     if main.differs:

@@ -2,13 +2,13 @@
 
 A rule is only ever tightened. On a granted repo the bot turns on three allowlists (push, merge,
 approve) and fills them with everyone but agents. A list that the owners had turned on stays theirs:
-only agents are taken out of it.
+only agents are taken out of it, and a team is listed by its members while it holds one.
 """
 
 from dataclasses import dataclass, replace
 
 from bot.forge.types import Allowlist, Rule, can_write
-from bot.reconcile.state import Guard, Kept
+from bot.reconcile.state import Guard, Kept, StandIns
 from bot.reconcile.vault import PROTECTED
 
 STATUS = "policybot/review"
@@ -40,9 +40,9 @@ def everyone_else(guard: Guard) -> Allowlist:
 
 
 def for_granted_repo(
-    branch: str, guard: Guard, kept: frozenset[str], agents: frozenset[str]
-) -> tuple[Rule, frozenset[str]]:
-    """The rule, and the allowlists in it that are the bot's to keep current."""
+    branch: str, guard: Guard, kept: Kept, agents: frozenset[str]
+) -> tuple[Rule, Kept]:
+    """The rule, and what in it is the bot's to keep current."""
     # With no rule, whoever could write could also force-push.
     rule = guard.effective or Rule(branch, can_push=True, others={"enable_force_push": True})
     if rule.unprotected_files.strip():
@@ -50,23 +50,32 @@ def for_granted_repo(
             f"its rule {rule.name} lets every writer push {rule.unprotected_files} to {branch}; "
             "clear the unprotected file patterns"
         )
-    for name in ALLOWLISTS:
+    open_to_all = {name for name in _in_use(rule) if not getattr(rule, name).enabled}
+    if "push" in open_to_all:
+        rule = replace(rule, deploy_keys=True)
+    for name in open_to_all:
+        rule = _with(rule, name, Allowlist(True))
+    return following(rule, guard, kept._replace(allowlists=kept.allowlists | open_to_all), agents)
+
+
+def following(
+    rule: Rule, guard: Guard, kept: Kept, agents: frozenset[str] | None = None
+) -> tuple[Rule, Kept]:
+    """Brings the bot's part up to date. Given `agents`, it clears the owners' lists of them too."""
+    stand_ins = {}
+    for name in _in_use(rule):
         listed: Allowlist = getattr(rule, name)
-        if name == "push" and not rule.can_push:
-            continue
-        if not listed.enabled:
-            kept |= {name}
-            rule = replace(rule, deploy_keys=rule.deploy_keys or name == "push")
-        if name not in kept:
-            rule = _with(rule, name, _without_agents(listed, guard, agents))
-    return following(rule, guard, kept, turn_on=True), kept
-
-
-def following(rule: Rule, guard: Guard, kept: frozenset[str], *, turn_on: bool = False) -> Rule:
-    for name in kept:
-        if getattr(rule, name).enabled or (turn_on and (name != "push" or rule.can_push)):
+        if listed.enabled and name in kept.allowlists:
             rule = _with(rule, name, everyone_else(guard))
-    return rule
+        elif listed.enabled and (agents is not None or name in kept.stand_ins):
+            owners = _as_the_owners_set_it(listed, guard, kept.stand_ins.get(name, {}))
+            mixed = [team for team in guard.teams if team.agents and team.name in owners.teams]
+            users = owners.users.union(*(team.humans for team in mixed)).difference(agents or ())
+            teams = owners.teams - {team.name for team in mixed}
+            rule = _with(rule, name, Allowlist(True, users, teams))
+            if mixed:
+                stand_ins[name] = {team.name: sorted(team.humans - owners.users) for team in mixed}
+    return rule, kept._replace(stand_ins=stand_ins)
 
 
 def for_vault(branch: str, guard: Guard) -> Rule:
@@ -150,10 +159,20 @@ def differs(wanted: Rule, found: Rule, writers: Allowlist | None = None) -> bool
     return wanted != found or any(found.others.get(k, v) != v for k, v in switches.items())
 
 
-def _without_agents(listed: Allowlist, guard: Guard, agents: frozenset[str]) -> Allowlist:
-    mixed = [team for team in guard.teams if team.agents and team.name in listed.teams]
-    users = listed.users.union(*(team.humans for team in mixed)) - agents
-    return Allowlist(True, users, listed.teams - {team.name for team in mixed})
+def _in_use(rule: Rule) -> list[str]:
+    return [name for name in ALLOWLISTS if name != "push" or rule.can_push]
+
+
+def _as_the_owners_set_it(listed: Allowlist, guard: Guard, stand_ins: StandIns) -> Allowlist:
+    """Teams in place of their stand-ins. If the owners took one of those off, the list is final."""
+    back = {
+        team.name: stand_ins[team.name]
+        for team in guard.teams
+        if team.name in stand_ins
+        and team.name not in listed.teams
+        and team.humans.intersection(stand_ins[team.name]) <= listed.users
+    }
+    return Allowlist(True, listed.users.difference(*back.values()), listed.teams.union(back))
 
 
 def _with(rule: Rule, name: str, listed: Allowlist) -> Rule:

@@ -3,7 +3,7 @@
 Whatever could not be read is absent and has an entry in `findings`. Nothing is planned from it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -25,9 +25,23 @@ class Bound(NamedTuple):
     nonce: str | None = None
 
 
+StandIns = Mapping[str, list[str]]
+"""By team: the members who are listed in its place while it holds an agent."""
+
+
 class Kept(NamedTuple):
+    """What is the bot's in a rule."""
+
     allowlists: frozenset[str] = frozenset()
     made: bool = False
+    # By the name of an allowlist that is the owners'.
+    stand_ins: Mapping[str, StandIns] = {}
+    created: int | None = None
+
+    def outlived(self, name: str, rules: Sequence[Rule]) -> bool:
+        """Whether its rule is gone. One that the owners made in its place is theirs alone."""
+        named = [rule for rule in rules if rule.name == name]
+        return self.created not in (None, *(rule.created for rule in named or rules))
 
 
 @dataclass(frozen=True)
@@ -135,7 +149,7 @@ class Observed:
     memory: Memory
     seats: tuple[Seat, ...]
     sites: tuple[Site, ...]
-    # The accounts now under the approvers' logins.
+    # By the login in office.yaml: the account bound to it, or else the one that has it now.
     approvers: Mapping[str, User | None]
     findings: tuple[Finding, ...]
     leads: Mapping[str, User | None] = field(default_factory=dict)

@@ -14,11 +14,12 @@ from sqlalchemy.orm import Session
 
 from bot.errors import BotError
 from bot.forge import Forge
-from bot.forge.types import Repo, can_write
+from bot.forge.types import Repo, Rule, can_write
 from bot.reconcile import actions as act
 from bot.reconcile import identity, protection, vault
 from bot.reconcile.actions import Action
 from bot.reconcile.observe import effective_rule
+from bot.reconcile.state import Kept
 from bot.store import Store
 from bot.store.tables import Account, Binding, KeptRule, MaskedGrant
 
@@ -105,7 +106,7 @@ class Writer:
             case act.Seed():
                 self._seed(action, repo)
             case act.Protect():
-                self._protect(action, repo)
+                return self._protect(action, repo)
         return None
 
     def _confine(self, login: str, key: str) -> Remember:
@@ -127,6 +128,11 @@ class Writer:
         if action.masked:
             return lambda s: s.merge(MaskedGrant(repo_id=repo.id, agent=action.agent, level=level))
         shown = self.forge.level(name, login)
+        if shown == "none":
+            # Leaving a team voids an account's direct grants, and repeating one changes nothing.
+            self.forge.revoke(name, login)
+            self.forge.grant(name, login, level)
+            shown = self.forge.level(name, login)
         if level == "read" and can_write(shown) and isinstance(action, act.Grant):
             # A forge that ignores the level gives write, which nobody approved.
             self.forge.revoke(name, login)
@@ -149,23 +155,27 @@ class Writer:
         vault.seed(self.forge, repo, action.files)
         _expect(vault.is_seeded(self.forge, repo, action.files))
 
-    def _protect(self, action: act.Protect, repo: Repo) -> None:
+    def _protect(self, action: act.Protect, repo: Repo) -> Remember:
         rule, name = action.placement.rule, repo.full_name
         if action.kept is not None:
             with self.store.begin() as session:
-                lists, made = sorted(action.kept.allowlists), action.kept.made
-                session.execute(delete(KeptRule).filter_by(repo_id=repo.id, name=rule.name))
-                if lists or made:
-                    session.add(
-                        KeptRule(repo_id=repo.id, name=rule.name, allowlists=lists, made=made)
-                    )
+                # Until the write is seen to hold, the rule may still have its old stand-ins.
+                old = session.get(KeptRule, (repo.id, rule.name))
+                both = {**action.kept.stand_ins, **(old.stand_ins if old else {})}
+                created = old.created if old and action.placement.exists else None
+                _keep(session, repo, rule, action.kept._replace(stand_ins=both, created=created))
         if not action.placement.exists:
             self.forge.create_rule(name, rule)
         if action.placement.exists or rule.priority is not None:
             self.forge.update_rule(name, rule)
-        _expect(self.holds(action, repo))
+        found = self.holds(action, repo)
+        if found is None:
+            raise NotAsWrittenError
+        kept = action.kept and action.kept._replace(created=found.created)
+        return kept and (lambda session: _keep(session, repo, rule, kept))
 
-    def holds(self, action: act.Protect, repo: Repo, *, for_humans: bool = True) -> bool:
+    def holds(self, action: act.Protect, repo: Repo, *, for_humans: bool = True) -> Rule | None:
+        """The forge's rule, if it is all that the action asked for."""
         wanted, rules = action.placement.rule, self.forge.rules(repo.full_name)
         found = next((rule for rule in rules if rule.name == wanted.name), None)
         if action.branch:
@@ -173,11 +183,19 @@ class Writer:
                 self.forge, replace(repo, default_branch=action.branch), rules
             )
         writers = action.writers if for_humans else protection.NOBODY
-        return found is not None and not protection.differs(wanted, found, writers)
+        return None if found is None or protection.differs(wanted, found, writers) else found
 
     def _note(self, login: str, **values: object) -> None:
         with self.store.begin() as session:
             _note(session, login, **values)
+
+
+def _keep(session: Session, repo: Repo, rule: Rule, kept: Kept) -> None:
+    if kept.allowlists or kept.made or kept.stand_ins:
+        values = {**kept._asdict(), "allowlists": sorted(kept.allowlists)}
+        session.merge(KeptRule(repo_id=repo.id, name=rule.name, **values))
+    else:
+        session.execute(delete(KeptRule).filter_by(repo_id=repo.id, name=rule.name))
 
 
 def _note(session: Session, login: str, **values: object) -> None:

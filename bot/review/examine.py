@@ -72,11 +72,18 @@ def proposer_of(bot: Bot, pull: Pull) -> Proposer:
 
 
 def is_among(bot: Bot, logins: Sequence[str], user: User) -> bool:
-    """A login that has changed hands does not carry the role with it."""
-    login = user.login.lower()
+    return _listed_as(bot, logins, user) is not None
+
+
+def _listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
+    """A role stays with its account through a rename, and not with a login that changes hands."""
     with bot.store.begin() as session:
-        bound = session.get(Binding, ("person", login))
-    return login in _lowered(logins) and (bound is None or bound.forge_id == user.id)
+        people = session.scalars(select(Binding).filter_by(kind="person"))
+        bound = {person.name: person.forge_id for person in people}
+    own, listed = user.login.lower(), _lowered(logins)
+    if own in listed and bound.get(own, user.id) == user.id:
+        return own
+    return min((login for login in listed if bound.get(login) == user.id), default=None)
 
 
 def misplaced(office: Office, repo: str, was: Office | None = None) -> list[str]:
@@ -118,13 +125,14 @@ def _approvals(
         return Approvals()
     repo = bot.settings.repo
     reviews = [
-        review
+        replace(review, reviewer=replace(review.reviewer, login=login))
         for review in bot.forge.reviews(repo, pull.number)
         if (pull.merged_at is None or review.at <= pull.merged_at)
-        and is_among(bot, now.office.approvers, review.reviewer)
+        and (login := _listed_as(bot, now.office.approvers, review.reviewer))
     ]
+    author = _listed_as(bot, now.office.approvers, pull.author) or pull.author.login
     return approvals.count(
-        pull,
+        replace(pull, author=replace(pull.author, login=author)),
         wanted,
         _lowered(now.office.approvers),
         _lowered(assessment.target.office.approvers),

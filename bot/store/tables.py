@@ -127,13 +127,17 @@ class Binding(Table):
 
 
 class KeptRule(Table):
-    """A protection rule in which the bot turned allowlists on, and so keeps them current."""
+    """A protection rule in which the bot changed allowlists, and so keeps them current."""
 
     __tablename__ = "kept_rules"
     repo_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     allowlists: Mapped[list[str]]
     made: Mapped[bool]
+    # By allowlist, then team: the members listed in place of a team that holds an agent.
+    stand_ins: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # When the forge made the rule. Null until that has been read.
+    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class MaskedGrant(Table):

@@ -51,7 +51,7 @@ def keys_push(rule):
 @settings(max_examples=200)
 @given(guards)
 def test_the_rule_admits_no_agent_and_exactly_the_humans_that_it_did(guard):
-    rule, kept = protection.for_granted_repo("main", guard, frozenset(), AGENTS)
+    rule, kept = protection.for_granted_repo("main", guard, Kept(), AGENTS)
     for what in protection.ALLOWLISTS:
         assert admitted(rule, what, guard) == admitted(guard.effective, what, guard) - AGENTS
     assert keys_push(rule) == keys_push(guard.effective)
@@ -59,10 +59,21 @@ def test_the_rule_admits_no_agent_and_exactly_the_humans_that_it_did(guard):
     assert again == (rule, kept)
 
 
+@settings(max_examples=200)
+@given(guards, some(HUMANS), some(AGENTS))
+def test_a_listed_team_keeps_its_meaning_as_members_and_agents_come_and_go(guard, humans, agents):
+    rule, kept = protection.for_granted_repo("main", guard, Kept(), AGENTS)
+    red, blue = guard.teams
+    later = replace(guard, teams=(replace(red, humans=humans, agents=agents), blue))
+    rule, _ = protection.for_granted_repo("main", replace(later, effective=rule), kept, AGENTS)
+    for what in protection.ALLOWLISTS:
+        assert admitted(rule, what, later) == admitted(guard.effective, what, later) - AGENTS
+
+
 def test_a_glob_is_outranked_unless_the_owners_own_exact_rule_lies_behind_it():
     glob = Rule("*", can_push=True, priority=1)
     guard = Guard((glob,), glob)
-    rule, _ = protection.for_granted_repo("main", guard, frozenset(), AGENTS)
+    rule, _ = protection.for_granted_repo("main", guard, Kept(), AGENTS)
     placed = protection.place(rule, "main", guard, Kept()).rule
     assert (placed.name, placed.priority) == ("main", -1)
     with pytest.raises(protection.CannotProtectError, match="overridden by the rule"):

@@ -100,6 +100,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("allowlists", sa.JSON(), nullable=False),
         sa.Column("made", sa.Boolean(), nullable=False),
+        sa.Column("stand_ins", sa.JSON(), nullable=False),
+        sa.Column("created", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("repo_id", "name"),
     )
     op.create_table(
