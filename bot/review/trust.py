@@ -126,8 +126,9 @@ def record(session: Session, now: InForce | None, step: Step, policy: Policy) ->
         ledger.record(
             session,
             "office.changed",
-            f"{office_change.text} ({source})",
+            f"{office_change.field} {office_change.text} ({source})",
             actor=actor,
+            field=office_change.field,
             agent=None,
             **facts,
         )
