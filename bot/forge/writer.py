@@ -127,14 +127,14 @@ class Forge(ForgeReader):
     def close_issue(self, repo: str, number: int) -> None:
         self.http.send("PATCH", in_repo(repo, "issues", number), {"state": "closed"})
 
-    def create_hook(self, repo: str, url: str, secret: str) -> None:
+    def create_hook(self, repo: str, url: str, secret: str) -> int:
         body = {
             "type": "gitea",
             "active": True,
             "events": HOOK_EVENTS,
             "config": {"url": url, "content_type": "json", "secret": secret},
         }
-        self.http.send("POST", in_repo(repo, "hooks"), body)
+        return int(self.http.json("POST", in_repo(repo, "hooks"), body)["id"])
 
     def delete_hook(self, repo: str, hook_id: int) -> None:
         self.http.send("DELETE", in_repo(repo, "hooks", hook_id), allow=[404])

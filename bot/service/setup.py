@@ -93,13 +93,15 @@ def initialise(
             _trust_first_commit(bot, _filled(bot, repo, source, say), actor, say)
         else:
             say(f"{settings.repo} is set up already; its files and the policy in force stay.")
-    trust.advance(bot)
+    last = trust.advance(bot).anchor.hook_id
     outcome = reconcile_part(bot, Scope(office=True))
     # A hook's secret can be neither read nor changed, so the hook is replaced.
-    old = [hook for hook in forge.hooks(settings.repo) if hook.url == hook_url]
-    forge.create_hook(settings.repo, hook_url, secret)
+    old = [hook for hook in forge.hooks(settings.repo) if hook.url == hook_url or hook.id == last]
+    new = forge.create_hook(settings.repo, hook_url, secret)
     for hook in old:
         forge.delete_hook(settings.repo, hook.id)
+    with bot.store.begin() as session:
+        session.get_one(Anchor, 1).hook_id = new
     say(f"Installed the webhook to {hook_url}.")
     sign_in.register(bot)
     say(f"People sign in to the desk at {settings.browser_url}.")

@@ -59,6 +59,8 @@ class Anchor(Table):
     branch: Mapped[str]
     # Goes into every digest, so that no status from before a loss of data can be replayed.
     salt: Mapped[str]
+    # The webhook that `init` installed last.
+    hook_id: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class Step(Table):

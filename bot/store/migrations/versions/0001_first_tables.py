@@ -26,6 +26,7 @@ def upgrade() -> None:
         sa.Column("repo_id", sa.BigInteger(), nullable=False),
         sa.Column("branch", sa.Text(), nullable=False),
         sa.Column("salt", sa.Text(), nullable=False),
+        sa.Column("hook_id", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
