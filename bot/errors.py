@@ -3,3 +3,8 @@
 
 class BotError(Exception):
     """Something could not be done. The message says what, and how to put it right."""
+
+    @property
+    def sentence(self) -> str:
+        text = str(self).rstrip(".")
+        return text[:1].upper() + text[1:] + "." * (not text.endswith("?"))

@@ -1,5 +1,6 @@
 """Settings, from `POLICYBOT_*` variables. Each secret may instead be named by `..._FILE`."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, Field, HttpUrl, SecretStr, ValidationError,
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot.errors import BotError
+from policy_schema.suggest import Speller
 
 PREFIX = "POLICYBOT_"
 
@@ -20,6 +22,12 @@ def _base_url(value: str) -> str:
         if re.fullmatch(r"https?://[^/\s@?#\\][^\s@?#\\]*", value) and value.isprintable():
             return value.rstrip("/")
     raise ValueError("should be an http(s) address without credentials, like https://example.org")
+
+
+def _own_url(value: str) -> str:
+    if value.endswith("/webhook"):
+        raise ValueError("should be the bot's address without /webhook, which `init` adds")
+    return value
 
 
 def _full_name(value: str) -> str:
@@ -48,7 +56,7 @@ class Settings(BaseSettings):
     forge_token_file: Path | None = None
     forge_timeout: float = Field(default=30, gt=0, le=3600)
     repo: Annotated[str, AfterValidator(_full_name)]
-    url: BaseUrl | None = None
+    url: Annotated[BaseUrl, AfterValidator(_own_url)] | None = None
     desk_url: BaseUrl | None = None
     webhook_secret: SecretStr | None = None
     webhook_secret_file: Path | None = None
@@ -121,6 +129,17 @@ def _required(name: str, secret: SecretStr | None) -> str:
     if not secret or not secret.get_secret_value().strip():
         raise BotError(f"{variable(name)} is not set (nor {variable(name)}_FILE)")
     return secret.get_secret_value().strip()
+
+
+def misspelt() -> dict[str, str]:
+    """Each variable that is nearly a setting, with that setting. Others may be anyone's."""
+    known = [name.upper() for name in (*Settings.model_fields, "gitea_bin")]
+    given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
+    return {
+        variable(name): variable(meant)
+        for name in sorted(given.difference(known))
+        if (meant := Speller(known).nearest(name))
+    }
 
 
 def load_settings() -> Settings:

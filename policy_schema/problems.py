@@ -78,7 +78,8 @@ class Report:
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
-    return sorted(problems, key=lambda problem: (problem.file, problem.line, problem.column))
+    # A missing office.yaml means the wrong folder, which explains every other problem.
+    return sorted(problems, key=lambda p: (p.code != "missing-office", p.file, p.line, p.column))
 
 
 def printable(text: str) -> str:

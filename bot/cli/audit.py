@@ -87,11 +87,15 @@ def ledger(
         events = book.search(
             session, agent=agent, kind=kind, text=search, before=before, limit=limit
         )
+        if not events:
+            # An empty answer must not come from a mistyped folder.
+            bot.in_force()
+        hint = "" if events else book.respelling(session, agent, kind)
     if as_json:
         print(json.dumps({"events": [book.as_json(event) for event in events]}, indent=2))
     else:
         rows = ((e.id, f"{e.at:%Y-%m-%d %H:%M:%S}", e.kind, e.actor, e.text) for e in events)
-        print_table(("Id", "Time (UTC)", "Kind", "By", "What"), rows, "No event matches.")
+        print_table(("Id", "Time (UTC)", "Kind", "By", "What"), rows, f"No event matches.{hint}")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:

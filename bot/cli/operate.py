@@ -29,10 +29,11 @@ def init(
     from bot.policy_dir import files_in
     from bot.service import setup
 
+    approvers = " ".join(approver or ()).replace(",", " ").split()
     with connected() as bot:
         outcome = setup.initialise(
             bot,
-            lambda: files_in(source) if source else setup.starter(bot, approver or []),
+            lambda: files_in(source) if source else setup.starter(bot, approvers),
             operator(),
             typer.echo,
         )
@@ -136,8 +137,9 @@ def trust(
         if offer.now is None:
             office = offer.policy.office
             typer.echo(f"No policy is in force. Approvers on main: {', '.join(office.approvers)}.")
-        typer.echo(f"On main at {offer.commit[:7]} and not in force:\n")
-        typer.echo(f"{describe(offer.waiting).rstrip()}\n")
+        if offer.now is None or offer.now.policy != offer.policy:
+            typer.echo(f"On main at {offer.commit[:7]} and not in force:\n")
+            typer.echo(f"{describe(offer.waiting).rstrip()}\n")
         for text, _ in offer.bindings:
             typer.echo(f"Bind: {text}.")
         if not yes and not typer.confirm("Approve all of this?"):

@@ -18,7 +18,7 @@ from bot.reconcile import parallel
 from bot.reconcile.apply import Outcome
 from bot.reconcile.state import Finding
 from bot.service.setup import InvalidPolicyError
-from bot.settings import load_settings
+from bot.settings import load_settings, misspelt
 from bot.store.database import reason
 from policy_schema.problems import printable
 
@@ -26,6 +26,8 @@ from policy_schema.problems import printable
 @contextmanager
 def connected(*, forge: bool = True, log_level: int = logging.WARNING) -> Iterator[Bot]:
     logs.configure(log_level)
+    for name, meant in misspelt().items():
+        typer.echo(f"Warning: {printable(name)} is no setting; did you mean {meant}?", err=True)
     bot = connect(load_settings())
     try:
         if forge:

@@ -62,6 +62,7 @@ def list_tokens(
     from bot.office import tokens
 
     with connected(forge=False) as bot, bot.store.begin() as session:
+        bot.in_force()  # An empty list must not come from a mistyped folder.
         found = [tokens.as_json(token) for token in tokens.listed(session, ended=ended)]
     if as_json:
         print(json.dumps({"tokens": found}, indent=2))
@@ -94,6 +95,7 @@ def revoke(
     if bool(token_id) == every:
         raise BotError("give either an ID from `policybot token list`, or --all")
     with connected(forge=False) as bot, bot.store.begin() as session:
+        bot.in_force()
         ids = [token_id] if token_id else [token.id for token in tokens.listed(session)]
         for each in ids:
             if tokens.revoke(session, each, operator()) is None:

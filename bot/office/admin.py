@@ -87,7 +87,7 @@ def who_can(call: Call, args: Holders) -> Result:
     except ForgeError:
         raise
     except BotError as error:
-        raise not_found(f"{error}.") from None
+        raise not_found(error.sentence) from None
 
 
 class After(Arguments):

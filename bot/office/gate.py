@@ -112,23 +112,18 @@ def as_refusals() -> Iterator[None]:
     try:
         yield
     except UnknownAgentError as error:
-        raise RefusalError(404, "not-found", _sentence(error)) from None
+        raise RefusalError(404, "not-found", error.sentence) from None
     except ForgeError as error:
         if error.status in (404, 409, 413, 422, 423):
-            raise RefusalError(409, "refused-by-forge", _sentence(error)) from None
+            raise RefusalError(409, "refused-by-forge", error.sentence) from None
         log.error(str(error))
         raise RefusalError(
             502, "forge-failed", "The forge failed to answer. Try again shortly."
         ) from None
     except BotError as error:
-        raise RefusalError(409, "conflict", _sentence(error)) from None
+        raise RefusalError(409, "conflict", error.sentence) from None
     except OperationalError:
         log.exception("the database failed")
         raise RefusalError(
             503, "unavailable", "The database failed to answer. Try again shortly."
         ) from None
-
-
-def _sentence(error: Exception) -> str:
-    text = str(error).rstrip(".")
-    return f"{text[:1].upper()}{text[1:]}."

@@ -215,6 +215,8 @@ class Mirror:
                 reason = str(error).replace(self._token, "***")
                 if "authentication" in reason:
                     reason = "the token was rejected; check POLICYBOT_FORGE_TOKEN"
+                elif reason.endswith("status code: 404"):
+                    reason = "it has no such repo; check POLICYBOT_REPO and POLICYBOT_FORGE_URL"
                 raise BotError(f"cannot fetch {repo} from {self._forge_url}: {reason}") from None
 
 

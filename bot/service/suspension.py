@@ -15,13 +15,15 @@ from bot.store import ledger
 from bot.store.endings import end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Suspension
+from policy_schema.layout import account_name
 from policy_schema.problems import show
 from policy_schema.suggest import Speller
 
 
 class UnknownAgentError(BotError):
     def __init__(self, now: InForce, agent: str) -> None:
-        meant = Speller(now.policy.agents).nearest(agent)
+        logins = {account_name(now.office, slug).lower(): slug for slug in now.policy.agents}
+        meant = logins.get(agent.lower()) or Speller(now.policy.agents).nearest(agent)
         hint = f"; did you mean {meant}?" if meant else ""
         super().__init__(f"there is no agent {show(agent)} in the policy in force{hint}")
 

@@ -22,7 +22,8 @@ from policy_schema.powers import effective
 class NotTrustedError(BotError):
     def __init__(self) -> None:
         super().__init__(
-            "no policy is in force: run `policybot init` for a first set-up, "
+            "no policy is in force in this database: check POLICYBOT_DATA_DIR and "
+            "POLICYBOT_DATABASE_URL; run `policybot init` for a first set-up, "
             "or `policybot trust` if the database was lost"
         )
 

@@ -7,6 +7,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from bot.store.tables import Event, stamp
+from policy_schema.suggest import Speller
 
 BOT = "policybot"
 # Where a session keeps its events until it commits.
@@ -56,6 +57,16 @@ def search(
     if after is not None:
         query = query.where(Event.id > after)
     return sorted(session.scalars(query), key=lambda event: event.id)
+
+
+def respelling(session: Session, agent: str | None, kind: str | None) -> str:
+    """A sentence for a search by an agent or a kind that is nearly one of the ledger's."""
+    for asked, column in ((agent, Event.agent), (kind, Event.kind)):
+        seen = {name for name in session.scalars(select(column).distinct()) if name}
+        seen |= {name.partition(".")[0] for name in seen}
+        if asked and asked not in seen and (meant := Speller(sorted(seen)).nearest(asked)):
+            return f" Did you mean {meant}?"
+    return ""
 
 
 def as_json(event: Event) -> dict[str, Any]:

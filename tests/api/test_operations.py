@@ -101,3 +101,8 @@ def test_suspending_locks_the_agent_out_and_resuming_revives_no_token(api):
     assert not api.post(f"/agents/{ada}/resume", operator).json()["failed"]
     assert office.grant(ada, "docs") == "write"
     assert api.get("/colleagues", token).status_code == 401
+
+
+def test_a_refusal_that_asks_a_question_ends_with_it(api):
+    reply = api.get("/who-can", api.user_token("policy:read"), what="doc")
+    assert reply.json()["message"].endswith("did you mean docs?")

@@ -41,6 +41,10 @@ def test_validate_counts_the_agents_of_a_valid_repo(folder):
     assert (result.exit_code, result.stdout) == (0, "Valid: 2 agents.\n")
 
 
+def test_validate_in_the_wrong_folder_says_so_first(folder):
+    assert "There is no office.yaml" in run("validate", folder / "agents").stdout.splitlines()[0]
+
+
 def test_validate_reports_problems_as_text_or_json_and_exits_1(folder):
     (folder / ADA).write_text(listing("mail.raed"))
     assert run("validate", folder).stdout.splitlines() == [

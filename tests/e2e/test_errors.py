@@ -100,5 +100,7 @@ def test_an_org_that_does_not_exist(office):
     assert "has no org nowhere" in refusal(office, "init", REPO="nowhere/policy")
 
 
-def test_applying_before_init(office):
-    assert "run `policybot init`" in refusal(office, "apply")
+@pytest.mark.parametrize("command", ["apply", "ledger", "token list", "token revoke --all"])
+def test_an_empty_database(office, command):
+    line = refusal(office, *command.split())
+    assert "run `policybot init`" in line and "POLICYBOT_DATA_DIR" in line

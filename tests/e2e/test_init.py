@@ -121,3 +121,14 @@ def test_an_empty_repo_is_filled(office):
     make_repo(office, {})
     init(office, office.office_yaml())
     assert read(office, "office.yaml") == office.office_yaml()["office.yaml"]
+
+
+def test_a_new_address_replaces_the_bots_webhook_and_no_other(office):
+    assert office.cli("init", "--approver", "alice, bob").returncode == 0
+    theirs, moved = f"{office.env['POLICYBOT_URL']}/ci", f"{office.env['POLICYBOT_URL']}/bot"
+    office.bot.forge.create_hook(office.policy, theirs, "their secret")
+
+    assert office.cli("init", POLICYBOT_URL=moved).returncode == 0
+
+    assert {hook["config"]["url"] for hook in get(office, "hooks")} == {theirs, f"{moved}/webhook"}
+    assert office.bot.in_force().office.approvers == ("alice", "bob")

@@ -165,3 +165,32 @@ def test_doctor_passes_a_well_set_forge_and_names_the_list_that_blocks_webhooks(
             found = [line for line in checks(office) if not line.startswith("ok")]
     assert len(found) == (allowed == "external"), found
     assert all("add 127.0.0.1 to ALLOWED_HOST_LIST" in line for line in found)
+
+
+def test_an_operators_slips_are_answered_with_what_was_meant(office):
+    ada = office.slug("ada")
+    office.found(office.file(ada))
+
+    assert f"did you mean {ada}?" in office.cli("suspend", f"agent-{ada}").stderr
+    assert "Did you mean grant?" in office.cli("ledger", "--kind", "grants").stdout
+    assert "POLICYBOT_REPO" in office.cli("plan", POLICYBOT_REPO=f"{office.org}/polcy").stderr
+
+
+def test_the_ledger_names_the_field_of_office_yaml_that_changed(office):
+    office.found()
+    office.add_repo("billing")
+    number = office.land(office.office_yaml())
+
+    (event,) = as_json(office.cli("ledger", "--kind", "office.changed", "--json"))["events"]
+    assert (event["text"], event["data"]["field"]) == (f"repos gains billing (#{number})", "repos")
+
+
+def test_a_long_sweep_shows_its_progress_on_stderr(office):
+    office.found()
+    for number in range(100):
+        office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": f"r{number}"})
+
+    done = office.cli("plan", "--json")
+
+    assert done.stderr == "Reading repos: 100 of 101\n"
+    assert as_json(done)["actions"] == []

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from bot.errors import BotError
-from bot.settings import load_settings
+from bot.settings import load_settings, misspelt
 
 
 @pytest.fixture
@@ -34,6 +34,7 @@ def test_all_faults_are_named_at_once(load):
         ("FORGE_URL", "https://git.example.org?token=hunter2"),
         ("FORGE_URL", "https://git.example.org # the forge"),
         ("URL", "http://[::1"),
+        ("URL", "https://bot.example.org/webhook/"),
         ("REPO", "policy"),
         ("REPO", "org/policy.git"),
         ("REPO", "org/.."),
@@ -70,3 +71,11 @@ def test_an_unusable_secret_file_never_means_the_default(load, tmp_path, saved, 
 def test_a_secret_given_twice_is_refused(load, tmp_path):
     with pytest.raises(BotError, match="both set"):
         load(FORGE_TOKEN="new", FORGE_TOKEN_FILE=tmp_path / "old")
+
+
+def test_a_misspelt_setting_is_told_from_another_programs_variable(load):
+    load(SWEEP_SECOND=5, DATADIR="/data", SERVICE_HOST="bot", PORT="tcp://bot", GITEA_BIN="gitea")
+    assert misspelt() == {
+        "POLICYBOT_DATADIR": "POLICYBOT_DATA_DIR",
+        "POLICYBOT_SWEEP_SECOND": "POLICYBOT_SWEEP_SECONDS",
+    }
