@@ -1,10 +1,12 @@
 """Measures each speed target as a ratio within one run: `python -m bench [NAME ...]`."""
 
+import logging
 import os
 import platform
 import sys
 
 from bench import offline, online
+from bot import logs
 
 BENCHMARKS = {
     "validate": offline.validate,
@@ -19,6 +21,7 @@ if unknown := set(names) - BENCHMARKS.keys():
     sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
 print("| Work | Measured | Figure | Target | Met |\n|---|---|---|---|---|")
+logs.configure(logging.WARNING)
 missed = False
 for name in names:
     for row in BENCHMARKS[name]():

@@ -17,6 +17,7 @@ import pygit2
 from bench.measure import Row, medians, timed
 from bot.demo.gitea import local_gitea
 from bot.demo.server import wait_for
+from bot.forge.transport import SHARED_BY_THREADS
 from bot.reconcile.wanted import Scope
 from bot.service import sync
 from tests.e2e.office import Office, reads, writes
@@ -165,7 +166,7 @@ def sweep():
 
 
 def burst():
-    with _offices(1) as (office,), httpx.Client(timeout=30) as client:
+    with _offices(1) as (office,), httpx.Client(timeout=30, limits=SHARED_BY_THREADS) as client:
         office.found()
         _without_webhook(office)
         number = office.propose(office.file(office.slug("ada")))

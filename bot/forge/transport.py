@@ -23,6 +23,8 @@ ATTEMPTS = 4
 LONGEST_WAIT = 30.0
 # One wrong Retry-After must not hold up revocations for a day.
 LONGEST_SILENCE = 300.0
+# Past its number to keep alive, the pool closes connections that it has just handed to a thread.
+SHARED_BY_THREADS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 
 
 class ForgeError(BotError):
@@ -71,6 +73,7 @@ class Transport:
             headers={"Authorization": f"token {token}"},
             timeout=timeout,
             transport=transport,
+            limits=SHARED_BY_THREADS,
         )
 
     def close(self) -> None:
