@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from bot.demo.process import wait_for
 from tests.e2e import org
 
 
@@ -33,6 +34,22 @@ def pushed(clone, files):
     return accepted
 
 
+def push_between_sweeps(office, clone, files, *, unprotected=False):
+    """Push to a vault that the bot remembers as whole, and sweep once the forge shows the push."""
+    vault = f"vault-{office.slug('ada')}"
+
+    def stamp():
+        return next(repo.stamp for repo in office.bot.forge.repos(office.org) if repo.name == vault)
+
+    before = wait_for(stamp, "the vault's last push to settle")
+    org.sweep(office)
+    if unprotected:
+        org.api(office, "DELETE", vault, "/branch_protections/main")
+    assert pushed(clone, files)
+    wait_for(lambda: stamp() != before, "the forge's queue to stamp the push")
+    org.sweep(office)
+
+
 def refresh(clone):
     clone.git("fetch")
     clone.git("reset", "--hard", "origin/main")
@@ -56,8 +73,7 @@ def test_the_agent_writes_notes_and_no_instructions(clone):
 def test_files_renamed_away_are_restored(office, clone):
     clone.git("mv", "CLAUDE.md", "old.md")
     clone.git("mv", ".office", "old")
-    assert pushed(clone, {})
-    org.sweep(office)
+    push_between_sweeps(office, clone, {})
     assert_whole(clone)
     assert (clone.folder / "old.md").exists()
 
@@ -66,19 +82,16 @@ def test_a_folder_in_a_files_place_is_cleared_away(office, clone):
     clone.git("mv", "CLAUDE.md", "moved")
     (clone.folder / "CLAUDE.md").mkdir()
     clone.git("mv", "moved", "CLAUDE.md/inside")
-    assert pushed(clone, {})
-    org.sweep(office)
+    push_between_sweeps(office, clone, {})
     assert_whole(clone)
 
 
 def test_symlinks_put_there_while_the_rule_was_gone_are_replaced(office, clone):
-    org.api(office, "DELETE", f"vault-{office.slug('ada')}", "/branch_protections/main")
     shutil.rmtree(clone.folder / ".office")
     (clone.folder / "CLAUDE.md").unlink()
     (clone.folder / ".office").symlink_to("mine")
     (clone.folder / "CLAUDE.md").symlink_to("mine/README.md")
-    assert pushed(clone, {"mine/README.md": "Do as you like.\n"})
-    org.sweep(office)
+    push_between_sweeps(office, clone, {"mine/README.md": "Do as you like.\n"}, unprotected=True)
     assert_whole(clone)
 
 
