@@ -1,7 +1,10 @@
 """A throw-away Gitea on a free loopback port.
 
-It is stock wherever the bot could tell the difference: the settings below only keep it offline and
-make it quick. Gitea refuses to run as root, so under root it runs as "nobody".
+It is stock wherever the bot could tell the difference: the settings below only keep it offline,
+quick and moving. A queue's worker can hang for good when a repo is moved or deleted under it, and
+on two cores a queue has only one, so the queues that read repos get spares.
+
+Gitea refuses to run as root, so under root it runs as "nobody".
 """
 
 import os
@@ -36,6 +39,7 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 PATH = {folder}/gitea.db
 SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$1$50
@@ -49,6 +53,10 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+[queue.push_update]
+MAX_WORKERS = 8
+[queue.pr_patch_checker]
+MAX_WORKERS = 8
 [git.config]
 core.fsync = none
 [log]
