@@ -1,5 +1,6 @@
 """Reads the part of the forge that a scope names. It is handed a reader, so cannot write."""
 
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -27,6 +28,9 @@ from bot.reconcile.wanted import Scope, Wanted
 from bot.store.tables import Anchor
 from policy_schema.layout import VAULT_PREFIX, vault_name
 from policy_schema.problems import listing
+
+# The forge stamps a push from a queue, which can drop it or stall, so no check is trusted for ever.
+VAULT_CHECK_SECONDS = 3600
 
 
 def effective_rule(
@@ -199,9 +203,7 @@ class Survey:
         teams = tuple(map(self._access, self.org.teams_on(repo)))
         if site.kind == "vault" and post:
             files = vault.files_for(site.name.removeprefix(VAULT_PREFIX), post.instructions)
-            seeded = self.checked_vaults.get(repo.id) == (repo.stamp, files)
-            if not seeded and (seeded := vault.is_seeded(self.forge, repo, files)) and repo.stamp:
-                self.checked_vaults[repo.id] = repo.stamp, files
+            seeded = self._is_seeded(repo, files)
             return replace(
                 site, guard=Guard(rules, effective, has_branch, teams=teams), seeded=seeded
             )
@@ -211,6 +213,15 @@ class Survey:
             if can_write(self.forge.level(repo.full_name, user.login))
         )
         return replace(site, guard=Guard(rules, effective, has_branch, writers, teams))
+
+    def _is_seeded(self, repo: Repo, files: dict[str, bytes]) -> bool:
+        seen, when = self.checked_vaults.get(repo.id, (None, 0))
+        if seen == (repo.stamp, files) and time.monotonic() - when < VAULT_CHECK_SECONDS:
+            return True
+        seeded = vault.is_seeded(self.forge, repo, files)
+        if seeded and repo.stamp:
+            self.checked_vaults[repo.id] = (repo.stamp, files), time.monotonic()
+        return seeded
 
     @cached_property
     def _granted(self) -> set[str]:

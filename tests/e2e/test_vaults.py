@@ -1,10 +1,12 @@
 """A vault is its agent's to write, but for the files that the office keeps in it."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from bot.demo.process import wait_for
+from bot.reconcile import observe
 from tests.e2e import org
 
 
@@ -76,6 +78,25 @@ def test_files_renamed_away_are_restored(office, clone):
     push_between_sweeps(office, clone, {})
     assert_whole(clone)
     assert (clone.folder / "old.md").exists()
+
+
+def test_a_push_that_the_forge_never_stamps_is_undone_once_the_last_check_is_old(
+    office, clone, monkeypatch
+):
+    repos = office.bot.forge.repos
+    monkeypatch.setattr(
+        office.bot.forge, "repos", lambda name: [replace(r, stamp="stuck") for r in repos(name)]
+    )
+    org.sweep(office)
+    clone.git("mv", "CLAUDE.md", "unstamped.md")
+    assert pushed(clone, {})
+    org.sweep(office)
+    refresh(clone)
+    assert not (clone.folder / "CLAUDE.md").exists()
+
+    monkeypatch.setattr(observe, "VAULT_CHECK_SECONDS", 0)
+    org.sweep(office)
+    assert_whole(clone)
 
 
 def test_a_folder_in_a_files_place_is_cleared_away(office, clone):
