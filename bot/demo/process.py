@@ -2,10 +2,12 @@
 
 A child gets a process group of its own, so that Ctrl-C reaches only the parent, which then stops
 its children in order. A small guard in that group waits on a pipe from the parent and ends the
-group if the parent dies without the chance to do so.
+group if the parent dies without the chance to do so. Gitea runs git in other groups, so
+stopping also waits for the end of a pipe that every descendant inherits.
 """
 
 import os
+import selectors
 import signal
 import socket
 import subprocess
@@ -79,13 +81,15 @@ def serving(
     name: str, command: Sequence[str | Path], health_url: str, log: Path, **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a server, from the moment `health_url` answers until the block ends."""
-    with log.open("ab") as output:
+    read_end, write_end = os.pipe()
+    with log.open("ab") as output, os.fdopen(write_end, "wb"):
         child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             process_group=0,
+            pass_fds=[write_end],
             **options,
         )
     guard = subprocess.Popen(
@@ -113,3 +117,6 @@ def serving(
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
         guard.communicate()
+        with os.fdopen(read_end, "rb") as descendants, selectors.DefaultSelector() as selector:
+            selector.register(descendants, selectors.EVENT_READ)
+            selector.select(_GRACE_SECONDS)
