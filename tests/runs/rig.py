@@ -57,7 +57,8 @@ class Rig:
     def __init__(self, office, model, web):
         self.office, self.model, self.web = office, model, web
         self.state, self.homes = office.folder / "state", office.folder / "homes"
-        rules = ["Bash", "WebFetch", "Read(//**)", "Edit(//**)", "mcp__office"]
+        # Only /tmp is the namespace's own, and the sandbox makes placeholders where it may write.
+        rules = ["Bash", "WebFetch", "Read(//**)", "Edit(//tmp/**)", "mcp__office"]
         self.anything_goes = {"permissions": {"defaultMode": "default", "allow": rules}}
 
     def hire(self, name, *capabilities, **fields):
