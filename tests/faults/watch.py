@@ -16,19 +16,25 @@ class Watch:
     def __init__(self, office):
         self.office, self.admin = office, office.admin
         self.violations = []
-        self.writes = []
+        self._writes = []
         self.claims = []
         # The levels that no write may change, by (agent, repo).
         self.keeps = {}
         # Writes pass one at a time, so each check sees what one write left.
         self.lock = threading.RLock()
 
+    @property
+    def writes(self):
+        """Waits for the write under way, which the forge may show before it is listed here."""
+        with self.lock:
+            return self._writes
+
     def forward(self, request, forward):
         if not request.is_write:
             return forward(request)
         with self.lock:
             reply = forward(request)
-            self.writes.append(request)
+            self._writes.append(request)
             self.violations += [f"after {request}: {fault}" for fault in self._faults(request)]
             return reply
 
