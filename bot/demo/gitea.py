@@ -13,7 +13,6 @@ import re
 import secrets
 import shutil
 import stat
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,7 +21,8 @@ from typing import Any
 
 from bot.demo.install import gitea_binary
 from bot.demo.person import Person
-from bot.demo.process import LOOPBACK, free_port, last_words, serving, unwinding_on_signals
+from bot.demo.process import LOOPBACK, free_port, last_words, run, serving
+from bot.demo.signals import unwinding_on_signals
 from bot.errors import BotError
 
 _ADMIN = "forgeadmin"
@@ -113,7 +113,7 @@ def local_gitea(extra_ini: str = "") -> Iterator[Gitea]:
     if shutil.which("git") is None:
         raise BotError("Gitea needs git, which is not on PATH. Install git and try again.")
     binary = gitea_binary()
-    with unwinding_on_signals(), ExitStack() as stack:
+    with unwinding_on_signals() as stack:
         scratch = tempfile.TemporaryDirectory(
             prefix="policybot-gitea-", dir=_temp_dir(), ignore_cleanup_errors=True
         )
@@ -174,13 +174,7 @@ def _create_admin(gitea: list[str], options: dict[str, Any]) -> tuple[str, str]:
     """The first account's password and token. Gitea picks both, so no command line holds them."""
     account = ["--username", _ADMIN, "--email", f"{_ADMIN}@example.invalid", "--admin"]
     login = ["--random-password", "--must-change-password=false", "--access-token"]
-    done = subprocess.run(
-        [*gitea, "admin", "user", "create", *account, *login],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        **options,
-    )
+    done = run([*gitea, "admin", "user", "create", *account, *login], **options)
     password = re.search(r"password is '(.+)'", done.stdout)
     token = re.search(r"\b[0-9a-f]{40}\b", done.stdout)
     if not (password and token):

@@ -16,7 +16,7 @@ from typing import Any
 
 import httpx
 
-from bot.demo.process import last_words, wait_for
+from bot.demo.process import last_words, run, wait_for
 from bot.errors import BotError
 
 Files = Mapping[str, str | bytes | None]
@@ -128,14 +128,7 @@ class Clone:
     folder: Path
 
     def git(self, *args: str, check: bool = True) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            ["git", *args],
-            cwd=self.folder,
-            env=self._environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-        )
+        done = run(["git", *args], cwd=self.folder, env=self._environment())
         if check and done.returncode:
             raise BotError(
                 f"{self.person.login}'s git {args[0]} failed: "

@@ -1,7 +1,7 @@
-"""Child servers that do not outlive their parent.
+"""Commands and servers that do not outlive their parent.
 
 A child gets a process group of its own, so that Ctrl-C reaches only the parent, which then stops
-its children in order. A small guard in that group waits on a pipe from the parent and ends the
+its children in order. A small guard leads that group, waits on a pipe from the parent and ends the
 group if the parent dies without the chance to do so. Gitea runs git in other groups, so
 stopping also waits for the end of a pipe that every descendant inherits.
 """
@@ -11,15 +11,15 @@ import selectors
 import signal
 import socket
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import httpx
 
+from bot.demo.signals import uninterrupted, unwinding_on_signals
 from bot.errors import BotError
 
 T = TypeVar("T")
@@ -49,31 +49,11 @@ def last_words(output: str) -> str:
     return "\n".join(output.strip().splitlines()[-15:])
 
 
-@contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """Turn a request to stop into one KeyboardInterrupt, so that clean-up runs undisturbed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-    def interrupt(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, interrupt) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            # After an interrupt the outer clean-up is still to come, so signals stay ignored.
-            if signal.getsignal(number) is interrupt or not _is_ours(handler):
-                signal.signal(number, handler)
-
-
-def _is_ours(handler: object) -> bool:
-    return getattr(handler, "__module__", None) == __name__
+def run(command: Sequence[str | Path], **options: Any) -> subprocess.CompletedProcess[str]:
+    """Run a command to its end, whatever its exit status."""
+    with _child(command, subprocess.PIPE, encoding="utf-8", **options) as child:
+        stdout, stderr = child.communicate()
+    return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
 
 
 @contextmanager
@@ -81,22 +61,6 @@ def serving(
     name: str, command: Sequence[str | Path], health_url: str, log: Path, **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a server, from the moment `health_url` answers until the block ends."""
-    read_end, write_end = os.pipe()
-    with log.open("ab") as output, os.fdopen(write_end, "wb"):
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            process_group=0,
-            pass_fds=[write_end],
-            **options,
-        )
-    guard = subprocess.Popen(
-        ["/bin/sh", "-c", "read -r _; kill -s KILL 0"],
-        stdin=subprocess.PIPE,
-        process_group=child.pid,
-    )
 
     def healthy(client: httpx.Client) -> bool:
         if child.poll() is not None:
@@ -106,17 +70,53 @@ def serving(
         except httpx.TransportError:
             return False
 
-    try:
+    with log.open("ab") as output, _child(command, output, **options) as child:
         with httpx.Client(trust_env=False) as client:
             wait_for(lambda: healthy(client), f"{name} to answer at {health_url}")
         yield child
-    finally:
-        child.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(_GRACE_SECONDS)
-        os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-        guard.communicate()
-        with os.fdopen(read_end, "rb") as descendants, selectors.DefaultSelector() as selector:
-            selector.register(descendants, selectors.EVENT_READ)
-            selector.select(_GRACE_SECONDS)
+
+
+@contextmanager
+def _child(
+    command: Sequence[str | Path], output: int | IO[bytes], **options: Any
+) -> Iterator[subprocess.Popen[Any]]:
+    """The child and all that it started end with the block."""
+    with unwinding_on_signals() as stack:
+        # An interrupt inside Popen would leave a running child that nothing here knows of.
+        with uninterrupted():
+            guard = stack.enter_context(
+                subprocess.Popen(
+                    ["/bin/sh", "-c", "read -r _; kill -s KILL 0"],
+                    stdin=subprocess.PIPE,
+                    process_group=0,
+                )
+            )
+            read_end, write_end = os.pipe()
+            stack.callback(_wait_until_closed, read_end)
+            with os.fdopen(write_end, "wb"):
+                child = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    process_group=guard.pid,
+                    pass_fds=[write_end],
+                    **options,
+                )
+            stack.callback(_stop, stack.enter_context(child), guard.pid)
+        yield child
+
+
+def _stop(child: subprocess.Popen[Any], group: int) -> None:
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(_GRACE_SECONDS)
+    os.killpg(group, signal.SIGKILL)
+    child.kill()  # it may have left the group
+    child.wait()
+
+
+def _wait_until_closed(pipe: int) -> None:
+    with os.fdopen(pipe, "rb") as descendants, selectors.DefaultSelector() as selector:
+        selector.register(descendants, selectors.EVENT_READ)
+        selector.select(_GRACE_SECONDS)

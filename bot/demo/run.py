@@ -13,16 +13,17 @@ from bot.demo import busy_day, story
 from bot.demo.gitea import local_gitea
 from bot.demo.install import gitea_binary
 from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office, tools_for
-from bot.demo.process import last_words, unwinding_on_signals
+from bot.demo.process import last_words
 from bot.demo.screen import Screen
 from bot.demo.server import Server, run_bot, running_bot
+from bot.demo.signals import unwinding_on_signals
 from bot.errors import BotError
 
 
 def run_demo(keep: bool) -> bool:
     """Whether every step went as it should. Raises BotError if the story could not begin."""
     screen = Screen()
-    with unwinding_on_signals(), ExitStack() as stack:
+    with unwinding_on_signals() as stack:
         office, server = set_up(stack, screen)
         try:
             story.play(office, screen)

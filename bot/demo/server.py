@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.demo.process import LOOPBACK, free_port, serving, unwinding_on_signals, wait_for
+from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
+from bot.demo.signals import unwinding_on_signals
 
 __all__ = ["Server", "free_port", "run_bot", "running_bot", "wait_for"]
 
@@ -26,20 +27,15 @@ class Server:
 
 def run_bot(env: Mapping[str, str], *args: str | Path) -> subprocess.CompletedProcess[str]:
     """Run one command to its end, whatever its exit status."""
-    return subprocess.run(
-        [*_POLICYBOT, *args],
-        env=_environment(env),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-    )
+    return run([*_POLICYBOT, *args], env=_environment(env))
 
 
 @contextmanager
 def running_bot(env: Mapping[str, str], port: int, *args: str) -> Iterator[Server]:
     """Run `policybot serve` for the length of the block. Its log goes with it."""
     url = f"http://{LOOPBACK}:{port}"
-    with unwinding_on_signals(), tempfile.TemporaryDirectory(prefix="policybot-serve-") as folder:
+    with unwinding_on_signals() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="policybot-serve-"))
         log = Path(folder) / "serve.log"
         command = [*_POLICYBOT, "serve", "--port", str(port), *args]
         with serving("policybot", command, f"{url}/healthz", log, env=_environment(env)) as child:

@@ -10,20 +10,9 @@ from pathlib import Path
 import pytest
 
 from bot.demo.process import wait_for
+from tests.processes import live_processes
 
 POLICYBOT = Path(sys.executable).with_name("policybot")
-
-
-def live_processes():
-    """The ids of all processes but the zombies. A slim Linux has no ps, and macOS no /proc."""
-    if sys.platform != "linux":
-        table = subprocess.check_output(["ps", "-A", "-o", "pid=,stat="], text=True)
-        yield from (int(row.split()[0]) for row in table.splitlines() if "Z" not in row)
-        return
-    for folder in Path("/proc").iterdir():
-        with suppress(OSError):
-            if folder.name.isdigit() and b"State:\tZ" not in (folder / "status").read_bytes():
-                yield int(folder.name)
 
 
 class Demo:
@@ -54,18 +43,18 @@ class Demo:
         assert words in self.output
 
     def processes(self):
-        """The ids of the live processes in the demo's session."""
-        found = []
-        for pid in live_processes():
+        """The command lines of the live processes in the demo's session, by id."""
+        found = {}
+        for pid, command in live_processes():
             with suppress(ProcessLookupError):
                 if os.getsid(pid) == self.process.pid:
-                    found.append(pid)
+                    found[pid] = command
         return found
 
     def assert_ends_cleanly(self, status):
         assert self.process.wait(300) == status, self.output
         assert "Traceback" not in self.output
-        assert self.processes() == []
+        assert self.processes() == {}
         assert list(self.temp.iterdir()) == []
 
 

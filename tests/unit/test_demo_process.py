@@ -1,8 +1,15 @@
-"""The demo's servers leave nothing running."""
+"""The demo's commands and servers leave nothing running, whenever a request to stop arrives."""
 
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from bot.demo.process import LOOPBACK, free_port, serving
+import pytest
+
+from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
+from bot.demo.signals import unwinding_on_signals
+from tests.processes import live_processes
 
 # Like Gitea with git, it starts a helper in another process group, which outlives it for a moment.
 SERVER = """
@@ -14,6 +21,16 @@ helper = subprocess.Popen(
 address = sys.argv[1], int(sys.argv[2])
 http.server.HTTPServer(address, http.server.SimpleHTTPRequestHandler).serve_forever()
 """
+STOP = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@pytest.fixture(autouse=True)
+def own_handlers():
+    """Inside the shared Gitea's block, an interrupt would leave signals ignored for later tests."""
+    before = {number: signal.signal(number, signal.default_int_handler) for number in STOP}
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
 
 
 def test_stopping_a_server_waits_for_its_helpers_in_other_process_groups(tmp_path):
@@ -22,3 +39,63 @@ def test_stopping_a_server_waits_for_its_helpers_in_other_process_groups(tmp_pat
     with serving("it", command, f"http://{LOOPBACK}:{port}", tmp_path / "log", cwd=tmp_path):
         assert not (tmp_path / "ended").exists()
     assert (tmp_path / "ended").exists()
+
+
+@pytest.mark.parametrize("number", STOP)
+@pytest.mark.parametrize("kind", ["command", "server"])
+def test_a_child_is_stopped_by_a_signal_that_arrives_as_it_starts(
+    kind, number, monkeypatch, tmp_path
+):
+    command, started = ["sleep", "60"], []
+
+    class Signalled(subprocess.Popen):
+        def __init__(self, args, **options):
+            super().__init__(args, **options)
+            started.append(self)
+            if args == command:
+                signal.raise_signal(number)
+
+    monkeypatch.setattr(subprocess, "Popen", Signalled)
+    with pytest.raises(KeyboardInterrupt):
+        if kind == "command":
+            run(command)
+        else:
+            with serving("it", command, f"http://{LOOPBACK}:{free_port()}", tmp_path / "log"):
+                pass
+
+    assert {each.args[0]: each.returncode for each in started} == {
+        "/bin/sh": -signal.SIGKILL,
+        "sleep": -signal.SIGTERM,
+    }
+
+
+def test_an_interrupted_command_takes_its_helpers_with_it(tmp_path):
+    script = "sleep 60 & echo $! > helper; kill $PPID; wait"
+    with pytest.raises(KeyboardInterrupt):
+        run(["sh", "-c", script], cwd=tmp_path)
+
+    helper = int((tmp_path / "helper").read_text())
+    wait_for(lambda: helper not in dict(live_processes()), "the helper to end", 20)
+
+
+def test_a_signal_during_clean_up_waits_for_its_end():
+    done = []
+
+    def clean_up():
+        signal.raise_signal(signal.SIGTERM)
+        done.append("all of it")
+
+    with pytest.raises(KeyboardInterrupt), unwinding_on_signals() as stack:
+        stack.callback(clean_up)
+
+    assert done == ["all of it"]
+
+
+def test_a_command_runs_from_any_thread_and_leaves_the_signal_handlers_as_they_were():
+    command = ["sh", "-c", "echo out; echo err >&2; exit 3"]
+    before = [signal.getsignal(number) for number in STOP]
+    with ThreadPoolExecutor() as pool:
+        both = [run(command), pool.submit(run, command).result()]
+
+    assert [(it.returncode, it.stdout, it.stderr) for it in both] == [(3, "out\n", "err\n")] * 2
+    assert [signal.getsignal(number) for number in STOP] == before
