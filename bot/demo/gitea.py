@@ -22,7 +22,7 @@ from typing import Any
 from bot.demo.install import gitea_binary
 from bot.demo.person import Person
 from bot.demo.process import LOOPBACK, free_port, last_words, run, serving
-from bot.demo.signals import unwinding_on_signals
+from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
 
 _ADMIN = "forgeadmin"
@@ -114,10 +114,9 @@ def local_gitea(extra_ini: str = "") -> Iterator[Gitea]:
         raise BotError("Gitea needs git, which is not on PATH. Install git and try again.")
     binary = gitea_binary()
     with unwinding_on_signals() as stack:
-        scratch = tempfile.TemporaryDirectory(
-            prefix="policybot-gitea-", dir=_temp_dir(), ignore_cleanup_errors=True
+        folder = temporary_folder(
+            stack, prefix="policybot-gitea-", dir=_temp_dir(), ignore_cleanup_errors=True
         )
-        folder = Path(stack.enter_context(scratch))
         user, options = _runner(folder)
         if _is_root():  # the cache is usually in root's home, which is closed to others
             binary = Path(shutil.copyfile(binary, folder / "gitea"))

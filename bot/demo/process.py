@@ -63,7 +63,9 @@ def serving(
     """Run a server, from the moment `health_url` answers until the block ends."""
 
     def healthy(client: httpx.Client) -> bool:
-        if child.poll() is not None:
+        with uninterrupted():  # an interrupted poll can keep the lock that `wait` needs
+            child.poll()
+        if child.returncode is not None:
             raise BotError(f"{name} did not start: {last_words(log.read_text(errors='replace'))}")
         try:
             return client.get(health_url).is_success

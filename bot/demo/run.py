@@ -3,7 +3,6 @@
 import shlex
 import signal
 import sysconfig
-import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office, tools_
 from bot.demo.process import last_words
 from bot.demo.screen import Screen
 from bot.demo.server import Server, run_bot, running_bot
-from bot.demo.signals import unwinding_on_signals
+from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
 
 
@@ -52,8 +51,7 @@ def set_up(stack: ExitStack, screen: Screen) -> tuple[Office, Server]:
     with screen.step("start Gitea"):
         gitea = stack.enter_context(local_gitea(GITEA_SETTINGS))
     with screen.step("create the org northwind: two repos, approvers alice and bob, writer carol"):
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="policybot-demo-"))
-        office = found_office(gitea, Path(folder))
+        office = found_office(gitea, temporary_folder(stack, prefix="policybot-demo-"))
     with screen.step("policybot init"):
         init = run_bot(office.bot_env, "init", "--from", office.first_policy)
         if init.returncode:

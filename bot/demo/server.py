@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
-from bot.demo.signals import unwinding_on_signals
+from bot.demo.signals import temporary_folder, unwinding_on_signals
 
 __all__ = ["Server", "free_port", "run_bot", "running_bot", "wait_for"]
 
@@ -35,8 +34,7 @@ def running_bot(env: Mapping[str, str], port: int, *args: str) -> Iterator[Serve
     """Run `policybot serve` for the length of the block. Its log goes with it."""
     url = f"http://{LOOPBACK}:{port}"
     with unwinding_on_signals() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="policybot-serve-"))
-        log = Path(folder) / "serve.log"
+        log = temporary_folder(stack, prefix="policybot-serve-") / "serve.log"
         command = [*_POLICYBOT, "serve", "--port", str(port), *args]
         with serving("policybot", command, f"{url}/healthz", log, env=_environment(env)) as child:
             yield Server(child.pid, url, log)

@@ -1,10 +1,14 @@
 """A request to stop becomes one KeyboardInterrupt, raised where it leaves nothing behind."""
 
 import signal
+import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import FrameType
+from typing import Any
 
 _STOP = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -16,7 +20,8 @@ def unwinding_on_signals() -> Iterator[ExitStack]:
         # Only the outermost block puts the handlers back, since its clean-up comes last.
         if signal.getsignal(signal.SIGTERM) is not _interrupt:
             handlers.enter_context(_handled_by(_interrupt))
-        stack = ExitStack()
+        # Closed a second time, since the interrupt may come before `uninterrupted` holds it off.
+        stack = handlers.enter_context(ExitStack())
         try:
             yield stack
         finally:
@@ -36,10 +41,16 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(arrived[0])
 
 
+def temporary_folder(stack: ExitStack, **options: Any) -> Path:
+    """A new folder that goes with the stack, even if a request to stop arrives as it is made."""
+    with uninterrupted():
+        return Path(stack.enter_context(tempfile.TemporaryDirectory(**options)))
+
+
 def _interrupt(*_: object) -> None:
-    for number in _STOP:
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+    # With SIG_IGN instead, Python prints a traceback for a second signal that is already pending.
+    if not isinstance(sys.exception(), KeyboardInterrupt):
+        raise KeyboardInterrupt
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """The demo's commands and servers leave nothing running, whenever a request to stop arrives."""
 
+import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from bot.demo import signals
 from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
-from bot.demo.signals import unwinding_on_signals
+from bot.demo.signals import temporary_folder, unwinding_on_signals
 from tests.processes import live_processes
 
 # Like Gitea with git, it starts a helper in another process group, which outlives it for a moment.
@@ -21,16 +24,22 @@ helper = subprocess.Popen(
 address = sys.argv[1], int(sys.argv[2])
 http.server.HTTPServer(address, http.server.SimpleHTTPRequestHandler).serve_forever()
 """
+# systemd sends this pair when a login ends.
+TWO_SIGNALS = """
+import signal
+from bot.demo.signals import unwinding_on_signals
+pair = signal.SIGTERM, signal.SIGHUP
+try:
+    with unwinding_on_signals() as stack:
+        stack.callback(print, "cleaned")
+        signal.pthread_sigmask(signal.SIG_BLOCK, pair)
+        for number in pair:
+            signal.raise_signal(number)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, pair)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
 STOP = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-@pytest.fixture(autouse=True)
-def own_handlers():
-    """Inside the shared Gitea's block, an interrupt would leave signals ignored for later tests."""
-    before = {number: signal.signal(number, signal.default_int_handler) for number in STOP}
-    yield
-    for number, handler in before.items():
-        signal.signal(number, handler)
 
 
 def test_stopping_a_server_waits_for_its_helpers_in_other_process_groups(tmp_path):
@@ -89,6 +98,42 @@ def test_a_signal_during_clean_up_waits_for_its_end():
         stack.callback(clean_up)
 
     assert done == ["all of it"]
+
+
+def test_a_signal_just_before_clean_up_does_not_skip_it(monkeypatch):
+    done = []
+    with pytest.raises(KeyboardInterrupt), unwinding_on_signals() as stack:
+        stack.callback(done.append, "all of it")
+        monkeypatch.setattr(signals, "uninterrupted", lambda: signal.raise_signal(signal.SIGTERM))
+
+    assert done == ["all of it"]
+
+
+def test_a_folder_is_removed_by_a_signal_that_arrives_as_it_is_made(monkeypatch, tmp_path):
+    mkdir = os.mkdir
+
+    def signalled(*args):
+        mkdir(*args)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(os, "mkdir", signalled)
+    with pytest.raises(KeyboardInterrupt), unwinding_on_signals() as stack:
+        temporary_folder(stack, dir=tmp_path)
+
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_two_signals_at_once_are_one_quiet_interrupt():
+    done = run([sys.executable, "-c", TWO_SIGNALS])
+
+    assert (done.returncode, done.stdout, done.stderr) == (0, "cleaned\ninterrupted\n", "")
+
+
+def test_an_interrupt_that_was_swallowed_can_be_repeated():
+    with pytest.raises(KeyboardInterrupt), unwinding_on_signals():
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
 
 
 def test_a_command_runs_from_any_thread_and_leaves_the_signal_handlers_as_they_were():
