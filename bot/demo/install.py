@@ -4,15 +4,15 @@ Only the binary is taken from the package. It needs nothing but the C library an
 so it can be copied anywhere, and it appears in the cache by one rename: whole or not at all.
 """
 
-import asyncio
 import os
 import shutil
-import tempfile
+import sys
 from pathlib import Path
 
-import rattler
 from filelock import FileLock
 
+from bot.demo.process import run
+from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
 
 GITEA_VERSION = "1.25.5"
@@ -36,9 +36,8 @@ def gitea_binary() -> Path:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "install.lock"):
             if not binary.exists():
-                with tempfile.TemporaryDirectory(dir=binary.parent) as scratch:
-                    asyncio.run(_download(Path(scratch))).replace(binary)
-    except Exception as error:  # rattler's exceptions share no narrower base
+                _install(binary)
+    except OSError as error:
         reason = " ".join(str(error).split())
         raise BotError(
             f"Could not install Gitea {GITEA_VERSION} from conda-forge into {cache}: {reason}. "
@@ -47,17 +46,11 @@ def gitea_binary() -> Path:
     return binary
 
 
-async def _download(scratch: Path) -> Path:
-    records = await rattler.solve(
-        ["conda-forge"],
-        [f"gitea=={GITEA_VERSION}"],
-        gateway=rattler.Gateway(cache_dir=scratch / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        [record for record in records if record.name.normalized == "gitea"],
-        scratch / "prefix",
-        cache_dir=scratch / "packages",
-        show_progress=False,
-    )
-    return scratch / "prefix" / "bin" / "gitea"
+def _install(binary: Path) -> None:
+    with unwinding_on_signals() as stack:
+        scratch = temporary_folder(stack, dir=binary.parent)
+        spec = f"gitea=={GITEA_VERSION}"
+        done = run([sys.executable, "-P", "-m", "bot.demo.download", spec, scratch])
+        if done.returncode:
+            raise OSError(done.stderr or f"the download ended with status {done.returncode}")
+        (scratch / "prefix" / "bin" / "gitea").replace(binary)

@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from subprocess import CompletedProcess
@@ -12,7 +13,7 @@ import typer
 from bot.cli.demo import demo as demo_command
 from bot.demo import story
 from bot.demo.mcp_client import Tools
-from bot.demo.process import wait_for
+from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.errors import BotError
 
 
@@ -87,6 +88,35 @@ def test_a_gitea_binary_that_is_missing_gives_one_clear_line(start_demo):
 
     demo.assert_ends_cleanly(2)
     assert "POLICYBOT_GITEA_BIN is /no/such/gitea" in demo.output
+
+
+def download_through(port, cache):
+    proxy = f"http://{LOOPBACK}:{port}"
+    return {
+        "POLICYBOT_GITEA_BIN": "",
+        "XDG_CACHE_HOME": str(cache),
+        **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], proxy),
+        **dict.fromkeys(["NO_PROXY", "no_proxy"], ""),
+    }
+
+
+def test_a_download_that_fails_says_what_to_do(start_demo, tmp_path):
+    demo = start_demo(**download_through(free_port(), tmp_path))
+
+    demo.assert_ends_cleanly(2)
+    assert "Could not install Gitea 1.25.5" in demo.output
+    assert "POLICYBOT_GITEA_BIN" in demo.output
+
+
+def test_a_download_that_is_interrupted_leaves_nothing_in_the_cache(start_demo, tmp_path):
+    with socket.create_server((LOOPBACK, 0)) as proxy:
+        proxy.settimeout(120)
+        demo = start_demo(**download_through(proxy.getsockname()[1], tmp_path))
+        with proxy.accept()[0]:
+            demo.process.terminate()
+            demo.assert_ends_cleanly(130)
+
+    assert {path.name for path in (tmp_path / "policybot").iterdir()} <= {"install.lock"}
 
 
 def test_a_gitea_that_does_not_start_is_quoted(start_demo, tmp_path):
