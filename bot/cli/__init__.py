@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import adopt, audit, demo, diff, offline, operate, runs, tokens
+from bot.cli import adopt, audit, demo, diff, offline, operate, runs, stop, tokens
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -39,8 +39,8 @@ _COMMANDS = {
     },
     "Agents and their record": {
         "run": runs.run,
-        "suspend": audit.suspend,
-        "resume": audit.resume,
+        "suspend": stop.suspend,
+        "resume": stop.resume,
         "who-can": audit.who_can,
         "ledger": audit.ledger,
     },

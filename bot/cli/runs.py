@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.audit import Agent
+from bot.cli.stop import Agent
 from bot.errors import BotError
 
 DROP_IN = "50-policybot.json"

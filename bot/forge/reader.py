@@ -7,7 +7,7 @@ from functools import cached_property
 
 import httpx
 
-from bot.forge import wire
+from bot.forge import accounts, wire
 from bot.forge.shapes import checking_shapes
 from bot.forge.transport import ForgeError, StrangeReplyError, Transport, route
 from bot.forge.types import (
@@ -63,7 +63,10 @@ class ForgeReader:
         data = self.http.find(route("users", login))
         return data and wire.user(data)
 
-    def user_by_id(self, user_id: int) -> User | None:
+    def user_by_id(self, user_id: int, login: str = "") -> User | None:
+        """`login` is what it was last called."""
+        if login and (named := self.user(login)) and named.id == user_id:
+            return named
         found = self.http.json("GET", "/users/search", params={"uid": user_id})["data"]
         return next((wire.user(data) for data in found if data["id"] == user_id), None)
 
@@ -71,7 +74,8 @@ class ForgeReader:
         return [wire.user(data) for data in self.http.all("/admin/users")]
 
     def tokens(self, login: str) -> list[ForgeToken]:
-        found = self.http.all(route("users", login, "tokens"), basic_as=self.me.login)
+        path, options = accounts.tokens_of(self, login)
+        found = self.http.all(path, **options)
         return [ForgeToken(data["id"], data["name"]) for data in found]
 
     def reachable(self, login: str) -> list[tuple[Repo, Level]]:

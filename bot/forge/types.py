@@ -21,6 +21,10 @@ class User:
     admin: bool = False
     locked: bool = False
     restricted: bool = False
+    # False until its address is confirmed, or once an admin has deactivated it.
+    active: bool = True
+    # In seconds. A restored forge hands ids out again, so only this tells two holders apart.
+    created: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Repo:
     detects_manual_merges: bool = False
     # Moves with every push. None while the last push is too recent for a later one to move it.
     stamp: str | None = field(default=None, compare=False)
+    created: int | None = field(default=None, compare=False)
+    has_pulls: bool = True
+    # Whether its objects are named by SHA-256, which libgit2 cannot read.
+    sha256: bool = False
 
     @property
     def full_name(self) -> str:

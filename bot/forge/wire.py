@@ -57,8 +57,8 @@ def reach(data: Any) -> Level:
 
 
 def user(data: Any) -> User:
-    flags = data["is_admin"], data["prohibit_login"], data["restricted"]
-    return User(data["id"], data["login"], data["email"], *flags)
+    flags = data["is_admin"], data["prohibit_login"], data["restricted"], data["active"]
+    return User(data["id"], data["login"], data["email"], *flags, _seconds(data["created"]))
 
 
 def repo(data: Any, now: datetime | None = None) -> Repo:
@@ -76,6 +76,9 @@ def repo(data: Any, now: datetime | None = None) -> Repo:
         fork_of=data["parent"]["full_name"] if data.get("parent") else None,
         detects_manual_merges=data.get("autodetect_manual_merge", False),
         stamp=data["updated_at"] if settled else None,
+        created=_seconds(data["created_at"]),
+        has_pulls=data["has_pull_requests"],
+        sha256=data.get("object_format_name") == "sha256",
     )
 
 
@@ -98,7 +101,7 @@ def rule(data: Any, flavour: Flavour) -> Rule:
         checks=frozenset(data["status_check_contexts"] or ()),
         binds_admins=data.get(_BINDS_ADMINS[flavour], False),
         priority=data.get("priority"),
-        created=int(datetime.fromisoformat(data["created_at"]).timestamp()),
+        created=_seconds(data["created_at"]),
         others={key: value for key, value in data.items() if key not in _UNDERSTOOD},
         **fields,
     )
@@ -169,3 +172,7 @@ def comment(data: Any) -> Comment:
 
 def _lowered(names: Iterable[str] | None) -> frozenset[str]:
     return frozenset(name.lower() for name in names or ())
+
+
+def _seconds(moment: str) -> int:
+    return int(datetime.fromisoformat(moment).timestamp())

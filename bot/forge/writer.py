@@ -3,9 +3,9 @@
 import base64
 import secrets
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Literal
 
-from bot.forge import wire
+from bot.forge import accounts, wire
 from bot.forge.reader import ForgeReader, in_repo
 from bot.forge.shapes import checking_shapes
 from bot.forge.transport import ForgeError, route
@@ -29,24 +29,21 @@ class Forge(ForgeReader):
         return wire.user(self.http.json("POST", "/admin/users", body))
 
     def confine_user(self, login: str) -> None:
-        self._edit_user(
-            login, restricted=True, max_repo_creation=0, allow_create_organization=False
+        accounts.edit(
+            self, login, restricted=True, max_repo_creation=0, allow_create_organization=False
         )
 
     def set_locked(self, login: str, locked: bool) -> None:
-        self._edit_user(login, prohibit_login=locked)
-
-    def _edit_user(self, login: str, **fields: Any) -> None:
-        self.http.send("PATCH", route("admin", "users", login), {"login_name": login, **fields})
+        accounts.edit(self, login, prohibit_login=locked)
 
     def create_token(self, login: str, name: str, scopes: Iterable[str]) -> str:
         body = {"name": name, "scopes": sorted(scopes)}
-        path = route("users", login, "tokens")
-        return str(self.http.json("POST", path, body, basic_as=self.me.login)["sha1"])
+        path, options = accounts.tokens_of(self, login)
+        return str(self.http.json("POST", path, body, **options)["sha1"])
 
     def delete_token(self, login: str, token_id: int) -> None:
-        path = route("users", login, "tokens", token_id)
-        self.http.send("DELETE", path, basic_as=self.me.login, allow=[404])
+        path, options = accounts.tokens_of(self, login)
+        self.http.send("DELETE", path + route(token_id), allow=[404], **options)
 
     def create_application(self, name: str, redirect: str) -> tuple[str, str]:
         """Its client id and secret."""

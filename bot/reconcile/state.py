@@ -18,6 +18,7 @@ class AccountRecord(NamedTuple):
     nonce: str | None = None
     confined: bool = False
     locked: bool = False
+    created: int | None = None
 
 
 class Bound(NamedTuple):

@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from bot.connection import Bot
 from bot.forge.types import Repo, User
+from bot.reconcile.state import AccountRecord
 from bot.store.in_force import InForce
 from bot.store.tables import Account, Binding
 from policy_schema.layout import account_name
@@ -23,3 +24,8 @@ def account_of(bot: Bot, now: InForce, agent: str) -> User | None:
         user_id = session.scalar(select(Account.user_id).filter_by(login=login, agent=agent))
     user = bot.forge.user_by_id(user_id) if user_id else None
     return None if user is None or user.admin else user
+
+
+def recorded_user(bot: Bot, record: AccountRecord) -> User | None:
+    """The account that a record stands for, under any name. Does not touch the database."""
+    return bot.forge.user_by_id(record.user_id, record.login) if record.user_id else None

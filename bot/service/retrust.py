@@ -12,7 +12,7 @@ from bot.forge.types import Repo, User
 from bot.reconcile import identity, memory, protection
 from bot.reconcile.state import AccountRecord, Bound, Memory
 from bot.reconcile.wanted import EVERYTHING
-from bot.review import trust
+from bot.review import steps, trust
 from bot.service import run_records
 from bot.service.setup import checked, new_anchor
 from bot.service.sync import survey
@@ -82,7 +82,7 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             if latest != (offered.now and offered.now.step):
                 raise BotError("main has moved since this was shown; run `policybot trust` again")
             if offered.now and offered.now.anchor.repo_id != offered.repo.id:
-                trust.forget_pulls(session)
+                steps.forget_pulls(session)
             for text, row in offered.bindings:
                 if isinstance(row, Account):
                     session.execute(delete(Account).where(Account.user_id == row.user_id))
@@ -92,7 +92,7 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
                 ledger.record(
                     session, "trust.bound", text, actor=actor, agent=getattr(row, "agent", None)
                 )
-            trust.record(
+            steps.record(
                 session, offered.now, Step(commit=offered.commit, merged_by=actor), offered.policy
             )
             session.add(Chore(scope=EVERYTHING.as_json()))

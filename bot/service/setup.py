@@ -15,7 +15,7 @@ from bot.reconcile.apply import Outcome
 from bot.reconcile.protection import STATUS
 from bot.reconcile.wanted import Scope
 from bot.resources import TEMPLATES
-from bot.review import trust
+from bot.review import steps, trust
 from bot.review.examine import misplaced
 from bot.service import sign_in
 from bot.service.sync import reconcile_part
@@ -175,5 +175,5 @@ def _trust_first_commit(bot: Bot, repo: Repo, actor: str, say: Callable[[str], N
     policy = checked(bot, bot.mirror.read(bot.mirror.commit(tip).tree), repo.full_name)
     with bot.store.begin() as session:
         session.add(new_anchor(repo))
-        trust.record(session, None, Step(commit=tip, merged_by=actor), policy)
+        steps.record(session, None, Step(commit=tip, merged_by=actor), policy)
     say(f"Trusted {tip[:7]}: {len(policy.agents)} agent{'s' * (len(policy.agents) != 1)} in force.")

@@ -91,6 +91,8 @@ class Origin(Table):
     capability: Mapped[str] = mapped_column(primary_key=True)
     target: Mapped[str] = mapped_column(primary_key=True)
     step_id: Mapped[int] = mapped_column(ForeignKey("steps.id"), primary_key=True)
+    # The id of the unapproved step that brought the power to main, if it waited there.
+    waited_since: Mapped[int | None]
 
 
 class Chore(Table):
@@ -116,6 +118,8 @@ class Account(Table):
     confined: Mapped[bool] = mapped_column(default=False)
     # The bot unlocks only what it locked.
     locked: Mapped[bool] = mapped_column(default=False)
+    # When the forge made the holder of `user_id`, in seconds. Null until that has been read.
+    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class Binding(Table):
@@ -126,6 +130,8 @@ class Binding(Table):
     name: Mapped[str] = mapped_column(primary_key=True)
     forge_id: Mapped[int | None] = mapped_column(BigInteger)
     nonce: Mapped[str | None]
+    # When the forge made the holder of `forge_id`, in seconds. Null until that has been read.
+    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class KeptRule(Table):
@@ -303,6 +309,9 @@ class SignIn(Table):
     hash: Mapped[str] = mapped_column(primary_key=True)
     user_id: Mapped[int] = mapped_column(BigInteger)
     expires_at: Mapped[datetime]
+    # The account's login and creation time then. Null in a sign-in from revision 0001.
+    login: Mapped[str | None]
+    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class Delivery(Table):
