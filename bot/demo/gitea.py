@@ -68,11 +68,21 @@ LEVEL = Warn
 class Gitea:
     """A running Gitea and the way to its accounts."""
 
-    def __init__(self, url: str, log: Path, password: str, token: str, stack: ExitStack) -> None:
+    def __init__(
+        self, url: str, log: Path, program: list[str], options: dict[str, Any], stack: ExitStack
+    ) -> None:
         self.url = url
         self.log = log
+        self._program, self._options = program, options
         self._stack = stack
-        self.admin = self._person(_ADMIN, password, token)
+        self.admin = self._first_admin()
+
+    def command(self, *args: str) -> str:
+        """What `gitea ARGS` prints, for the things that the API cannot do."""
+        done = run([*self._program, *args], **self._options)
+        if done.returncode:
+            raise BotError(f"`gitea {' '.join(args[:3])}` failed: {last_words(done.stderr)}")
+        return done.stdout
 
     def create_user(self, login: str, admin: bool = False) -> Person:
         password = secrets.token_hex(8)
@@ -91,6 +101,17 @@ class Gitea:
     def act_as(self, login: str, scopes: Sequence[str] = ("all",)) -> Person:
         """An existing account, through a new token. Its password is unknown, and left empty."""
         return self._person(login, "", self._mint(login, scopes))
+
+    def _first_admin(self) -> Person:
+        """Gitea picks the password and the token, so no command line holds them."""
+        account = ["--username", _ADMIN, "--email", f"{_ADMIN}@example.invalid", "--admin"]
+        login = ["--random-password", "--must-change-password=false", "--access-token"]
+        said = self.command("admin", "user", "create", *account, *login)
+        password = re.search(r"password is '(.+)'", said)
+        token = re.search(r"\b[0-9a-f]{40}\b", said)
+        if not (password and token):
+            raise BotError("Gitea did not show the password and the token of its first account.")
+        return self._person(_ADMIN, password[1], token[0])
 
     def _mint(self, login: str, scopes: Sequence[str]) -> str:
         token = self.admin.call(
@@ -140,7 +161,7 @@ def local_gitea(extra_ini: str = "") -> Iterator[Gitea]:
             )
         except OSError as error:
             raise BotError(f"Could not run {binary} as {user}: {error.strerror}.") from error
-        yield Gitea(url, log, *_create_admin(gitea, options), stack)
+        yield Gitea(url, log, gitea, options, stack)
 
 
 def _is_root() -> bool:
@@ -167,15 +188,3 @@ def _runner(folder: Path) -> tuple[str, dict[str, Any]]:
         with suppress(KeyError):
             user = env["USER"] = pwd.getpwuid(os.geteuid()).pw_name
     return user, options
-
-
-def _create_admin(gitea: list[str], options: dict[str, Any]) -> tuple[str, str]:
-    """The first account's password and token. Gitea picks both, so no command line holds them."""
-    account = ["--username", _ADMIN, "--email", f"{_ADMIN}@example.invalid", "--admin"]
-    login = ["--random-password", "--must-change-password=false", "--access-token"]
-    done = run([*gitea, "admin", "user", "create", *account, *login], **options)
-    password = re.search(r"password is '(.+)'", done.stdout)
-    token = re.search(r"\b[0-9a-f]{40}\b", done.stdout)
-    if not (password and token):
-        raise BotError(f"Gitea did not create its first account: {last_words(done.stderr)}")
-    return password[1], token[0]

@@ -9,7 +9,19 @@ if TYPE_CHECKING:
 
 
 def edit(forge: "ForgeReader", login: str, **fields: Any) -> None:
-    forge.http.send("PATCH", route("admin", "users", login), {"login_name": login, **fields})
+    """Changes these fields and no other."""
+    account = forge.http.json("GET", route("users", login))
+    forge.http.send("PATCH", route("admin", "users", login), _sign_in_name(account) | fields)
+
+
+def _sign_in_name(account: dict[str, Any]) -> dict[str, Any]:
+    """What an edit must say of the name by which LDAP or an OAuth2 provider knows the account."""
+    # Only Forgejo, from version 8, shows both. To ask for the version would delay a lock.
+    if "pronouns" in account and "source_id" in account:
+        # It refuses the name without the source, and keeps both if neither is sent.
+        return {}
+    # Gitea stores the name, and refuses an empty one. A local account's is never used.
+    return {"login_name": account["login_name"] or account["login"]}
 
 
 def tokens_of(forge: "ForgeReader", login: str) -> tuple[str, dict[str, Any]]:
