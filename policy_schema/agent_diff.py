@@ -1,12 +1,12 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from policy_schema.catalog import CATALOG, Risk
-from policy_schema.changes import Change, Direction
+from policy_schema.changes import Change, Direction, Value
 from policy_schema.layout import OFFICE_FILE, account_name, personnel_path
 from policy_schema.models import Budget, Office, Run
 from policy_schema.office_diff import line_of
@@ -84,10 +84,12 @@ class AgentDiff:
             start = f"becomes active (was {was.status})" if was else "is hired"
             text = f"{start}, with {whose}, a vault and {_budget(now.budget)}"
             value = f"active, {account.lower()}, {_budget(now.budget)}"
-            yield self._setting("status", True, text, value, "low")
+            change = self._setting("status", True, text, value, "low")
+            yield replace(change, values=(now.status, account.lower(), *_values(now.budget)))
         elif self.old.active and not self.new.active:
             status = now.status if now else "removed"
-            yield self._setting("status", False, f"is {status} and cannot run", status, "low")
+            change = self._setting("status", False, f"is {status} and cannot run", status, "low")
+            yield replace(change, values=(now.status if now else None,))
 
     def _powers(self, direction: Direction) -> Iterator[Change]:
         widens = direction == "widens"
@@ -139,7 +141,8 @@ class AgentDiff:
             widens = tighter(budget, now.budget) != now.budget
             text = f"has {_budget(now.budget)} (had {_budget(budget)})"
             risk: Risk = "medium" if widens else "low"
-            yield self._setting("budget", widens, text, _budget(now.budget), risk)
+            change = self._setting("budget", widens, text, _budget(now.budget), risk)
+            yield replace(change, values=_values(now.budget))
         old, new = (account_name(side.office, self.slug).lower() for side in (self.old, self.new))
         if was and old != new:
             text = f"acts as the forge account {new} (was {old})"
@@ -171,6 +174,10 @@ def tighter(a: Budget | None, b: Budget | None) -> Budget | None:
         return a or b
     mode = a.mode if a.mode == "hard_stop" else b.mode
     return Budget(daily_usd=min(a.daily_usd, b.daily_usd), mode=mode)
+
+
+def _values(budget: Budget | None) -> tuple[Value, Value]:
+    return (budget.daily_usd, budget.mode) if budget else (None, None)
 
 
 def _budget(budget: Budget | None) -> str:

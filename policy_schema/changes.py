@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from policy_schema.catalog import CATALOG, Risk
 
 Direction = Literal["widens", "narrows"]
+Value = str | float | None
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,22 @@ class Change:
     direction: Direction
     # Reads after the agent's name: "can now reach api.example.org".
     text: str
-    # The repos, hosts, recipients or commands; for a setting, its exact new value.
+    # The repos, hosts, recipients or commands; for a setting, its new value as it is shown.
     targets: tuple[str, ...]
     risk: Risk
     file: str
     line: int
     # Why the risk is what it is, where `text` does not say so or is long. Reads like `text`.
     why: str = field(default="", compare=False)
+    # The values behind a setting whose target is a phrase, such as a budget's sum and mode.
+    values: tuple[Value, ...] = field(default=(), compare=False)
+
+    @property
+    def exact(self) -> list[Value]:
+        """What changes, in a form that no rewording alters."""
+        if self.capability in CATALOG and CATALOG[self.capability].grant:
+            return [*sorted(repo.lower() for repo in self.targets)]
+        return list(self.values or self.targets)
 
 
 @dataclass(frozen=True)
@@ -70,13 +80,8 @@ class Diff:
         return tuple(sorted({change.agent for change in self.changes}))
 
     def fingerprint(self) -> str:
-        """The effect in canonical text. Wording, lines and notes are no part of it."""
-        powers = [(c.agent, c.capability, c.direction, _exact(c)) for c in self.changes]
+        """The effect's values, in canonical text. Wording, risk and lines are no part of it."""
+        powers = [(c.agent, c.capability, c.direction, c.exact) for c in self.changes]
         office = [(change.field, change.old, change.new) for change in self.office_changes]
-        return json.dumps([sorted(powers), sorted(office)], separators=(",", ":"))
-
-
-def _exact(change: Change) -> list[str]:
-    if change.capability in CATALOG and CATALOG[change.capability].grant:
-        return sorted(repo.lower() for repo in change.targets)
-    return list(change.targets)
+        effect = {"agents": sorted(powers, key=lambda each: each[:3]), "office": sorted(office)}
+        return json.dumps(effect, separators=(",", ":"))

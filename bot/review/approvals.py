@@ -7,6 +7,7 @@ from datetime import datetime
 
 from bot.forge.types import Pull, Review, Status
 from bot.reconcile.protection import STATUS
+from bot.review.first_digest import first_digest
 from bot.review.verdict import Approvals
 from policy_schema import Office
 from policy_schema.diff import Diff
@@ -16,6 +17,12 @@ _STAMP = re.compile(r"\(#(\d+)(?:, effect ([0-9a-f]+))?\)$")
 
 def digest_of(effect: Diff, number: int, salt: str) -> str:
     return hashlib.sha256(f"{salt}\n{number}\n{effect.fingerprint()}".encode()).hexdigest()[:16]
+
+
+def digests_of(effect: Diff, number: int, salt: str) -> frozenset[str]:
+    """Each digest that stands for this effect: today's, and the one that the first release gave."""
+    found = digest_of(effect, number, salt), first_digest(effect, number, salt)
+    return frozenset(filter(None, found))
 
 
 def stamped(text: str, number: int, digest: str) -> str:
@@ -54,7 +61,7 @@ def count(
     staying: Collection[str],
     reviews: Iterable[Review],
     statuses: Sequence[Status],
-    digest: str,
+    digests: frozenset[str],
     retargeted: datetime | None,
 ) -> Approvals:
     """`approvers` are those in force, lower-cased; `staying` those whom the merge would leave."""
@@ -66,7 +73,7 @@ def count(
         for login, review in approving.items()
         if not review.dismissed
         and review.commit == pull.head
-        and digest in _on_show(statuses, review.at)
+        and digests & _on_show(statuses, review.at)
         and (retargeted is None or review.at > retargeted)
     }
     return Approvals(

@@ -79,7 +79,7 @@ def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
         "risk": diff.risk,
         "reason": diff.reason,
         "changes": [
-            {key: value for key, value in vars(change).items() if key != "why"}
+            {key: value for key, value in vars(change).items() if key not in ("why", "values")}
             | {"targets": [target for target in change.targets if target]}
             for change in diff.changes
         ],

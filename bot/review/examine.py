@@ -32,9 +32,10 @@ def examine(bot: Bot, now: InForce, pull: Pull, tree: str, statuses: Sequence[St
     verdict = replace(verdict, assessment=assessment, refusals=tuple(refusals), paths=paths)
     if not verdict.valid:
         return verdict
-    digest = approvals.digest_of(assessment.effect, pull.number, now.anchor.salt)
-    counted = _approvals(bot, now, pull, assessment, statuses, digest)
-    return replace(verdict, digest=digest, approvals=counted)
+    hashed = assessment.effect, pull.number, now.anchor.salt
+    digest, digests = approvals.digest_of(*hashed), approvals.digests_of(*hashed)
+    counted = _approvals(bot, now, pull, assessment, statuses, digests)
+    return replace(verdict, digest=digest, digests=digests, approvals=counted)
 
 
 def blank(bot: Bot, now: InForce, pull: Pull, *refusals: str) -> Verdict:
@@ -118,7 +119,7 @@ def _approvals(
     pull: Pull,
     assessment: Assessment,
     statuses: Sequence[Status],
-    digest: str,
+    digests: frozenset[str],
 ) -> Approvals:
     wanted = approvals.required(now.office, assessment.effect)
     if not wanted:
@@ -138,7 +139,7 @@ def _approvals(
         _lowered(assessment.target.office.approvers),
         reviews,
         statuses,
-        digest,
+        digests,
         bot.forge.retargeted_at(repo, pull.number) if reviews else None,
     )
 

@@ -66,7 +66,7 @@ def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
     headline = comment.headline(verdict)
     description = approvals.stamped(headline, pull.number, verdict.digest)
     changed = not own or (own[-1].state, own[-1].description) != (verdict.state, description)
-    if verdict.approvals.outdated and not (own and approvals.digest_in(own[-1]) == verdict.digest):
+    if verdict.approvals.outdated and not (own and approvals.digest_in(own[-1]) in verdict.digests):
         # The forge's clock counts whole seconds. In the same one, those reviews would pass for
         # reviews of the effect that is about to be shown.
         time.sleep(1)

@@ -39,7 +39,7 @@ def judge(bot: Bot, now: InForce, pull: Pull, tree: str) -> Approved | str:
     verdict = examine(bot, now, pull, tree, statuses)
     if not verdict.valid or verdict.assessment is None:
         return "it is not valid"
-    if approvals.digest_in(statuses[-1]) != verdict.digest:
+    if approvals.digest_in(statuses[-1]) not in verdict.digests:
         return "its effect is not the one that policybot's review showed"
     if missing := verdict.approvals.missing:
         return f"it lacked {missing} approving review{'s' * (missing > 1)}"

@@ -52,6 +52,8 @@ class Verdict:
     approvals: Approvals = Approvals()
     preview: Preview = Preview()
     digest: str = ""
+    # Every digest that a status may carry for this effect, `digest` among them.
+    digests: frozenset[str] = frozenset()
     # Faults of the pull request as a whole, each a plain sentence followed by its fix.
     refusals: tuple[str, ...] = ()
     # Append "/<path>#L<line>" for a file at the head, or on main.

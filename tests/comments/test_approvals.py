@@ -28,7 +28,9 @@ def status(second, digest="aa", number=7, creator=BOT, context=STATUS, text="Val
 def count(*reviews, shown=((10, "aa"),), wanted=1, staying=EVERYONE, retargeted=None):
     statuses = [status(*each) for each in shown]
     moved = retargeted and at(retargeted)
-    return approvals.count(PULL, wanted, EVERYONE, staying, reviews, statuses, "aa", moved)
+    return approvals.count(
+        PULL, wanted, EVERYONE, staying, reviews, statuses, frozenset({"aa"}), moved
+    )
 
 
 def test_an_approval_counts_once_in_any_case_and_the_others_are_awaited():
