@@ -39,11 +39,13 @@ class Bot:
 
 
 def connect_forge(settings: Settings) -> Forge:
-    return Forge(Transport(settings.forge_url, settings.token, timeout=settings.forge_timeout))
+    _ = settings.token  # A missing one is named now, and not at the first request.
+    timeout = settings.forge_timeout
+    return Forge(Transport(settings.forge_url, lambda: settings.token, timeout=timeout))
 
 
-def connect(settings: Settings) -> Bot:
-    """Makes no request to the forge."""
+def connect(settings: Settings, *, migrate: bool = True) -> Bot:
+    """Makes no request to the forge, and without `migrate` none to the database."""
     forge = connect_forge(settings)
     folder = settings.data_dir
     try:
@@ -52,8 +54,7 @@ def connect(settings: Settings) -> Bot:
         raise BotError(
             f"cannot use {folder} for data ({error.strerror}); set POLICYBOT_DATA_DIR"
         ) from None
-    url = settings.database_url
-    store = Store(url.get_secret_value() if url else f"sqlite:///{folder / 'policybot.db'}")
+    store = Store(settings.database, migrate=migrate, latest_url=lambda: settings.database)
     forge.http.before_write = store.confirm_locks
     mirror = Mirror(
         folder / "mirror.git",

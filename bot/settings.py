@@ -1,4 +1,7 @@
-"""Settings, from `POLICYBOT_*` variables. Each secret may instead be named by `..._FILE`."""
+"""Settings, from `POLICYBOT_*` variables. Each secret may instead be named by `..._FILE`.
+
+Such a file is read again at each use, so a secret can be replaced under a running server.
+"""
 
 import os
 import re
@@ -13,6 +16,7 @@ from bot.errors import BotError
 from policy_schema.suggest import Speller
 
 PREFIX = "POLICYBOT_"
+_TOKEN = r"[!-~]+"
 
 
 def _base_url(value: str) -> str:
@@ -86,8 +90,8 @@ class Settings(BaseSettings):
 
     @property
     def token(self) -> str:
-        token = _required("forge_token", self.forge_token)
-        if not re.fullmatch(r"[!-~]+", token):
+        token = _required("forge_token", self._latest("forge_token", _TOKEN))
+        if not re.fullmatch(_TOKEN, token):
             raise BotError(
                 f"{variable('forge_token')} holds spaces or characters that no token has"
             )
@@ -95,7 +99,12 @@ class Settings(BaseSettings):
 
     @property
     def secret(self) -> str:
-        return _required("webhook_secret", self.webhook_secret)
+        return _required("webhook_secret", self._latest("webhook_secret"))
+
+    @property
+    def database(self) -> str:
+        url = self._latest("database_url")
+        return url.get_secret_value() if url else f"sqlite:///{self.data_dir / 'policybot.db'}"
 
     @property
     def browser_url(self) -> str:
@@ -106,6 +115,15 @@ class Settings(BaseSettings):
         if self.url is None:
             raise BotError(f"{variable('url')} is not set: where the forge reaches this bot")
         return self.url
+
+    def _latest(self, name: str, pattern: str = r"(?s).+") -> SecretStr | None:
+        """A file that is being replaced can be missing or empty, and then the last value stays."""
+        if path := self.secret_files.get(name):
+            with suppress(BotError):
+                if re.fullmatch(pattern, (found := _read_secret(name, path)).get_secret_value()):
+                    setattr(self, name, found)
+        secret: SecretStr | None = getattr(self, name)
+        return secret
 
 
 def variable(name: str) -> str:

@@ -24,11 +24,13 @@ from policy_schema.problems import printable
 
 
 @contextmanager
-def connected(*, forge: bool = True, log_level: int = logging.WARNING) -> Iterator[Bot]:
+def connected(
+    *, forge: bool = True, migrate: bool = True, log_level: int = logging.WARNING
+) -> Iterator[Bot]:
     logs.configure(log_level)
     for name, meant in misspelt().items():
         typer.echo(f"Warning: {printable(name)} is no setting; did you mean {meant}?", err=True)
-    bot = connect(load_settings())
+    bot = connect(load_settings(), migrate=migrate)
     try:
         if forge:
             require_admin(bot.forge)

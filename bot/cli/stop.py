@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from bot.errors import BotError
+
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's slug.")]
 
 
@@ -13,10 +15,34 @@ def suspend(
     """Lock an agent out now. No pull request, no server needed, and no sweep undoes it."""
     from bot.cli.session import connected, operator, show_outcome
     from bot.service import suspension
+    from policy_schema.problems import printable
 
-    with connected(forge=False) as bot:
-        outcome = suspension.suspend(bot, agent, operator(), reason)
-    typer.echo(f"{agent} is suspended until `policybot resume {agent}`.")
+    name = printable(agent)
+    try:
+        with connected(forge=False, migrate=False) as bot:
+            # No server may be there to try again, so a slow forge is given all of its time.
+            seconds = bot.settings.forge_timeout
+            outcome = suspension.suspend(bot, agent, operator(), reason, seconds=seconds)
+    except suspension.UnknownAgentError:
+        raise
+    except BotError as error:
+        typer.echo(f"{name} is still active on the forge, and nothing is on record.")
+        typer.echo(f"policybot: {error}", err=True)
+        raise typer.Exit(1) from None
+    if outcome.shut_out and outcome.recorded:
+        typer.echo(f"{name} is suspended until `policybot resume {name}`.")
+    elif outcome.shut_out:
+        typer.echo(
+            f"{name} is locked on the forge, but not stopped in the office. "
+            "No sweep or `resume` lifts this lock: a site admin does."
+        )
+    elif outcome.recorded:
+        typer.echo(
+            f"{name} is still active on the forge. The suspension is on record, so the office "
+            "refuses it, and a running server keeps trying to lock it."
+        )
+    else:
+        typer.echo(f"{name} is still active on the forge, and nothing is on record.")
     show_outcome(outcome)
 
 
@@ -27,5 +53,10 @@ def resume(agent: Agent) -> None:
 
     with connected(forge=False) as bot:
         outcome = suspension.resume(bot, agent, operator())
-    typer.echo(f"{agent} is resumed.")
+    if all(finding.kind == "notice" for finding in outcome.findings):
+        typer.echo(f"{agent} is resumed.")
+    else:
+        typer.echo(
+            f"The suspension of {agent} has ended, but it does not have all its access back."
+        )
     show_outcome(outcome)

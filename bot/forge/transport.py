@@ -7,7 +7,9 @@ that includes a reply of the wrong shape, and a 404 or a redirect from a gateway
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote
@@ -25,6 +27,11 @@ LONGEST_WAIT = 30.0
 LONGEST_SILENCE = 300.0
 # Past its number to keep alive, the pool closes connections that it has just handed to a thread.
 SHARED_BY_THREADS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+_HURRIED_ATTEMPTS = 2
+_HURRIED_WAIT = 2.0
+
+_hurry: ContextVar[float | None] = ContextVar("hurry", default=None)
+_check: ContextVar[Callable[[], None]] = ContextVar("check", default=lambda: None)
 
 
 class ForgeError(BotError):
@@ -38,12 +45,40 @@ class ForgeError(BotError):
         return self.status is None or self.status == 429 or self.status >= 500
 
 
+class UnreachableError(ForgeError):
+    """No reply came."""
+
+
+class TimedOutError(UnreachableError):
+    pass
+
+
 class StrangeReplyError(ForgeError):
     def __init__(self, url: str, what: str) -> None:
         super().__init__(
             f"{url} did not answer {what} as Gitea or Forgejo would; "
             "check that the forge is up, and POLICYBOT_FORGE_URL"
         )
+
+
+@contextmanager
+def hurried(seconds: float) -> Iterator[None]:
+    """Requests made within give up early, for a caller who must answer or try again soon."""
+    before = _hurry.set(seconds)
+    try:
+        yield
+    finally:
+        _hurry.reset(before)
+
+
+@contextmanager
+def before_each_request(check: Callable[[], None]) -> Iterator[None]:
+    """`check` raises to end the work within, wherever its reading has got to."""
+    before = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(before)
 
 
 def route(*parts: str | int) -> str:
@@ -55,7 +90,7 @@ class Transport:
     def __init__(
         self,
         url: str,
-        token: str,
+        token: str | Callable[[], str],
         *,
         timeout: float = 30,
         sleep: Callable[[float], None] = time.sleep,
@@ -65,13 +100,12 @@ class Transport:
         self.requests: Counter[str] = Counter()
         # Raises to stop a write, at each attempt.
         self.before_write: Callable[[], None] = lambda: None
-        self._token = token
+        self._token = token if callable(token) else lambda: token
+        self._timeout = timeout
         self._sleep = sleep
         self._silent_until = 0.0
         self._client = httpx.Client(
             base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"token {token}"},
-            timeout=timeout,
             transport=transport,
             limits=SHARED_BY_THREADS,
         )
@@ -91,32 +125,38 @@ class Transport:
         allow: Collection[int] = (),
     ) -> httpx.Response:
         """Raises unless the reply is a success or its status is in `allow`."""
+        hurry = _hurry.get()
+        longest_wait = _HURRIED_WAIT if hurry else LONGEST_WAIT
 
         def once() -> httpx.Response:
-            self._keep_silence()
+            self._keep_silence(longest_wait)
+            _check.get()()
             if method != "GET":
                 self.before_write()
             self.requests[method] += 1
             metrics.FORGE_REQUESTS.labels(method).inc()
+            token = self._token()
             try:
                 reply = self._client.request(
                     method,
                     path,
                     json=json,
                     params=params,
-                    headers={"Sudo": sudo} if sudo else None,
-                    auth=(basic_as, self._token) if basic_as else httpx.USE_CLIENT_DEFAULT,
+                    headers={"Authorization": f"token {token}"} | ({"Sudo": sudo} if sudo else {}),
+                    auth=(basic_as, token) if basic_as else httpx.USE_CLIENT_DEFAULT,
+                    timeout=min(self._timeout, hurry or self._timeout),
                 )
             except httpx.HTTPError as error:
-                raise ForgeError(
-                    f"cannot reach the forge at {self.url} ({self._clean(str(error))}); "
+                timed_out = isinstance(error, httpx.TimeoutException)
+                raise (TimedOutError if timed_out else UnreachableError)(
+                    f"cannot reach the forge at {self.url} ({_clean(str(error), token)}); "
                     "check that it is up, and POLICYBOT_FORGE_URL"
                 ) from None
             if _from_a_gateway(reply):
                 raise self._strange(reply)
             if reply.is_success or reply.status_code in allow:
                 return reply
-            refusal = self._refusal(method, path, reply)
+            refusal = self._refusal(method, path, reply, token)
             if refusal.status == 429:
                 until = time.monotonic() + min(refusal.retry_after, LONGEST_SILENCE)
                 self._silent_until = max(self._silent_until, until)
@@ -127,12 +167,13 @@ class Transport:
             return (
                 isinstance(error, ForgeError)
                 and (error.status == 429 or (error.transient and method != "POST"))
-                and error.retry_after <= LONGEST_WAIT
+                and error.retry_after <= longest_wait
+                and not (hurry and isinstance(error, TimedOutError))
             )
 
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception(worth_repeating),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            stop=tenacity.stop_after_attempt(_HURRIED_ATTEMPTS if hurry else ATTEMPTS),
             wait=_pause,
             sleep=self._sleep,
             reraise=True,
@@ -195,15 +236,15 @@ class Transport:
     def _strange(self, reply: httpx.Response) -> ForgeError:
         return StrangeReplyError(self.url, reply.request.url.path)
 
-    def _keep_silence(self) -> None:
+    def _keep_silence(self, longest_wait: float) -> None:
         """A rate limit is on the token, so it binds every thread and every later pass."""
         left = self._silent_until - time.monotonic()
-        if left > LONGEST_WAIT:
+        if left > longest_wait:
             raise ForgeError("the forge limits the bot's requests, and asked it to wait", 429, left)
         if left > 0:
             self._sleep(left)
 
-    def _refusal(self, method: str, path: str, reply: httpx.Response) -> ForgeError:
+    def _refusal(self, method: str, path: str, reply: httpx.Response, token: str) -> ForgeError:
         status = reply.status_code
         if status == 401:
             return ForgeError(
@@ -217,13 +258,14 @@ class Transport:
             reason = "it has moved"
         return ForgeError(
             f"the forge answered {method} {path} with {status}: "
-            + self._clean(reason or reply.reason_phrase),
+            + _clean(reason or reply.reason_phrase, token),
             status,
             _seconds(reply.headers.get("Retry-After", "")),
         )
 
-    def _clean(self, text: str) -> str:
-        return " ".join(text.replace(self._token, "***").split())[:300]
+
+def _clean(text: str, token: str) -> str:
+    return " ".join(text.replace(token, "***").split())[:300]
 
 
 def _from_a_gateway(reply: httpx.Response) -> bool:

@@ -12,8 +12,10 @@ from sqlalchemy.orm import Session
 
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.reconcile.state import ELSEWHERE, Finding
+from bot.reconcile.memory import recall
+from bot.reconcile.state import ELSEWHERE, AccountRecord, Finding
 from bot.reconcile.wanted import Scope
+from bot.service.bound import recorded_user
 from bot.store import ledger
 from bot.store.backends import BusyError
 from bot.store.endings import revoke_token
@@ -79,20 +81,25 @@ def end_all_killed(bot: Bot) -> None:
 
 def delete_forge_token(bot: Bot, run: Run) -> None:
     """Forge tokens never expire by themselves."""
-    _delete_tokens(bot, run.user_id, lambda name: name == run.forge_token)
+    with bot.store.begin() as session:
+        records = [record for record in recall(session).accounts if record.user_id == run.user_id]
+    # An account is forgotten only once it is gone, or has been locked and cleared of tokens.
+    for record in records:
+        _delete_tokens(bot, record, lambda name: name == run.forge_token)
     with bot.store.begin() as session:
         session.execute(update(Run).filter_by(id=run.id).values(forge_token=None))
 
 
-def delete_unrecorded_tokens(bot: Bot, user_id: int) -> None:
+def delete_unrecorded_tokens(bot: Bot, user_id: int, login: str = "") -> None:
     """Those of runs that a lost database knew of, which no sweep would find."""
     with bot.store.begin() as session:
         known = set(session.scalars(select(Run.forge_token).filter_by(user_id=user_id)))
-    _delete_tokens(bot, user_id, lambda name: name.startswith(TOKEN_PREFIX) and name not in known)
+    record = AccountRecord(login, "", user_id)
+    _delete_tokens(bot, record, lambda name: name.startswith(TOKEN_PREFIX) and name not in known)
 
 
-def _delete_tokens(bot: Bot, user_id: int, chosen: Callable[[str], bool]) -> None:
-    if user := bot.forge.user_by_id(user_id):
+def _delete_tokens(bot: Bot, record: AccountRecord, chosen: Callable[[str], bool]) -> None:
+    if user := recorded_user(bot, record):
         for token in bot.forge.tokens(user.login):
             if chosen(token.name):
                 bot.forge.delete_token(user.login, token.id)

@@ -1,23 +1,45 @@
-"""Suspends and resumes an agent without a pull request. A suspension outranks the policy."""
+"""Suspends and resumes an agent without a pull request. A suspension outranks the policy.
+
+It has two halves, and neither needs the other: the record in the database, which counts for the
+office's tools and runs, and the lock on the forge. Each that did not happen is a failed finding.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import select
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.forge.transport import hurried
 from bot.reconcile import actions as act
-from bot.reconcile.apply import Application, Outcome
-from bot.reconcile.identity import is_human
+from bot.reconcile.apply import Outcome
+from bot.reconcile.identity import nonce_of
 from bot.reconcile.memory import recall
-from bot.reconcile.state import Finding
+from bot.reconcile.state import AccountRecord, Finding
 from bot.reconcile.wanted import Scope, Wanted, touched
+from bot.review import ahead
+from bot.service import locking, stops
+from bot.service.locking import Locking, lock_accounts
 from bot.service.sync import reconcile_part
-from bot.store import ledger
+from bot.store import database, ledger
 from bot.store.endings import end_access
 from bot.store.in_force import InForce
-from bot.store.tables import Chore, Suspension
-from policy_schema.layout import account_name
+from bot.store.tables import Account, Binding, Chore, Suspension
+from policy_schema.layout import ACCOUNT_PREFIX, account_name, vault_name
 from policy_schema.problems import show
 from policy_schema.suggest import Speller
+
+# How long the database is given once more, after the account has been locked without it.
+_SECOND_PATIENCE = 5.0
+
+
+@dataclass
+class Suspended(Outcome):
+    recorded: bool = False
+    # The forge showed the agent's account locked, or showed that it has none.
+    shut_out: bool = False
 
 
 class UnknownAgentError(BotError):
@@ -28,24 +50,35 @@ class UnknownAgentError(BotError):
         super().__init__(f"there is no agent {show(agent)} in the policy in force{hint}")
 
 
-def suspend(bot: Bot, agent: str, by: str, reason: str) -> Outcome:
-    """It is on record, and counts for the office's tools and runs, even if the forge is down."""
-    now = bot.in_force()
-    if agent not in now.policy.agents:
-        raise UnknownAgentError(now, agent)
-    scope = _scope(now, agent)
-    with bot.store.begin(exclusive=True) as session:
-        if session.get(Suspension, agent) is None:
-            session.add(Suspension(agent=agent, by=by, reason=reason))
-            text = f"{agent} is suspended" + (f": {reason}" if reason else "")
-            ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
-        end_access(session, [agent])
-        session.add(Chore(scope=scope.as_json()))
-    outcome = _follow(bot, scope, lock=agent)
-    with bot.store.begin() as session:
-        if not any(r.agent == agent and r.user_id for r in recall(session).accounts):
-            text = f"policybot has not set up or taken over an account for {agent}, so locked none"
-            outcome.findings.append(Finding("notice", text, agent=agent))
+def suspend(
+    bot: Bot, agent: str, by: str, reason: str, *, seconds: float = stops.REQUEST_SECONDS
+) -> Suspended:
+    """Waits for no other work, and gives each request to the forge `seconds`."""
+    record = partial(_record, bot, agent, by, reason)
+    with hurried(seconds):
+        entry = record(locking.PATIENCE)
+        if isinstance(entry, str):
+            locks = _lock_without_database(bot, agent)
+            entry = record(_SECOND_PATIENCE, locks.done)
+        else:
+            locks = lock_accounts(bot, entry.accounts, partial(stops.is_a_human, bot, entry.now))
+        outcome = Suspended([*locks.done], recorded=not isinstance(entry, str))
+        if isinstance(entry, str):
+            text = (
+                f"the suspension is not on record ({entry}), so {agent} keeps its grants, its "
+                "office tokens and any run; mend the database and suspend it again"
+            )
+            outcome.findings.append(Finding("failed", text, agent=agent))
+            login = None
+        else:
+            login = account_name(entry.now.office, agent)
+            if not locks.unreachable:
+                _take_the_rest(bot, _scope(entry.now, agent), seconds, outcome)
+        why = _why_active(bot, agent, login, locks, outcome)
+    if why:
+        text = f"{agent} is still active on the forge: {why}"
+        outcome.findings.insert(0, Finding("failed", text, agent=agent))
+    outcome.shut_out = not why
     return outcome
 
 
@@ -68,7 +101,14 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
         session.delete(suspension)
         ledger.record(session, "agent.resumed", f"{agent} is resumed", agent=agent, actor=by)
         session.add(Chore(scope=scope.as_json()))
-    return _follow(bot, scope)
+    try:
+        return reconcile_part(bot, scope)
+    except BotError as error:
+        text = (
+            f"it is on record, but the forge has yet to follow ({error}); the next sweep "
+            "tries again"
+        )
+        return Outcome(findings=[Finding("failed", text)])
 
 
 def _scope(now: InForce, agent: str) -> Scope:
@@ -77,31 +117,100 @@ def _scope(now: InForce, agent: str) -> Scope:
     return held | Scope(agents=frozenset([agent]))
 
 
-def _follow(bot: Bot, scope: Scope, lock: str | None = None) -> Outcome:
-    done: list[act.Action] = []
+@dataclass(frozen=True)
+class _Entry:
+    now: InForce
+    accounts: Sequence[AccountRecord]
+
+
+def _record(
+    bot: Bot, agent: str, by: str, reason: str, patience: float, locks: Sequence[act.Lock] = ()
+) -> _Entry | str:
+    """What was put on record, or why the database did not take it."""
     try:
-        done += _lock_at_once(bot, lock) if lock else []
-        outcome = reconcile_part(bot, scope)
+        with bot.store.impatient(patience):
+            bot.store.migrate()
+            now = bot.in_force()
+            if agent not in now.policy.agents and not locks:
+                raise UnknownAgentError(now, agent)
+            with bot.store.begin(exclusive=True) as session:
+                if session.get(Suspension, agent) is None:
+                    session.add(Suspension(agent=agent, by=by, reason=reason))
+                    text = f"{agent} is suspended" + (f": {reason}" if reason else "")
+                    ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
+                end_access(session, [agent])
+                for lock in locks:
+                    locking.remember(session, lock)
+                session.add(Chore(scope=_scope(now, agent).as_json()))
+                return _Entry(
+                    now, stops.accounts_of(agent, ahead.wanted(session, now), recall(session))
+                )
+    except UnknownAgentError:
+        raise
+    except database.FAILURES as error:
+        return database.reason(error)
+
+
+def _lock_without_database(bot: Bot, agent: str) -> Locking:
+    with bot.store.impatient(0.1):
+        accounts = bot.store.salvage(Account.__tablename__)
+        bindings = bot.store.salvage(Binding.__tablename__) if accounts else []
+    people = {row["forge_id"] for row in bindings if row["kind"] == "person"}
+    records = [
+        AccountRecord(**{name: row[name] for name in AccountRecord._fields if name in row})
+        for row in accounts
+        if row["agent"] == agent and row["user_id"]
+    ]
+    try:
+        records = records or _marked(bot, agent)
     except BotError as error:
-        text = (
-            f"it is on record, but the forge has yet to follow ({error}); the next sweep "
-            "tries again"
-        )
-        return Outcome(done, [Finding("failed", text)])
-    return Outcome(done + outcome.done, outcome.findings)
-
-
-def _lock_at_once(bot: Bot, agent: str) -> list[act.Action]:
-    """Locking stops every token and push, so it does not queue behind a pass in progress."""
-    with bot.store.begin() as session:
-        records = [record for record in recall(session).accounts if record.agent == agent]
-    office = bot.in_force().office
-    locks = tuple(
-        act.Lock(agent=agent, login=user.login, record=record)
-        for record in records
-        if record.user_id
-        and (user := bot.forge.user_by_id(record.user_id))
-        and not user.locked
-        and not is_human(user, office, bot.forge.me)
+        return Locking(failures={agent: Finding("failed", str(error))})
+    return lock_accounts(
+        bot, records, lambda user: user.id in people or user.id == bot.forge.me.id, on_record=False
     )
-    return Application(bot.forge, bot.store, office.org, lambda: False).run(act.Plan(locks)).done
+
+
+def _marked(bot: Bot, agent: str) -> list[AccountRecord]:
+    """An account that the bot made shows it, and its vault shows that it is this office's."""
+    user = bot.forge.user(ACCOUNT_PREFIX + agent)
+    if user is None or user.admin or not (nonce := nonce_of(user)):
+        return []
+    vault = f"{bot.settings.org}/{vault_name(agent)}"
+    if not user.locked and not bot.forge.is_collaborator(vault, user.login):
+        return []
+    return [AccountRecord(user.login.lower(), agent, user.id, nonce)]
+
+
+def _take_the_rest(bot: Bot, scope: Scope, seconds: float, outcome: Outcome) -> None:
+    try:
+        rest = stops.take_away(bot, scope, seconds=seconds)
+    except database.FAILURES as error:
+        text = f"its tokens and grants may not all be removed yet ({database.reason(error)})"
+        rest = Outcome(findings=[Finding("failed", text)])
+    outcome.done += rest.done
+    outcome.findings += rest.findings
+
+
+def _why_active(
+    bot: Bot, agent: str, login: str | None, locks: Locking, outcome: Outcome
+) -> str | None:
+    """`login` is the account's name in the policy in force, if that is known."""
+    locked = {a.record.login for a in outcome.done if isinstance(a, act.Lock)}
+    if failures := [f for name, f in locks.failures.items() if name not in locked]:
+        outcome.findings = [f for f in outcome.findings if f not in failures]
+        return "; ".join(failure.text for failure in failures)
+    if locks.spared:
+        return f"{locks.spared[0]} is an approver, a lead or the bot, whom policybot never locks"
+    if locks.seen or locked:
+        return None
+    if login is None:
+        return "without the database policybot cannot tell which account it uses; lock that by hand"
+    text = f"policybot holds no account for {agent}, so locked none"
+    outcome.findings.append(Finding("notice", text, agent=agent))
+    try:
+        holder = bot.forge.user(login)
+    except BotError as error:
+        return str(error)
+    if holder and not holder.locked:
+        return f"policybot did not set up or take over the account {holder.login}; lock it by hand"
+    return None

@@ -1,55 +1,57 @@
 """One writer's pass over the forge: the chores that changes left, or a sweep of everything.
 
-A new chore overtakes a pass in progress, which then starts again from the chores. So a revocation
-never queues behind a long sweep, and nothing is granted from a policy that is no longer in force.
+A new chore overtakes a pass in progress, in its reading or its writing, and the work starts again
+from the chores. So nothing is granted from a policy that is no longer in force. What a chore takes
+away does not wait for a pass at all: see `stops`.
 """
 
 import time
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 
 import structlog
 from sqlalchemy import delete, select, update
+from sqlalchemy.exc import OperationalError
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.forge.transport import before_each_request, hurried
 from bot.reconcile import memory
-from bot.reconcile.actions import Plan
+from bot.reconcile.actions import Action, Plan
 from bot.reconcile.apply import Application, Outcome
 from bot.reconcile.observe import Survey
 from bot.reconcile.parallel import Progress, quietly
 from bot.reconcile.plan import plan
 from bot.reconcile.state import ELSEWHERE, Finding, Observed
 from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
-from bot.review import comment, receipt
+from bot.review import ahead, comment, receipt
 from bot.review.post import sync_comment
 from bot.review.verdict import Receipt
-from bot.service import findings, run_records
+from bot.service import findings, run_records, stops
 from bot.service.windows import close_due
 from bot.store import in_force
+from bot.store.database import LockLostError
 from bot.store.in_force import InForce
 from bot.store.tables import Account, Chore, Reviewed, Step
 
 log = structlog.get_logger()
 
-_OBSERVING = Finding("withheld", "policybot is only observing, and changes no access")
+# The agents and grants of a chore that takes seconds, not minutes.
+_SMALL = 20
 
 
 class _OvertakenError(Exception):
     pass
 
 
-def wanted_by(now: InForce) -> Wanted:
-    return Wanted(now.policy, now.suspended, now.windows)
-
-
 def survey(
     bot: Bot, now: InForce, scope: Scope, progress: Progress = quietly
 ) -> tuple[Observed, Plan]:
     with bot.store.begin() as session:
-        remembered = memory.recall(session)
-    wanted = wanted_by(now)
+        remembered, wanted = memory.recall(session), ahead.wanted(session, now)
+    scope = stops.with_heirs(scope, wanted, remembered)
     observed = Survey(bot.forge, wanted, remembered, now.anchor, scope, bot.checked_vaults).observe(
         progress
     )
@@ -68,36 +70,86 @@ def keep_time(bot: Bot) -> None:
 
 
 def reconcile(bot: Bot, *, sweep: bool = False, progress: Progress = quietly) -> Outcome:
-    """All that was done, with the findings of the last pass."""
-    done = []
+    """All that was done, with what is left to do. A sweep that cannot be made raises."""
+    done: list[Action] = []
+    seen: set[int] = set()
     keep_time(bot)
     with bot.store.lock("reconcile"):
         while True:
             with bot.store.begin() as session:
                 chores = session.scalars(select(Chore)).all()
-            seen, outcome = {chore.id for chore in chores}, Outcome()
-            for scope, answered in _passes(chores, sweep):
-                outcome = _pass(bot, scope, answered, seen, progress)
-                done += outcome.done
-                if outcome.overtaken:
-                    break
-            else:
+            for chore in chores:
+                if chore.id not in seen:
+                    # What fails here fails again in the chore's pass, which reports it.
+                    with suppress(Exception):
+                        done += stops.take_away(bot, stops.asked_by(bot, chore), progress).done
+            seen = {chore.id for chore in chores}
+            outcome = _round(bot, chores, sweep, progress)
+            done += outcome.done
+            if not outcome.overtaken:
                 return Outcome(done, outcome.findings + run_records.delete_left_tokens(bot))
-
-
-def _passes(chores: Sequence[Chore], sweep: bool) -> Iterator[tuple[Scope, Sequence[Chore]]]:
-    """The small chores go first, so a revocation does not wait for the whole org to be read."""
-    small = [chore for chore in chores if not Scope.from_json(chore.scope).everything]
-    if small:
-        yield reduce(or_, (Scope.from_json(chore.scope) for chore in small)), small
-    if sweep or len(small) < len(chores):
-        yield EVERYTHING, chores
 
 
 def reconcile_part(bot: Bot, scope: Scope) -> Outcome:
     """Only this scope, whatever other chores there are."""
     with bot.store.lock("reconcile"):
-        return _carry_out(bot, bot.in_force(), scope, chore_ids(bot), quietly)
+        done: list[Action] = []
+        while True:
+            seen = chore_ids(bot)
+            outcome = _carry_out(bot, bot.in_force(), scope, seen, quietly)
+            done += outcome.done
+            if not outcome.overtaken:
+                return replace(outcome, done=done)
+
+
+def _round(bot: Bot, chores: Sequence[Chore], sweep: bool, progress: Progress) -> Outcome:
+    """A pass for each chore, so that one which fails holds up no other, and then the sweep."""
+    seen, total = {chore.id for chore in chores}, Outcome()
+    chores = [chore for chore in chores if not ahead.is_ahead(chore)]
+    parts = _parts(chores)
+    surprise: Exception | None = None
+    for scope, answered in parts:
+        try:
+            outcome = _pass(bot, scope, answered, seen, progress)
+        except (LockLostError, OperationalError):
+            raise
+        except BotError as error:
+            if not _forge_answers(bot):
+                raise
+            outcome = Outcome(findings=[Finding("failed", f"could not read the forge: {error}")])
+            _write_receipts(bot, bot.in_force(), scope, answered, outcome)
+        except Exception as error:
+            surprise, outcome = error, Outcome()
+        total.done += outcome.done
+        total.findings += outcome.findings
+        if outcome.overtaken:
+            return replace(total, overtaken=True)
+    total.findings = list(dict.fromkeys(total.findings))
+    if sweep or sum(len(answered) for _, answered in parts) < len(chores):
+        outcome = _pass(bot, EVERYTHING, chores, seen, progress)
+        total = replace(outcome, done=total.done + outcome.done)
+    if surprise:
+        raise surprise
+    return total
+
+
+def _parts(chores: Sequence[Chore]) -> list[tuple[Scope, list[Chore]]]:
+    """Small before large, and new before old, which may be old because they keep failing."""
+    alike: dict[Scope, list[Chore]] = {}
+    for chore in sorted(chores, key=lambda chore: -chore.id):
+        if not (scope := Scope.from_json(chore.scope)).everything:
+            alike.setdefault(scope, []).append(chore)
+    return sorted(
+        alike.items(), key=lambda part: len(part[0].agents) + len(part[0].grants) > _SMALL
+    )
+
+
+def _forge_answers(bot: Bot) -> bool:
+    try:
+        with hurried(stops.REQUEST_SECONDS):
+            return bot.forge.http.find("/version") is not None
+    except BotError:
+        return False
 
 
 def _pass(
@@ -110,7 +162,7 @@ def _pass(
         _, planned = survey(bot, now, scope, progress)
         for action in planned.actions:
             log.info("would apply", action=action.text)
-        outcome = Outcome(findings=[_OBSERVING, *planned.findings])
+        outcome = Outcome(findings=[stops.OBSERVING, *planned.findings])
     else:
         outcome = _carry_out(bot, now, scope, seen, progress)
     if outcome.overtaken:
@@ -128,26 +180,29 @@ def _carry_out(bot: Bot, now: InForce, scope: Scope, seen: set[int], progress: P
     def overtaken() -> bool:
         return bool(chore_ids(bot) - seen)
 
-    looked = time.monotonic()
+    looked, requests = time.monotonic(), count(1)
 
-    def watch(what: str, done: int, total: int) -> None:
+    def watch() -> None:
         nonlocal looked
-        progress(what, done, total)
-        if scope.everything and time.monotonic() - looked > 0.5:
-            looked = time.monotonic()
+        # A look at the database for every request would slow a sweep down.
+        if next(requests) % 8 == 0 or time.monotonic() - looked > 0.5:
             if overtaken():
                 raise _OvertakenError
+            looked = time.monotonic()
 
     try:
-        observed, planned = survey(bot, now, scope, watch)
+        with before_each_request(watch):
+            observed, planned = survey(bot, now, scope, progress)
     except _OvertakenError:
+        return Outcome(overtaken=True)
+    if overtaken():
         return Outcome(overtaken=True)
     with bot.store.begin() as session:
         memory.bind_new(session, observed)
     outcome = Application(bot.forge, bot.store, now.office.org, overtaken).run(planned, progress)
     if not outcome.failed and not outcome.overtaken:
         with bot.store.begin() as session:
-            memory.forget_old(session, wanted_by(now), observed)
+            memory.forget_old(session, ahead.wanted(session, now), observed)
     return outcome
 
 
@@ -165,7 +220,7 @@ def _write_receipts(
             step = session.get_one(Step, step_id)
             after = in_force.policy_after(step)
             before = in_force.policy_before(session, step) or after
-            states = Wanted(before), Wanted(after), wanted_by(now)
+            states = Wanted(before), Wanted(after), ahead.wanted(session, now)
             lines = tuple(receipt.lines(*states, outcome.findings, owned))
             text = comment.render_receipt(
                 Receipt(step.commit, step.merged_by or "", step.unapproved, lines)

@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.errors import BotError
 
 StillHeld = Callable[[], bool]
+
+# The seconds that a statement waits for another's lock. None: as long as the backend usually does.
+PATIENCE: ContextVar[float | None] = ContextVar("patience", default=None)
+_SQLITE_PATIENCE = 60
 
 # With these, each end notices within a minute that the other has lost power or network.
 _CLIENT_OPTIONS = {
@@ -63,10 +68,9 @@ class BusyError(BotError):
 class Sqlite:
     def __init__(self, url: URL) -> None:
         self.file: Path | None = Path(url.database or "")
-        self.engine = create_engine(
-            url, hide_parameters=True, max_overflow=-1, connect_args={"timeout": 60}
-        )
+        self.engine = create_engine(url, hide_parameters=True, max_overflow=-1)
         event.listen(self.engine, "connect", self._tune)
+        event.listen(self.engine, "checkout", self._set_patience)
         # It holds the desk's OAuth secret. SQLite gives its side files the same mode, and reports
         # a path that cannot be used. An existing file is not opened: closing would drop its locks.
         with suppress(OSError):
@@ -91,16 +95,21 @@ class Sqlite:
     def close(self) -> None:
         self.engine.dispose()
 
-    @staticmethod
-    def _tune(connection: Any, _: object) -> None:
+    def _tune(self, connection: Any, record: Any) -> None:
+        self._set_patience(connection, record)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA foreign_keys = ON")
+
+    @staticmethod
+    def _set_patience(connection: Any, *_: object) -> None:
+        seconds = PATIENCE.get() or _SQLITE_PATIENCE
+        connection.execute(f"PRAGMA busy_timeout = {int(1000 * seconds)}")
 
 
 class Postgres:
     file: Path | None = None
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, latest_url: Callable[[], str]) -> None:
         address = url.set(drivername="postgresql+psycopg", query={**_CLIENT_OPTIONS, **url.query})
         try:
             self.engine = create_engine(
@@ -111,7 +120,10 @@ class Postgres:
                 "PostgreSQL needs psycopg; install policybot's extra `postgres`"
             ) from None
         self._presence: Connection | None = None
+        self._latest_url = latest_url
+        event.listen(self.engine, "do_connect", self._before_connecting)
         event.listen(self.engine, "connect", self._tune)
+        event.listen(self.engine, "checkout", self._set_patience)
         event.listen(self.engine, "before_execute", self._before_statement)
 
     @contextmanager
@@ -168,6 +180,25 @@ class Postgres:
     def _connect(self) -> Connection:
         return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
+    def _before_connecting(self, _: object, __: object, ___: object, options: Any) -> None:
+        """Only who signs in is read again: all of a process's locks must be in one database."""
+        with suppress(SQLAlchemyError, ValueError):
+            latest, first = make_url(self._latest_url()), self.engine.url
+            if all(getattr(latest, p) == getattr(first, p) for p in ("host", "port", "database")):
+                given = {"user": latest.username, "password": latest.password}
+                options.update({name: value for name, value in given.items() if value})
+        usual = self.engine.url.query["connect_timeout"]
+        # libpq takes no less.
+        options["connect_timeout"] = "2" if PATIENCE.get() else usual
+
+    @staticmethod
+    def _set_patience(connection: Any, record: Any, _: object) -> None:
+        if (seconds := PATIENCE.get()) != record.info.get("patience"):
+            limit = int(1000 * seconds) if seconds else "DEFAULT"
+            connection.execute(f"SET lock_timeout = {limit}")
+            connection.commit()
+            record.info["patience"] = seconds
+
     def _before_statement(self, connection: Connection, statement: Any, *_: object) -> None:
         if getattr(statement, "is_dml", False):
             self.take_turn(connection)
@@ -179,14 +210,14 @@ class Postgres:
         connection.commit()
 
 
-def backend_for(url: str) -> Sqlite | Postgres:
+def backend_for(url: str, latest_url: Callable[[], str] | None = None) -> Sqlite | Postgres:
     if re.match(r"[^/]*//[^:/]*:[^@]*@.*@", url):
         # The rest of the password would be taken for the host, and errors name the host.
         raise BotError("POLICYBOT_DATABASE_URL has an @ in its password; write it as %40")
     with suppress(SQLAlchemyError, ValueError):
         address = make_url(url)
         if address.get_backend_name() in ("postgresql", "postgres"):
-            return Postgres(address)
+            return Postgres(address, latest_url or (lambda: url))
         if address.drivername == "sqlite" and address.database not in (None, "", ":memory:"):
             return Sqlite(address)
     raise BotError(

@@ -5,23 +5,29 @@ Work under a lock is fenced: once the lock is lost, that work commits nothing mo
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from bot.errors import BotError
 from bot.store import ledger
-from bot.store.backends import Postgres, Sqlite, StillHeld, backend_for
+from bot.store.backends import PATIENCE, Postgres, Sqlite, StillHeld, backend_for
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+
+# All that a database which is locked, full, damaged or away can raise.
+FAILURES = (BotError, SQLAlchemyError, OSError)
 
 T = TypeVar("T")
 
@@ -48,10 +54,24 @@ class _Session(Session):
 
 
 class Store:
-    def __init__(self, url: str) -> None:
-        self._backend = backend_for(url)
+    def __init__(
+        self, url: str, *, migrate: bool = True, latest_url: Callable[[], str] | None = None
+    ) -> None:
+        """`latest_url` is asked for the user and the password at each new connection."""
+        self._backend = backend_for(url, latest_url)
         self.engine, self.file = self._backend.engine, self._backend.file
-        self._migrate()
+        self._migrated = False
+        if migrate:
+            self.migrate()
+
+    @contextmanager
+    def impatient(self, seconds: float) -> Iterator[None]:
+        """What is begun within fails if it has to wait this long for another writer."""
+        before = PATIENCE.set(seconds)
+        try:
+            yield
+        finally:
+            PATIENCE.reset(before)
 
     @contextmanager
     def begin(self, *, exclusive: bool = False) -> Iterator[Session]:
@@ -90,21 +110,45 @@ class Store:
     def close(self) -> None:
         self._backend.close()
 
-    def _migrate(self) -> None:
+    def salvage(self, table: str) -> list[dict[str, Any]]:
+        """What can be read of a table, of any version, in a database that may not open."""
+        query = f"SELECT * FROM {table}"
+        with suppress(SQLAlchemyError), self.engine.connect() as connection:
+            return [dict(row) for row in connection.exec_driver_sql(query).mappings()]
+        if self.file and not self._migrated:
+            # This takes no lock and needs no room, but misses what is still only in the log.
+            # It is not for a process that has the file open: closing it would drop those locks.
+            frozen = f"{self.file.absolute().as_uri()}?immutable=1"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(frozen, uri=True)) as plain:
+                plain.row_factory = sqlite3.Row
+                return [dict(row) for row in plain.execute(query)]
+        return []
+
+    def migrate(self) -> None:
+        """A database that is up to date is only read, so it opens while it is locked or full."""
+        if self._migrated:
+            return
         config = Config()
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         try:
-            with self.lock("migrate"), self.engine.begin() as connection:
-                # SQLite's driver would commit each CREATE alone, and a kill leave half a schema.
-                self._backend.take_turn(connection)
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+            with self.engine.connect() as connection:
+                found = MigrationContext.configure(connection).get_current_revision()
+            if found != ScriptDirectory.from_config(config).get_current_head():
+                self._upgrade(config)
         except CommandError:
             raise BotError(
                 "the database was written by a newer policybot; upgrade this one"
             ) from None
         except (SQLAlchemyError, OSError) as error:
             raise BotError(f"cannot open the database: {reason(error)}") from None
+        self._migrated = True
+
+    def _upgrade(self, config: Config) -> None:
+        with self.lock("migrate", PATIENCE.get() or -1), self.engine.begin() as connection:
+            # SQLite's driver would commit each CREATE alone, and a kill leave half a schema.
+            self._backend.take_turn(connection)
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
 
 
 def reason(error: Exception) -> str:

@@ -1,0 +1,95 @@
+"""What the tip of main takes away, made to count before the commits under it have been judged.
+
+A removal needs no approval, so this changes no ruling: it only lets the forge follow sooner. It is
+kept as a chore, so every process heeds it and no pass gives back meanwhile what it takes. It goes
+once the policy in force has caught up.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bot.connection import Bot
+from bot.reconcile.wanted import Post, Scope, Wanted, touched
+from bot.review.examine import main_reading
+from bot.store.in_force import InForce
+from bot.store.tables import Chore
+from policy_schema.effect import assess, narrow
+
+# In the chore's scope: those of its grants that stay as read. The others go.
+_KEY = "ahead"
+_RANK = {None: 0, "read": 1, "write": 2}
+
+
+@dataclass(frozen=True)
+class _Less(Wanted):
+    gone: frozenset[tuple[str, str]] = frozenset()
+    lowered: frozenset[tuple[str, str]] = frozenset()
+
+    def post(self, agent: str) -> Post | None:
+        post = super().post(agent)
+        return post and replace(
+            post,
+            grants={
+                repo: "read" if (repo, agent) in self.lowered else level
+                for repo, level in post.grants.items()
+                if (repo, agent) not in self.gone
+            },
+        )
+
+
+def is_ahead(chore: Chore) -> bool:
+    return _KEY in chore.scope
+
+
+def wanted(session: Session, now: InForce) -> Wanted:
+    """What the forge should hold at this moment."""
+    for chore in _kept(session):
+        scope, lowered = Scope.from_json(chore.scope), frozenset(map(tuple, chore.scope[_KEY]))
+        stopped = now.suspended | scope.agents
+        return _Less(now.policy, stopped, now.windows, scope.grants - lowered, lowered)
+    return Wanted(now.policy, now.suspended, now.windows)
+
+
+def note(bot: Bot, now: InForce, tip: str) -> None:
+    """The caller holds the trust lock. Only what goes whatever the rulings will be is noted."""
+    main, last = main_reading(bot, now), bot.mirror.read(bot.mirror.commit(tip).tree, now.office)
+    policies = now.policy, narrow(now.policy, main, last), assess(now.policy, main, last).target
+    held, *futures = (Wanted(policy, frozenset(), now.windows) for policy in policies)
+    office = futures[-1].office
+    # An approved merge may hand an account to another agent, or list a repo under a new name.
+    adopted = {login.lower() for login in office.adopt.values()}
+    listed, was_listed = (set(map(str.lower, each.repos)) for each in (office, now.office))
+    renamed = was_listed - listed if listed - was_listed else set()
+
+    def handed_on(agent: str) -> bool:
+        post = held.post(agent)
+        return post is None or (post.login in adopted and agent not in office.adopt)
+
+    scope = touched(held, futures[0])
+    leaving = {a for a in scope.agents if not handed_on(a) and not any(f.post(a) for f in futures)}
+    left = {pair: _rank(futures, *pair) for pair in scope.grants if pair[0] not in renamed}
+    lost = {pair for pair, rank in left.items() if rank < _rank([held], *pair)}
+    data = Scope(frozenset(leaving), frozenset(lost)).as_json()
+    with bot.store.begin() as session:
+        release(session)
+        if leaving or lost:
+            session.add(Chore(scope=data | {_KEY: sorted(pair for pair in lost if left[pair])}))
+
+
+def release(session: Session) -> None:
+    """An ordinary chore takes its place, in case the tip has been rewritten since."""
+    for chore in _kept(session):
+        session.delete(chore)
+        session.add(Chore(scope=Scope.from_json(chore.scope).as_json()))
+
+
+def _kept(session: Session) -> list[Chore]:
+    return list(filter(is_ahead, session.scalars(select(Chore).filter_by(step_id=None))))
+
+
+def _rank(states: Iterable[Wanted], repo: str, agent: str) -> int:
+    posts = (state.post(agent) for state in states)
+    return max(_RANK[post.grants.get(repo) if post else None] for post in posts)
