@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 from bot.errors import BotError
 from bot.forge import ForgeError
 from bot.office import hr, tokens
+from bot.office.leads import confirm_lead
 from bot.office.operation import (
     Arguments,
     Call,
@@ -166,10 +167,12 @@ def token_create(call: Call, args: NewToken) -> Result:
     me = call.caller
     if beyond := sorted(set(args.capabilities) - me.capabilities):
         raise denied(f"You do not hold {beyond[0]}, so cannot give it.", beyond[0])
-    if tokens.DECIDE in args.capabilities and args.user.lower() != me.name:
-        raise denied(
-            "A token that decides requests can only be minted for yourself.", tokens.DECIDE
-        )
+    if tokens.DECIDE in args.capabilities:
+        if args.user.lower() != me.name:
+            raise denied(
+                "A token that decides requests can only be minted for yourself.", tokens.DECIDE
+            )
+        confirm_lead(call)
     ends = [me.expires, tables.now() + timedelta(hours=args.hours) if args.hours else None]
     expires = min(filter(None, ends), default=None)
     with call.bot.store.begin() as session:

@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import select
 
+from bot.forge import ForgeError
 from bot.office.operation import (
     Arguments,
     Call,
@@ -19,9 +20,10 @@ from bot.office.operation import (
     Result,
     conflict,
     invalid,
+    not_found,
     operation,
 )
-from bot.office.places import bound_repo
+from bot.office.places import bound_repo, confirm_held
 from bot.store import ledger, tables
 from bot.store.tables import Artifact, stamp
 from policy_schema.layout import vault_name
@@ -63,6 +65,7 @@ def artifact_publish(call: Call, args: Publication) -> Result:
         folder = next(
             n for n in names if not forge.has_path(vault.full_name, vault.default_branch, n)
         )
+        confirm_held(call, "artifact.publish")
         create = {f"{folder}/{path}": data for path, data in files.items()}
         made = forge.commit(
             vault.full_name, vault.default_branch, f"Publish {folder}", create=create
@@ -95,6 +98,18 @@ def artifact_list(call: Call, args: Arguments) -> Result:
     )
     with call.bot.store.begin() as session:
         return {"artifacts": [describe(artifact) for artifact in session.scalars(mine)]}
+
+
+def content(call: Call, artifact: Artifact, path: str) -> bytes:
+    """Only from the agent's vault: a restored forge may have given the id to another repo."""
+    vault = bound_repo(call, "own", vault_name(artifact.agent))
+    if vault and vault.id == artifact.repo_id:
+        try:
+            return call.bot.forge.blob(vault.full_name, artifact.blobs[path])
+        except ForgeError as error:
+            if error.status not in (400, 404):
+                raise
+    raise not_found(f"The vault of {artifact.agent} no longer holds this file.")
 
 
 def describe(artifact: Artifact) -> Result:

@@ -15,7 +15,11 @@ from bot.connection import Bot
 from bot.errors import BotError
 from bot.forge import ForgeError
 from bot.office import tokens
+from bot.office.approvals import approval_decide
+from bot.office.leads import confirm_lead
 from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid, too_many
+from bot.office.stops import STOPS, is_stop
+from bot.office.threads import Threads
 from bot.service.suspension import UnknownAgentError
 from bot.store import in_force, ledger
 from policy_schema.problems import listing, printable
@@ -29,6 +33,7 @@ WRITE_COST = 3
 class Gate:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
+        self.threads = Threads()
         self._allowance = limits.RateLimitItemPerMinute(bot.settings.calls_per_minute)
         self._limiter = limits.strategies.FixedWindowRateLimiter(limits.storage.MemoryStorage())
 
@@ -53,18 +58,22 @@ class Gate:
             reset = self._limiter.get_window_stats(self._allowance, key).reset_time
             raise too_many("Too many calls.", max(1, math.ceil(reset - time.time())))
 
-    def admit(self, call: Call, name: str, capabilities: tuple[str, ...], cost: int = 1) -> None:
-        """The rate limit comes first, so that refused calls cannot flood the ledger."""
-        self.count(call, cost)
+    def count_for(self, call: Call, operation: Operation) -> None:
+        """A stop is free to those who may make it: a spent allowance must not hold it up."""
+        if not (operation.name in STOPS and operation.is_open_to(call.caller)):
+            self.count(call, 1 if operation.method == "GET" else WRITE_COST)
+
+    def require(self, call: Call, name: str, capabilities: tuple[str, ...]) -> None:
+        """For a call that has been counted, so that refused calls cannot flood the ledger."""
         if call.caller.capabilities.isdisjoint(capabilities):
             with self._ledgered(call, name):
                 raise denied(
                     f"{name} needs the capability {listing(capabilities, 'or')}.", capabilities[0]
                 )
 
-    def admit_to(self, call: Call, operation: Operation) -> None:
-        cost = 1 if operation.method == "GET" else WRITE_COST
-        self.admit(call, operation.name, operation.capabilities, cost)
+    def admit(self, call: Call, name: str, capabilities: tuple[str, ...]) -> None:
+        self.count(call)
+        self.require(call, name, capabilities)
 
     def perform(self, call: Call, operation: Operation, arguments: Any) -> Result:
         """For a call that has been admitted."""
@@ -80,10 +89,19 @@ class Gate:
             names = listing(operation.arguments.model_fields) or "no arguments"
             raise invalid(f"{'; '.join(faults)}. {operation.name} takes {names}.") from None
         with self._ledgered(call, operation.name), as_refusals():
+            if operation is approval_decide and not is_stop(operation, arguments):
+                confirm_lead(call)
             return operation.run(call, checked)
 
+    def perform_as(self, authorization: str | None, operation: Operation, arguments: Any) -> Result:
+        """For a call that has waited, for its body or its thread: powers may have gone since."""
+        call = self.identify(authorization)
+        self.require(call, operation.name, operation.capabilities)
+        return self.perform(call, operation, arguments)
+
     def call(self, call: Call, operation: Operation, arguments: Any) -> Result:
-        self.admit_to(call, operation)
+        self.count_for(call, operation)
+        self.require(call, operation.name, operation.capabilities)
         return self.perform(call, operation, arguments)
 
     @contextmanager

@@ -68,6 +68,8 @@ class Caller:
     expires: datetime | None = None
     # The only agents that this caller may learn of. None: all.
     sees: frozenset[str] | None = None
+    # When a user's token was made. None for an agent, and at the desk.
+    minted: datetime | None = None
 
     @property
     def key(self) -> str:

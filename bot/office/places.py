@@ -1,12 +1,19 @@
-"""The repos and the account that a call works on."""
+"""The repos, the account and the powers that a call works with."""
 
 from bot.forge.types import Repo
-from bot.office.operation import Call, conflict
+from bot.office.operation import Call, conflict, denied
 from bot.service.bound import account_of, repo_bound_to
 
 
 def bound_repo(call: Call, kind: str, name: str) -> Repo | None:
     return repo_bound_to(call.bot, call.now, kind, name)
+
+
+def confirm_held(call: Call, capability: str) -> None:
+    """For after a wait on a lock, in which the calling agent may have been stopped."""
+    agent = call.caller.name
+    if not any(power.capability == capability for power in call.bot.in_force().powers(agent)):
+        raise denied(f"You lost {capability} while this call waited.", capability)
 
 
 def own_login(call: Call) -> str:

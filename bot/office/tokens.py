@@ -97,7 +97,7 @@ def caller_for(token: Token, now: InForce) -> Caller:
         return Caller(token.agent, True, names, powers, token.expires_at)
     login = token.login or ""
     held = frozenset(token.capabilities) - (set() if is_lead(now, login) else {DECIDE})
-    return Caller(login, False, held, expires=token.expires_at)
+    return Caller(login, False, held, expires=token.expires_at, minted=token.created_at)
 
 
 def revoke(session: Session, token_id: int, by: str) -> Token | None:

@@ -12,15 +12,16 @@ from typing import Any
 
 import pydantic_core
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
+from starlette.types import Receive, Scope, Send
 
 from bot.office.admin import events_next
 from bot.office.gate import Gate
-from bot.office.operation import Operation, RefusalError, invalid, too_many
+from bot.office.operation import Call, Operation, RefusalError, invalid, too_many
 from bot.office.registry import OPERATIONS
+from bot.web import calls
 from bot.web.body import read_body
 from bot.web.schemas import input_schema
 
@@ -71,13 +72,22 @@ def routes(gate: Gate) -> APIRouter:
 
     streams: Counter[str] = Counter()
 
-    async def counted(holder: str, frames: AsyncIterator[str]) -> AsyncIterator[str]:
-        streams[holder] += 1
-        try:
-            async for frame in frames:
-                yield frame
-        finally:
-            streams[holder] -= 1
+    class Stream(StreamingResponse):
+        """Holds one of its caller's places from when it is made until it ends, started or not."""
+
+        def __init__(self, holder: str, frames: AsyncIterator[str]) -> None:
+            if streams[holder] >= MAX_STREAMS:
+                raise too_many(f"You have {MAX_STREAMS} streams open; close one.", 5)
+            headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+            super().__init__(frames, headers=headers, media_type="text/event-stream")
+            self.holder = holder
+            streams[holder] += 1
+
+        async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await super().__call__(scope, receive, send)
+            finally:
+                streams[self.holder] -= 1
 
     @router.get(
         "/api/v1/events",
@@ -89,33 +99,24 @@ def routes(gate: Gate) -> APIRouter:
     async def events_stream(request: Request) -> Response:
         """The ledger as server-sent events, from now, from `after` or from `Last-Event-ID`."""
         token = request.headers.get("Authorization")
-        call = await run_in_threadpool(gate.identify, token)
-        await run_in_threadpool(gate.admit, call, "events_stream", events_next.capabilities)
+        call = await calls.identify(gate, token)
+        await calls.admit(gate, call, events_next, "events_stream")
         given = await _arguments(request)
         if last_seen := request.headers.get("Last-Event-ID"):
             given["after"] = last_seen
-        first = await run_in_threadpool(gate.perform, call, events_next, given)
-        if streams[call.caller.key] >= MAX_STREAMS:
-            raise too_many(f"You have {MAX_STREAMS} streams open; close one.", 5)
-        frames = counted(call.caller.key, _stream(gate, token, first))
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(frames, headers=headers, media_type="text/event-stream")
+        first = await calls.perform(gate, token, call, events_next, given)
+        return Stream(call.caller.key, _stream(gate, token, call, first))
 
     return router
 
 
 def _endpoint(gate: Gate, operation: Operation) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        call = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
-        await run_in_threadpool(gate.admit_to, call, operation)
+        token = request.headers.get("Authorization")
+        call = await calls.identify(gate, token, operation.name)
+        await calls.admit(gate, call, operation)
         given = await _arguments(request)
-        if operation.method == "POST":
-            # Powers may have gone while a slow body arrived.
-            fresh = await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
-            if not operation.is_open_to(fresh.caller):
-                await run_in_threadpool(gate.admit_to, fresh, operation)
-            call = fresh
-        return JSONResponse(await run_in_threadpool(gate.perform, call, operation, given))
+        return JSONResponse(await calls.perform(gate, token, call, operation, given))
 
     return endpoint
 
@@ -139,7 +140,9 @@ async def _arguments(request: Request) -> dict[str, Any]:
     return {**given, **request.path_params}
 
 
-async def _stream(gate: Gate, token: str | None, batch: dict[str, Any]) -> AsyncIterator[str]:
+async def _stream(
+    gate: Gate, token: str | None, call: Call, batch: dict[str, Any]
+) -> AsyncIterator[str]:
     quiet = 0
     while True:
         for event in batch["events"]:
@@ -151,11 +154,8 @@ async def _stream(gate: Gate, token: str | None, batch: dict[str, Any]) -> Async
             quiet += 1
             await asyncio.sleep(_POLL_SECONDS)
         try:
-            # Each time, so that revoking the token ends the stream.
-            call = await run_in_threadpool(gate.identify, token)
-            batch = await run_in_threadpool(
-                gate.perform, call, events_next, {"after": batch["last"]}
-            )
+            # The token is looked up each time, so revoking it ends the stream.
+            batch = await calls.perform(gate, token, call, events_next, {"after": batch["last"]})
         except RefusalError:
             return
 

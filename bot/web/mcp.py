@@ -9,8 +9,8 @@ import re
 from importlib.metadata import version
 from typing import Any
 
+import httpx
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -18,8 +18,10 @@ from starlette.types import Receive, Scope, Send
 
 from bot.office.admin import policy_catalog, policy_compiled
 from bot.office.gate import Gate
-from bot.office.operation import Call, RefusalError, Result, not_found
+from bot.office.operation import Call, Operation, RefusalError, Result, not_found
 from bot.office.registry import OPERATIONS
+from bot.settings import Settings
+from bot.web import calls
 from bot.web.api import BEARER, MAX_BODY, REFUSALS, classed
 from bot.web.schemas import input_schema
 from policy_schema.problems import show
@@ -42,13 +44,9 @@ TOOLS = {
 
 
 def sessions(gate: Gate) -> StreamableHTTPSessionManager:
-    async def identify(context: Context) -> Call:
-        assert context.request
-        return await run_in_threadpool(gate.identify, context.request.headers.get("Authorization"))
-
     async def browsing(context: Context) -> Call:
         try:
-            call = await identify(context)
+            call = await calls.identify(gate, _token(context))
             gate.count(call)
         except RefusalError as refusal:
             raise _error(refusal) from None
@@ -63,13 +61,15 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        token, operation = _token(context), OPERATIONS.get(params.name)
+        if operation is None:
+            await browsing(context)
+            raise _error(not_found(f"There is no tool {show(params.name)}."))
         try:
-            call, operation = await identify(context), OPERATIONS.get(params.name)
-            if operation is None:
-                gate.count(call)
-                raise not_found(f"There is no tool {show(params.name)}.")
+            call = await calls.identify(gate, token, operation.name)
+            await calls.admit(gate, call, operation)
             return _result(
-                await run_in_threadpool(gate.call, call, operation, params.arguments or {})
+                await calls.perform(gate, token, call, operation, params.arguments or {})
             )
         except RefusalError as refusal:
             return _result(refusal.as_json(), is_error=True)
@@ -85,12 +85,21 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
             resources=found if policy_catalog.is_open_to(call.caller) else []
         )
 
+    async def list_templates(context: Context, _: object) -> types.ListResourceTemplatesResult:
+        caller = (await browsing(context)).caller
+        settings = types.ResourceTemplate(
+            name="agent-settings", uri_template=SETTINGS_URI, mime_type=_JSON
+        )
+        return types.ListResourceTemplatesResult(
+            resource_templates=[settings] if policy_compiled.is_open_to(caller) else []
+        )
+
     async def read_resource(
         context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         uri = str(params.uri)
         try:
-            value = await run_in_threadpool(_resource, gate, await identify(context), uri)
+            value = await _resource(gate, _token(context), uri)
         except RefusalError as refusal:
             raise _error(refusal) from None
         text = json.dumps(value, indent=2)
@@ -104,6 +113,7 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
         on_read_resource=read_resource,
     )
     return StreamableHTTPSessionManager(
@@ -121,17 +131,48 @@ def routes(gate: Gate, manager: StreamableHTTPSessionManager) -> APIRouter:
     @router.post("/mcp", operation_id="mcp", openapi_extra=classed("bearer"))
     async def mcp(request: Request) -> Response:
         """MCP over streamable HTTP. Any live token gets in; each tool has its own gate."""
-        await run_in_threadpool(gate.identify, request.headers.get("Authorization"))
+        _check_origin(request, gate.bot.settings)
+        # Newer clients name the tool in a header. It only chooses the threads for this look-up.
+        tool = request.headers.get("Mcp-Name", "")
+        await calls.identify(gate, request.headers.get("Authorization"), tool)
         return HandOver()
 
     return router
 
 
-def _resource(gate: Gate, call: Call, uri: str) -> Any:
+def _token(context: Context) -> str | None:
+    assert context.request
+    token: str | None = context.request.headers.get("Authorization")
+    return token
+
+
+def _check_origin(request: Request, settings: Settings) -> None:
+    """Only browsers send one. `Host` is no measure of it: a rebound name would match."""
+    for origin in request.headers.getlist("Origin"):
+        if origin.lower() not in [_origin(url) for url in (settings.url, settings.desk_url) if url]:
+            message = (
+                f"A page from {show(origin)} may not call this server. Send no `Origin`, or that "
+                "of POLICYBOT_URL or POLICYBOT_DESK_URL."
+            )
+            raise RefusalError(403, "foreign-origin", message)
+
+
+def _origin(address: str) -> str:
+    url = httpx.URL(address)
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+async def _resource(gate: Gate, token: str | None, uri: str) -> Any:
+    call = await calls.identify(gate, token)
+
+    async def read(operation: Operation, **arguments: str) -> Result:
+        await calls.admit(gate, call, operation)
+        return await calls.perform(gate, token, call, operation, arguments)
+
     if found := re.fullmatch(SETTINGS_URI.format(agent="([^/]+)"), uri):
-        return gate.call(call, policy_compiled, {"agent": found[1]})["settings"]
+        return (await read(policy_compiled, agent=found[1]))["settings"]
     if uri == CATALOG_URI:
-        return gate.call(call, policy_catalog, {})
+        return await read(policy_catalog)
     gate.count(call)
     raise not_found(f"There is no resource {show(uri)}.")
 

@@ -1,0 +1,31 @@
+"""A token outlasts its holder's account, so before it approves, the forge is asked about them."""
+
+from bot.forge.types import User
+from bot.office.operation import Call, denied
+from bot.office.tokens import DECIDE
+from bot.review.examine import is_among
+from bot.store.tables import Binding
+
+
+def may_sign_in(user: User) -> bool:
+    return user.active and not user.locked
+
+
+def confirm_lead(call: Call) -> None:
+    """Someone who is signed in at the desk has been asked about already."""
+    bot, login, minted = call.bot, call.caller.name, call.caller.minted
+    if minted is None:
+        return
+    with bot.store.begin() as session:
+        bound = session.get(Binding, ("person", login))
+    user_id = bound.forge_id if bound else None
+    user = bot.forge.user_by_id(user_id, login) if user_id else bot.forge.user(login)
+    if user is None or not is_among(bot, call.now.office.leads, user):
+        fault = f"The account that {login} led with is gone from the forge. Ask another lead."
+    elif not may_sign_in(user):
+        fault = f"The account of {login} is locked or deactivated on the forge. Ask another lead."
+    elif user.created and user.created > minted.timestamp():
+        fault = f"This token is older than the account of {login}. Ask an operator for a new one."
+    else:
+        return
+    raise denied(fault, DECIDE)

@@ -1,0 +1,34 @@
+"""Takes a bearer's call through the gate, each step on the threads that are meant for it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bot.office.gate import Gate
+from bot.office.operation import Call, Operation, Result
+from bot.office.stops import is_stop, may_stop
+
+
+async def identify(gate: Gate, authorization: str | None, operation: str = "") -> Call:
+    pool = gate.threads.stop_lookups if may_stop(operation) else gate.threads.lookups
+    return await pool.run(authorization or "", gate.identify, authorization)
+
+
+async def admit(gate: Gate, call: Call, operation: Operation, name: str = "") -> None:
+    """Counted as it arrives, so that no more calls queue than the allowance lets in."""
+    gate.count_for(call, operation)
+    if not operation.is_open_to(call.caller):
+        # The refusal is written to the ledger, which may have to wait.
+        await gate.threads.calls.run(
+            call.caller.key, gate.require, call, name or operation.name, operation.capabilities
+        )
+
+
+async def perform(
+    gate: Gate,
+    authorization: str | None,
+    call: Call,
+    operation: Operation,
+    arguments: Mapping[str, Any],
+) -> Result:
+    pool = gate.threads.stops if is_stop(operation, arguments) else gate.threads.calls
+    return await pool.run(call.caller.key, gate.perform_as, authorization, operation, arguments)
