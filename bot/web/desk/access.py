@@ -9,8 +9,8 @@ from sqlalchemy import select
 
 from bot.store.in_force import InForce
 from bot.store.tables import OpenFinding
-from bot.web.api import classed
 from bot.web.desk.site import PAGE_SIZE, Site, number
+from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Personnel, Power
 from policy_schema.powers import effective, holds, minimal
 
@@ -33,9 +33,9 @@ class Row:
 
 
 def add_routes(router: APIRouter, site: Site) -> None:
-    @router.get("/access", openapi_extra=classed("signed-in"))
-    def access(request: Request) -> Response:
-        viewer, query = site.viewer(request), request.query_params
+    @site.shows(router, "/access", in_outage=True)
+    def access(request: Request, viewer: Viewer) -> Response:
+        query = request.query_params
         site.gate.admit(viewer.call, "access", ("policy:read",))
         now = viewer.call.now
         powers = {slug: now.powers(slug) for slug in sorted(now.policy.agents) if viewer.sees(slug)}

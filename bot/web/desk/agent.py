@@ -1,29 +1,28 @@
-"""One agent: its powers and their sources, its windows, its runs, and the switch that stops it."""
+"""One agent: its powers and their sources, its windows and its runs."""
 
 import json
 from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from bot.office import admin, approvals
-from bot.office.operation import Result
+from bot.office import admin
+from bot.reconcile.wanted import Scope
 from bot.service import run_records
 from bot.service.holdings import Holding, holdings
 from bot.store.in_force import open_windows, powers_of
-from bot.store.tables import OpenFinding, Run, Suspension
-from bot.web.api import classed
-from bot.web.desk.site import Site, go_to, no_such
+from bot.store.tables import Chore, OpenFinding, Run, Suspension
+from bot.web.desk.site import Site, no_such
+from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Power
 from policy_schema.powers import targets
 
 
 def add_routes(router: APIRouter, site: Site) -> None:
-    @router.get("/agents/{agent}", openapi_extra=classed("signed-in"))
-    def agent_page(request: Request) -> Response:
-        viewer, agent = site.viewer(request), request.path_params["agent"]
-        now = viewer.call.now
+    @site.shows(router, "/agents/{agent}", in_outage=True)
+    def agent_page(request: Request, viewer: Viewer) -> Response:
+        agent, now = request.path_params["agent"], viewer.call.now
         if agent not in now.policy.agents:
             raise no_such("agent")
         compiled = site.call(viewer, admin.policy_compiled, agent=agent)
@@ -40,6 +39,8 @@ def add_routes(router: APIRouter, site: Site) -> None:
                 ).all(),
                 "spent": run_records.spent_today(session, agent),
                 "suspension": session.get(Suspension, agent),
+                # A chore stays until the worker gets to it, even if the forge followed at once.
+                "behind": _has_chore(session, agent) and "followed" not in request.query_params,
             }
         return site.page(
             request,
@@ -54,31 +55,10 @@ def add_routes(router: APIRouter, site: Site) -> None:
             **values,
         )
 
-    @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
-    async def suspend(request: Request) -> Response:
-        (viewer, fields), agent = await site.form(request), request.path_params["agent"]
-        report = await run_in_threadpool(
-            site.call, viewer, admin.agent_suspend, agent=agent, reason=fields.get("reason")
-        )
-        return _back_to(agent, report)
 
-    @router.post("/agents/{agent}/resume", openapi_extra=classed("signed-in", "agent:suspend"))
-    async def resume(request: Request) -> Response:
-        (viewer, _), agent = await site.form(request), request.path_params["agent"]
-        report = await run_in_threadpool(site.call, viewer, admin.agent_resume, agent=agent)
-        return _back_to(agent, report)
-
-    @router.post("/requests/{id}/close", openapi_extra=classed("signed-in", "approval.decide"))
-    async def close_window(request: Request) -> Response:
-        viewer, _ = await site.form(request)
-        closed = await run_in_threadpool(
-            site.call, viewer, approvals.window_close, id=request.path_params["id"]
-        )
-        return go_to(f"/agents/{closed['agent']}")
-
-
-def _back_to(agent: str, report: Result) -> Response:
-    return go_to(f"/agents/{agent}{'?unfinished=1' if report['failed'] else ''}")
+def _has_chore(session: Session, agent: str) -> bool:
+    scopes = map(Scope.from_json, session.scalars(select(Chore.scope)))
+    return any(agent in {*scope.agents, *(held for _, held in scope.grants)} for scope in scopes)
 
 
 def _sentences(powers: frozenset[Power]) -> list[str]:

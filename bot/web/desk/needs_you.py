@@ -1,28 +1,33 @@
 """The first page: all that waits for a human."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from bot.office import approvals
 from bot.review.examine import main_reading
+from bot.store.in_force import InForce
 from bot.store.tables import ApprovalRequest, OpenFinding, Proposal, Reviewed
 from bot.web.api import classed
 from bot.web.desk.site import Site, go_to, number
+from bot.web.desk.viewer import Viewer
+from policy_schema.diff import Diff
 from policy_schema.effect import waiting
 
 
 def add_routes(router: APIRouter, site: Site) -> None:
     bot = site.bot
 
-    @router.get("/", openapi_extra=classed("signed-in"))
-    def needs_you(request: Request) -> Response:
-        viewer = site.viewer(request)
-        site.gate.admit(viewer.call, "needs_you", ("policy:read",))
-        now = viewer.call.now
+    def waiting_on_main(now: InForce) -> Diff:
         if not bot.mirror.has(now.commit):  # Another replica judged it.
             bot.mirror.fetch_branch(now.anchor.branch)
-        waits = waiting(now.policy, main_reading(bot, now))
+        return waiting(now.policy, main_reading(bot, now))
+
+    @site.shows(router, "/", in_outage=True)
+    def needs_you(request: Request, viewer: Viewer) -> Response:
+        site.gate.admit(viewer.call, "needs_you", ("policy:read",))
+        now = viewer.call.now
+        # A fetch from a forge that hangs may be holding the mirror.
+        waits = waiting_on_main(now) if viewer.confirmed else Diff()
         with bot.store.begin() as session:
             pending = session.scalars(
                 select(ApprovalRequest).filter_by(state="pending").order_by(ApprovalRequest.id)
@@ -54,13 +59,12 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
     @router.post("/requests/{id}", openapi_extra=classed("signed-in", "approval.decide"))
     async def decide(request: Request) -> Response:
-        viewer, fields = await site.form(request)
+        known, fields = await site.form(request, stop=True)
         given = {
             "id": request.path_params["id"],
             "decision": fields.get("decision"),
             "note": fields.get("note"),
         }
-        decided = await run_in_threadpool(
-            lambda: site.call(viewer, approvals.approval_decide, **given)
-        )
+        deciding = await site.submit(request, known, approvals.approval_decide, **given)
+        decided = await deciding
         return go_to(f"/?decided={decided['id']}")

@@ -9,9 +9,10 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
 from bot.office import admin
+from bot.office.artifacts import content as published
 from bot.store.tables import Artifact
-from bot.web.api import classed
 from bot.web.desk.site import HEADERS, PAGE_SIZE, Site, no_such, number
+from bot.web.desk.viewer import Viewer
 
 # What a browser may show. Any other file is a download.
 _SHOWN = {
@@ -31,8 +32,7 @@ _LONGEST_TEXT = 100_000
 def add_routes(router: APIRouter, site: Site) -> None:
     bot = site.bot
 
-    def visible(request: Request) -> Artifact:
-        viewer = site.viewer(request)
+    def visible(request: Request, viewer: Viewer) -> Artifact:
         site.gate.admit(viewer.call, "artifact", ("policy:read",))
         with bot.store.begin() as session:
             found = session.get(Artifact, number(request.path_params["id"]) or 0)
@@ -40,15 +40,14 @@ def add_routes(router: APIRouter, site: Site) -> None:
             raise no_such("artifact")
         return found
 
-    def content(artifact: Artifact, path: str) -> bytes:
-        repo = bot.forge.repo_by_id(artifact.repo_id) if path in artifact.files else None
-        if repo is None:
+    def content(viewer: Viewer, artifact: Artifact, path: str) -> bytes:
+        if path not in artifact.files:
             raise no_such("file")
-        return bot.forge.blob(repo.full_name, artifact.blobs[path])
+        return published(viewer.call, artifact, path)
 
-    @router.get("/artifacts", openapi_extra=classed("signed-in"))
-    def artifacts(request: Request) -> Response:
-        viewer, query = site.viewer(request), request.query_params
+    @site.shows(router, "/artifacts")
+    def artifacts(request: Request, viewer: Viewer) -> Response:
+        query = request.query_params
         site.gate.admit(viewer.call, "artifacts", ("policy:read",))
         latest = select(Artifact).order_by(Artifact.id.desc()).limit(PAGE_SIZE + 1)
         if (agents := viewer.call.caller.sees) is not None:
@@ -63,14 +62,15 @@ def add_routes(router: APIRouter, site: Site) -> None:
             request, "artifacts", artifacts=found[:PAGE_SIZE], more=len(found) > PAGE_SIZE
         )
 
-    @router.get("/artifacts/{id}", openapi_extra=classed("signed-in"))
-    def artifact(request: Request) -> Response:
-        found = visible(request)
+    @site.shows(router, "/artifacts/{id}")
+    def artifact(request: Request, viewer: Viewer) -> Response:
+        found = visible(request, viewer)
         path = request.query_params.get("file") or next(iter(found.files))
         if path not in found.files:
             raise no_such("file")
         kind = _SHOWN.get(PurePosixPath(path).suffix.lower(), "")
-        text = content(found, path).decode("utf-8-sig", "replace") if kind == "text/plain" else ""
+        data = content(viewer, found, path) if kind == "text/plain" else b""
+        text = data.decode("utf-8-sig", "replace")
         values = {
             "path": path,
             "kind": kind,
@@ -82,18 +82,19 @@ def add_routes(router: APIRouter, site: Site) -> None:
         }
         return site.page(request, "artifact", 200, artifact=found, **values)
 
-    @router.get("/artifacts/{id}/files/{path:path}", openapi_extra=classed("signed-in"))
-    def artifact_file(request: Request) -> Response:
+    @site.shows(router, "/artifacts/{id}/files/{path:path}")
+    def artifact_file(request: Request, viewer: Viewer) -> Response:
         path = PurePosixPath(request.path_params["path"])
-        data, kind = content(visible(request), str(path)), _SHOWN.get(path.suffix.lower())
+        data = content(viewer, visible(request, viewer), str(path))
+        kind = _SHOWN.get(path.suffix.lower())
         headers = {**HEADERS, "Content-Security-Policy": _AGENTS_FILE}
         if kind is None or "download" in request.query_params:
             headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.name)}"
         return Response(data, headers=headers, media_type=kind or "application/octet-stream")
 
-    @router.get("/ledger", openapi_extra=classed("signed-in"))
-    def ledger(request: Request) -> Response:
-        viewer, query = site.viewer(request), request.query_params
+    @site.shows(router, "/ledger")
+    def ledger(request: Request, viewer: Viewer) -> Response:
+        query = request.query_params
         given = {name: query.get(name, "").strip() or None for name in ("text", "kind", "agent")}
         arguments = {**given, "before": number(query.get("before")), "limit": PAGE_SIZE + 1}
         events = site.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]

@@ -11,7 +11,7 @@ from bot.office.gate import Gate, as_refusals
 from bot.office.operation import RefusalError
 from bot.resources import TEMPLATES
 from bot.web.api import classed
-from bot.web.desk import access, agent, needs_you, records, sign_in
+from bot.web.desk import access, agent, needs_you, records, sign_in, switches
 from bot.web.desk.site import HEADERS, Site, no_such
 
 _STATIC = {"desk.css": "text/css", "desk.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -36,11 +36,11 @@ def routes(gate: Gate) -> APIRouter:
     router = APIRouter(
         route_class=PageRoute, include_in_schema=False, default_response_class=HTMLResponse
     )
-    for pages in (sign_in, needs_you, access, agent, records):
+    for pages in (sign_in, needs_you, access, agent, switches, records):
         pages.add_routes(router, site)
 
     @router.get("/static/{name}", openapi_extra=classed("public"))
-    def static(name: str) -> Response:
+    async def static(name: str) -> Response:
         if name not in _STATIC:
             raise no_such("file")
         headers = {**HEADERS, "Cache-Control": "max-age=600"}

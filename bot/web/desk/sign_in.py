@@ -10,14 +10,14 @@ import httpx2
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import OAuth2Client
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from bot.office.operation import RefusalError
 from bot.service.sign_in import CALLBACK
 from bot.store.tables import OAuthClient
 from bot.web.api import classed
 from bot.web.desk import viewer
-from bot.web.desk.site import COOKIE, Site, go_to
+from bot.web.desk.entrance import COOKIE
+from bot.web.desk.site import Site, go_to
 
 _ATTEMPT = "policybot_sign_in"
 
@@ -54,8 +54,9 @@ def add_routes(router: APIRouter, site: Site) -> None:
             return go_to(f"{home}/sign-in?moved=1&next={quote(path, safe='')}")
         verifier = secrets.token_urlsafe(48)
         with client() as oauth:
+            forge_url = site.entrance.find_policy_url().rsplit("/", 2)[0]
             url, state = oauth.create_authorization_url(
-                f"{site.forge_url}/login/oauth/authorize", code_verifier=verifier
+                f"{forge_url}/login/oauth/authorize", code_verifier=verifier
             )
         response = go_to(url)
         set_cookie(response, _ATTEMPT, f"{state}:{verifier}:{quote(path, safe='')}", 600)
@@ -65,34 +66,31 @@ def add_routes(router: APIRouter, site: Site) -> None:
     def finish(request: Request) -> Response:
         state, verifier, path, *_ = [*request.cookies.get(_ATTEMPT, "").split(":"), "", ""]
         query, forge = request.query_params, bot.settings.forge_url
-        failed = RefusalError(
-            401, "sign-in-failed", "Signing in did not work, or took too long. Try again."
-        )
         if not (
             state
             and "code" in query
             and hmac.compare_digest(state.encode(), query.get("state", "").encode())
         ):
-            raise failed
+            raise viewer.sign_in_failed()
         try:
             with client() as oauth:
                 oauth.fetch_token(
                     f"{forge}/login/oauth/access_token", code=query["code"], code_verifier=verifier
                 )
-                user_id = int(oauth.get(f"{forge}/api/v1/user").raise_for_status().json()["id"])
+                user = oauth.get(f"{forge}/api/v1/user").raise_for_status().json()
+                user_id, login = int(user["id"]), str(user["login"])
         except (AuthlibBaseError, httpx.HTTPError, httpx2.HTTPError, ValueError, KeyError):
-            raise failed from None
+            raise viewer.sign_in_failed() from None
         response = go_to(_local(unquote(path)))
         response.delete_cookie(_ATTEMPT)
-        set_cookie(
-            response, COOKIE, viewer.sign_in(bot, user_id), int(viewer.LIFETIME.total_seconds())
-        )
+        secret = viewer.sign_in(bot, user_id, login)
+        set_cookie(response, COOKIE, secret, int(viewer.LIFETIME.total_seconds()))
         return response
 
     @router.post("/sign-out", openapi_extra=classed("signed-in"))
     async def sign_out(request: Request) -> Response:
-        await site.form(request, stranger=True)
-        await run_in_threadpool(viewer.sign_out, bot, request.cookies[COOKIE])
+        known, _ = await site.form(request, stop=True)
+        await site.gate.threads.stops.run(known.key, viewer.sign_out, bot, request.cookies[COOKIE])
         response = go_to("/")
         response.delete_cookie(COOKIE)
         return response

@@ -1,27 +1,32 @@
 """What every page shares: its headers, its template, its viewer and its form check."""
 
+import asyncio
 import hmac
 import re
+from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 import jinja2
-from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup, escape
 
 from bot.office.gate import Gate
 from bot.office.operation import Operation, RefusalError, Result, not_found
+from bot.office.stops import is_stop
+from bot.office.threads import begun
 from bot.resources import TEMPLATES
 from bot.store import tables
+from bot.web.api import classed
 from bot.web.body import read_body
-from bot.web.desk.viewer import Viewer, viewer_of
+from bot.web.desk.entrance import Entrance
+from bot.web.desk.viewer import Viewer
 from policy_schema.problems import printable
 
-COOKIE = "policybot_desk"
+Render = Callable[[Request, Viewer], Response]
+
 PAGE_SIZE = 50
 HEADERS = {
     "Content-Security-Policy": (
@@ -38,6 +43,7 @@ HEADERS = {
 class Site:
     def __init__(self, gate: Gate) -> None:
         self.gate, self.bot = gate, gate.bot
+        self.entrance = Entrance(gate)
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES / "pages"),
             autoescape=True,
@@ -52,45 +58,54 @@ class Site:
             "visible": printable,
         }
 
-    @cached_property
-    def policy_url(self) -> str:
-        """The policy repo as a browser reaches it, which need not be as the bot does."""
-        return self.bot.forge.web_url(self.bot.settings.repo)
+    def shows(
+        self, router: APIRouter, path: str, *, in_outage: bool = False
+    ) -> Callable[[Render], None]:
+        """Declares a page. One that leads to a stop is also shown while the forge is silent."""
 
-    @property
-    def forge_url(self) -> str:
-        return self.policy_url.rsplit("/", 2)[0]
+        def declare(render: Render) -> None:
+            async def endpoint(request: Request) -> Response:
+                known = await self.entrance.on_record(request)
+                viewer = await self.entrance.admit(request, known, urgent=in_outage)
+                return await self.gate.threads.pages.run(viewer.key, render, request, viewer)
 
-    def viewer(self, request: Request, *, stranger: bool = False) -> Viewer:
-        viewer = viewer_of(self.bot, request.cookies[COOKIE]) if COOKIE in request.cookies else None
-        if viewer is None:
-            raise RefusalError(401, "unauthorized", "Sign in to see this page.")
-        request.state.viewer = viewer
-        if viewer.is_stranger and not stranger:
-            message = (
-                "The desk shows the agents whose vault you can read, and you can read none. "
-                "Ask an approver."
+            router.add_api_route(
+                path, endpoint, name=render.__name__, openapi_extra=classed("signed-in")
             )
-            raise RefusalError(403, "stranger", message)
-        return viewer
 
-    async def form(
-        self, request: Request, *, stranger: bool = False
-    ) -> tuple[Viewer, dict[str, str]]:
-        viewer = await run_in_threadpool(self.viewer, request, stranger=stranger)
+        return declare
+
+    async def form(self, request: Request, *, stop: bool) -> tuple[Viewer, dict[str, str]]:
+        """With the viewer on record, who has yet to be admitted."""
+        known = await self.entrance.on_record(request, stop=stop)
         fields = dict(parse_qsl((await read_body(request, 16_384)).decode(errors="replace")))
-        if not hmac.compare_digest(fields.pop("csrf", "").encode(), viewer.csrf.encode()):
+        if not hmac.compare_digest(fields.pop("csrf", "").encode(), known.csrf.encode()):
             raise RefusalError(
                 403,
                 "forbidden",
                 "This form is out of date. Go back, reload the page and try again.",
             )
-        return viewer, {name: value for name, value in fields.items() if value.strip()}
+        return known, {name: value for name, value in fields.items() if value.strip()}
+
+    async def submit(
+        self, request: Request, known: Viewer, operation: Operation, **arguments: Any
+    ) -> asyncio.Task[Result]:
+        """Admits the sender of a form, and starts what it asks for."""
+        stop, threads = is_stop(operation, arguments), self.gate.threads
+        viewer = await self.entrance.admit(request, known, urgent=stop)
+        pool = threads.stops if stop else threads.calls
+        return begun(pool.run(viewer.key, self.call, viewer, operation, **arguments))
 
     def call(self, viewer: Viewer, operation: Operation, **arguments: Any) -> Result:
         if (agent := arguments.get("agent")) and not viewer.sees(agent):
             raise no_such("agent")
         return self.gate.call(viewer.call, operation, arguments)
+
+    @property
+    def policy_url(self) -> str:
+        """For links. Until the forge has named its own address, the bot's way to it must do."""
+        settings = self.bot.settings
+        return self.entrance.policy_url or f"{settings.forge_url}/{settings.repo}"
 
     def page(self, request: Request, name: str, status: int = 200, **values: Any) -> Response:
         def link(**changes: object) -> str:

@@ -9,9 +9,12 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 
 from bot.connection import Bot
-from bot.forge.types import User
-from bot.office.operation import Call, Caller
+from bot.forge.access import readable_code
+from bot.forge.types import Repo, User
+from bot.office.leads import may_sign_in
+from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import DECIDE, hashed
+from bot.reconcile.identity import nonce_of
 from bot.review.examine import is_among
 from bot.store import tables
 from bot.store.in_force import InForce
@@ -20,12 +23,19 @@ from policy_schema.layout import VAULT_PREFIX
 
 LIFETIME = timedelta(hours=12)
 _READING = frozenset({"policy:read", "audit:read"})
+_STOPPING = _READING | {"agent:suspend"}
 
 
 @dataclass(frozen=True)
 class Viewer:
     call: Call
     csrf: str
+    # Whether the forge has just vouched for them. If not, they can only stop things.
+    confirmed: bool
+
+    @property
+    def key(self) -> str:
+        return self.call.caller.key
 
     @property
     def sees_all(self) -> bool:
@@ -43,15 +53,23 @@ class Viewer:
         return capability in self.call.caller.capabilities
 
 
-def sign_in(bot: Bot, user_id: int) -> str:
+def sign_in(bot: Bot, user_id: int, login: str = "") -> str:
     """The cookie's value. Only its hash is stored."""
+    user = bot.forge.user_by_id(user_id, login)
+    if user is None:
+        raise sign_in_failed()
     secret = secrets.token_urlsafe(32)
+    who = {"user_id": user.id, "login": user.login, "created": user.created}
     with bot.store.begin() as session:
         session.execute(delete(SignIn).where(SignIn.expires_at <= tables.now()))
-        session.add(
-            SignIn(hash=hashed(secret), user_id=user_id, expires_at=tables.now() + LIFETIME)
-        )
+        session.add(SignIn(hash=hashed(secret), expires_at=tables.now() + LIFETIME, **who))
     return secret
+
+
+def sign_in_failed() -> RefusalError:
+    return RefusalError(
+        401, "sign-in-failed", "Signing in did not work, or took too long. Try again."
+    )
 
 
 def sign_out(bot: Bot, secret: str) -> None:
@@ -60,29 +78,57 @@ def sign_out(bot: Bot, secret: str) -> None:
 
 
 def viewer_of(bot: Bot, secret: str) -> Viewer | None:
+    """On the forge's word. None if it would not let them in, or another account has their id."""
+    known = _signed_in(bot, secret)
+    user = bot.forge.user_by_id(known.id, known.login) if known else None
+    if not (known and user and user.created == known.created and may_sign_in(user)):
+        return None
+    return _viewer(bot, secret, user, confirmed=True)
+
+
+def viewer_on_record(bot: Bot, secret: str) -> Viewer | None:
+    """Without the forge: the account as it signed in, with its role in the policy in force."""
+    known = _signed_in(bot, secret)
+    return _viewer(bot, secret, known, confirmed=False) if known else None
+
+
+def _signed_in(bot: Bot, secret: str) -> User | None:
     with bot.store.begin() as session:
         row = session.get(SignIn, hashed(secret))
-    user = bot.forge.user_by_id(row.user_id) if row and row.expires_at > tables.now() else None
-    if user is None or user.locked:
+    if row is None or row.expires_at <= tables.now() or row.login is None:
         return None
-    now = bot.in_force()
-    csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
-    return Viewer(Call(bot, now, _caller(bot, now, user)), csrf)
+    return User(row.user_id, row.login, created=row.created)
 
 
-def _caller(bot: Bot, now: InForce, user: User) -> Caller:
-    login = user.login.lower()
+def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
+    now, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
-        is_agent = session.scalar(select(Account.agent).filter_by(user_id=user.id))
-        own = select(Binding.name, Binding.forge_id).filter_by(kind="own")
-        vaults = session.execute(own.where(Binding.name.startswith(VAULT_PREFIX))).all()
-    if is_agent:
-        return Caller(login, False, frozenset(), sees=frozenset())
-    lead = is_among(bot, now.office.leads, user)
-    if lead or is_among(bot, now.office.approvers, user):
-        return Caller(login, False, _READING | {"agent:suspend"} | ({DECIDE} if lead else set()))
-    readable = bot.forge.readable(now.office.org, user.login)
-    agents = frozenset(
-        name.removeprefix(VAULT_PREFIX) for name, repo_id in vaults if repo_id in readable
+        account = session.scalar(select(Account).filter_by(user_id=user.id))
+    if account and account.created in (None, user.created):
+        caller = Caller(login, False, frozenset(), sees=frozenset())
+    elif is_among(bot, now.office.leads, user):
+        caller = Caller(login, False, _STOPPING | {DECIDE})
+    elif is_among(bot, now.office.approvers, user):
+        caller = Caller(login, False, _STOPPING)
+    else:
+        agents = _vaults_read_by(bot, now, user) if confirmed else frozenset()
+        caller = Caller(login, False, _READING if agents else frozenset(), sees=agents)
+    csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
+    return Viewer(Call(bot, now, caller), csrf, confirmed)
+
+
+def _vaults_read_by(bot: Bot, now: InForce, user: User) -> frozenset[str]:
+    """By their agents' slugs."""
+    readable = {repo.id: repo for repo in readable_code(bot.forge, now.office.org, user.login)}
+    own = select(Binding).filter_by(kind="own").where(Binding.name.startswith(VAULT_PREFIX))
+    with bot.store.begin() as session:
+        vaults = session.scalars(own).all()
+    return frozenset(
+        vault.name.removeprefix(VAULT_PREFIX)
+        for vault in vaults
+        if (repo := readable.get(vault.forge_id or 0)) and _is_bound(repo, vault)
     )
-    return Caller(login, False, _READING if agents else frozenset(), sees=agents)
+
+
+def _is_bound(repo: Repo, vault: Binding) -> bool:
+    return repo.created == vault.created if vault.created else nonce_of(repo) == vault.nonce

@@ -1,0 +1,78 @@
+"""The buttons on an agent's page: Suspend, Resume and End now.
+
+What the next page says is read back from the database, because a stop can fail on either side: it
+can be on record while the forge hangs, or on the forge while the database takes no write.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy.orm import Session
+
+from bot.office import admin, approvals
+from bot.office.operation import RefusalError, Result
+from bot.store.tables import ApprovalRequest, Suspension
+from bot.web.api import classed
+from bot.web.desk.site import Site, go_to, number
+from bot.web.desk.viewer import Viewer
+
+# How long the browser waits for the forge to follow a stop that is on record.
+PATIENCE_SECONDS = 5.0
+
+
+def add_routes(router: APIRouter, site: Site) -> None:
+    async def after_stop(
+        viewer: Viewer, stop: asyncio.Task[Result], stopped: Callable[[Session], str | None]
+    ) -> Response:
+        """`stopped` names the agent once the stop is on record."""
+
+        def read_back() -> str | None:
+            with site.bot.store.begin() as session:
+                return stopped(session)
+
+        while True:
+            await asyncio.wait([stop], timeout=PATIENCE_SECONDS)
+            report = stop.result() if stop.done() else None
+            if agent := await site.gate.threads.stop_lookups.run(viewer.key, read_back):
+                return _back_to(agent, report)
+            if report:
+                raise _not_on_record(report)
+
+    @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
+    async def suspend(request: Request) -> Response:
+        (known, fields), agent = await site.form(request, stop=True), request.path_params["agent"]
+
+        def suspended(session: Session) -> str | None:
+            return agent if session.get(Suspension, agent) else None
+
+        given = {"agent": agent, "reason": fields.get("reason")}
+        stop = await site.submit(request, known, admin.agent_suspend, **given)
+        return await after_stop(known, stop, suspended)
+
+    @router.post("/agents/{agent}/resume", openapi_extra=classed("signed-in", "agent:suspend"))
+    async def resume(request: Request) -> Response:
+        (known, _), agent = await site.form(request, stop=False), request.path_params["agent"]
+        resuming = await site.submit(request, known, admin.agent_resume, agent=agent)
+        return _back_to(agent, await resuming)
+
+    @router.post("/requests/{id}/close", openapi_extra=classed("signed-in", "approval.decide"))
+    async def close_window(request: Request) -> Response:
+        (known, _), window_id = await site.form(request, stop=True), request.path_params["id"]
+
+        def closed(session: Session) -> str | None:
+            window = session.get(ApprovalRequest, number(window_id) or 0)
+            return window.agent if window and not window.open else None
+
+        stop = await site.submit(request, known, approvals.window_close, id=window_id)
+        return await after_stop(known, stop, closed)
+
+
+def _back_to(agent: str, report: Result | None) -> Response:
+    followed = report is not None and not report.get("failed", True)
+    return go_to(f"/agents/{agent}?{'followed' if followed else 'unfinished'}=1")
+
+
+def _not_on_record(report: Result) -> RefusalError:
+    said = [item["text"] for item in (*report["findings"], *report["actions"])]
+    return RefusalError(503, "unavailable", "; ".join(["That is not on record", *said]) + ".")

@@ -1,0 +1,183 @@
+"""The desk while the forge is down, hangs or refuses, and while the database takes no write."""
+
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pytest
+
+from bot.service import sync
+from bot.web.desk import entrance, switches
+from tests.api.served import Api, served
+from tests.desk.plain import Guest
+from tests.e2e import org
+from tests.e2e.office import reads
+from tests.faults.proxy import Proxy, Reply, passing, proxy_to
+
+BEHIND = "the forge has yet to follow"
+SILENT = "The forge is not answering"
+
+
+@dataclass
+class Scene:
+    api: Api
+    proxy: Proxy
+    lead: Guest
+    ada: str
+
+    def ask(self):
+        request = {"kind": "capability.window", "reason": "month end", "capability": reads("docs")}
+        return self.api.post("/approvals", self.api.agent_token("ada"), **request).json()["id"]
+
+    def open_window(self):
+        window = self.ask()
+        assert self.lead.post(f"/requests/{window}", decision="approve").status_code == 200
+        self.catch_up()
+        assert self.api.office.grant(self.ada, "docs") == "read"
+        return window
+
+    def catch_up(self):
+        assert not sync.reconcile(self.api.office.bot).failed
+
+    def is_locked(self):
+        return org.account(self.api.office, f"agent-{self.ada}")["prohibit_login"]
+
+    def latest(self, kind):
+        (event,) = self.api.events(kind=kind, limit=1)
+        return event["actor"], event["data"].get("request")
+
+    @contextmanager
+    def forge(self, fault):
+        """A forge that hangs answers nothing for as long as the block lasts."""
+        back = threading.Event()
+
+        def handle(request, forward):
+            if fault == "refuses":
+                return Reply(403, b'{"message": "no"}') if request.is_write else forward(request)
+            if fault == "hangs":
+                back.wait()
+                return forward(request)
+            return None
+
+        self.proxy.handle = handle
+        try:
+            with pytest.MonkeyPatch.context() as patch:
+                if fault == "hangs":
+                    patch.setattr(entrance, "PATIENCE_SECONDS", 0.1)
+                    patch.setattr(switches, "PATIENCE_SECONDS", 0.1)
+                yield
+        finally:
+            self.proxy.handle = passing
+            back.set()
+
+
+@pytest.fixture(scope="module")
+def shared(new_office):
+    office = new_office()
+    office.add_repo("docs")
+    ada = office.slug("ada")
+    office.found(office.file(ada, "approval.request"), leads=["alice"])
+    with proxy_to(office.gitea.url) as proxy:
+        env = {"POLICYBOT_FORGE_URL": proxy.url, "POLICYBOT_FORGE_TIMEOUT": "3600"}
+        with served(office, **env) as api:
+            yield Scene(api, proxy, Guest(api, office.alice), ada)
+
+
+@pytest.fixture
+def scene(shared, monkeypatch):
+    # On a busy machine, a forge that is up must not be taken for one that hangs.
+    monkeypatch.setattr(entrance, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(switches, "PATIENCE_SECONDS", 60)
+    yield shared
+    if shared.ada in shared.api.bot.in_force().suspended:
+        assert shared.lead.post(f"/agents/{shared.ada}/resume").status_code == 200
+    shared.catch_up()
+
+
+@pytest.mark.parametrize("fault", ["is down", "hangs", "refuses"])
+def test_suspend_is_recorded_and_the_page_says_so_until_the_forge_follows(scene, fault):
+    token, path = scene.api.agent_token("ada"), f"/agents/{scene.ada}"
+    with scene.forge(fault):
+        page = scene.lead.post(f"{path}/suspend", reason="Odd commits")
+        assert page.status_code == 200
+        assert "Suspended by alice" in page.text and BEHIND in page.text
+        assert (SILENT in page.text) == (fault != "refuses")
+        assert BEHIND in scene.lead.get(path).text
+        assert scene.api.get("/colleagues", token).status_code == 401
+        assert not scene.is_locked()
+    scene.catch_up()
+    assert scene.is_locked()
+    assert BEHIND not in scene.lead.get(page.url).text
+
+
+@pytest.mark.parametrize("fault", ["is down", "hangs", "refuses"])
+def test_end_now_is_recorded_and_does_not_look_finished_before_it_is(scene, fault):
+    window = scene.open_window()
+    with scene.forge(fault):
+        page = scene.lead.post(f"/requests/{window}/close")
+        assert BEHIND in page.text and "End now" not in page.text
+        assert scene.latest("capability.window.closed") == ("alice", window)
+        assert scene.api.office.grant(scene.ada, "docs") == "read"
+    scene.catch_up()
+    assert scene.api.office.grant(scene.ada, "docs") is None
+    assert BEHIND not in scene.lead.get(page.url).text
+
+
+def test_a_stop_that_the_forge_took_looks_finished(scene):
+    page = scene.lead.post(f"/agents/{scene.ada}/suspend")
+    assert scene.is_locked()
+    assert "Suspended by alice" in page.text
+    assert BEHIND not in page.text and SILENT not in page.text
+
+
+@pytest.mark.parametrize("fault", ["is down", "hangs"])
+def test_a_lead_finds_the_way_to_a_stop_denies_and_signs_out(scene, fault):
+    request, lead = scene.ask(), Guest(scene.api, scene.api.office.alice)
+    cookies = dict(lead.http.cookies)
+    with scene.forge(fault):
+        for path, button in (
+            ("/", "Deny"),
+            ("/access", "Filter"),
+            (f"/agents/{scene.ada}", "Susp"),
+        ):
+            page = lead.get(path).text
+            assert SILENT in page and button in page
+        assert (
+            f"You denied request {request}"
+            in lead.post(f"/requests/{request}", decision="deny").text
+        )
+        assert "Sign in with the forge" in lead.post("/sign-out").text
+    lead.http.cookies = cookies
+    assert lead.get("/").status_code == 401
+
+
+def test_nothing_widens_and_no_record_is_shown_without_the_forges_word(scene):
+    api, lead, request = scene.api, scene.lead, scene.ask()
+    token = api.user_token("approval.decide")
+    with scene.forge("is down"):
+        assert lead.post(f"/requests/{request}", decision="approve").status_code == 502
+        decision = f"/approvals/{request}/decision"
+        assert api.post(decision, token, decision="approve").status_code == 502
+        assert api.post(decision, token, decision="deny").json()["state"] == "denied"
+        assert lead.get("/ledger").status_code == 502
+    lead.post(f"/agents/{scene.ada}/suspend")
+    with scene.forge("is down"):
+        assert lead.post(f"/agents/{scene.ada}/resume").status_code == 502
+    assert scene.ada in api.bot.in_force().suspended
+
+
+def test_an_outage_lets_in_no_reader_and_nobody_whom_the_forge_turned_away(scene):
+    office, path = scene.api.office, f"/agents/{scene.ada}"
+    person = org.human(office, "reader")
+    office.give(person.login, f"vault-{scene.ada}", "read")
+    reader, approver = Guest(scene.api, person), Guest(scene.api, office.bob)
+    assert reader.get(path).status_code == 200
+    org.edit_account(office, "bob", active=False)
+    status = approver.get(path).status_code
+    org.edit_account(office, "bob", active=True)
+    assert status == 401
+    with scene.forge("is down"):
+        assert reader.get(path).status_code == 502
+        assert approver.post(f"{path}/suspend").status_code == 502
+        assert reader.post("/sign-out").status_code == 401
+    assert not scene.api.bot.in_force().suspended

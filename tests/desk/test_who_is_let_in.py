@@ -1,0 +1,97 @@
+"""The desk against the forge's own verdict, on a Gitea that hides its list of users."""
+
+import pytest
+from sqlalchemy import update
+
+from bot.demo.gitea import local_gitea
+from bot.forge.access import readable_code
+from bot.store.tables import SignIn
+from tests.api.served import served
+from tests.desk.plain import Guest
+from tests.e2e import org
+from tests.e2e.office import Office
+
+REPORT = "The figures are in.\n"
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    # Pages of two, so that a handful of repos needs several.
+    settings = "[service.explore]\nDISABLE_USERS_PAGE = true\n[api]\nMAX_RESPONSE_ITEMS = 2"
+    with local_gitea(settings) as gitea:
+        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
+        people["policybot"] = gitea.create_user("policybot", admin=True)
+        office = Office(gitea, people, tmp_path_factory.mktemp("office"))
+        with office.cleanup:
+            files = office.file(office.slug("ada"), "artifact.publish", "approval.request")
+            with served(office.found(files, leads=["alice"])) as running:
+                yield running
+
+
+def publish(api, agent):
+    files = [{"path": "report.md", "content": REPORT}]
+    return api.post("/artifacts", api.agent_token(agent), title="Q3", files=files).json()["id"]
+
+
+def join_team(office, person, unit, repo=None):
+    body = {"name": person.login, "units_map": {unit: "read"}}
+    body["includes_all_repositories"] = repo is None
+    team = office.admin.call("POST", f"/orgs/{office.org}/teams", json=body)["id"]
+    office.admin.call("PUT", f"/teams/{team}/members/{person.login}")
+    if repo:
+        office.admin.call("PUT", f"/teams/{team}/repos/{office.org}/{repo}")
+
+
+@pytest.fixture(scope="module")
+def guests(api):
+    """Each with whether they were given the vault's code."""
+    office, vault = api.office, f"vault-{api.office.slug('ada')}"
+    ways = {
+        "nobody": (False, lambda person: None),
+        "issues": (False, lambda person: join_team(office, person, "repo.issues", vault)),
+        "wikis": (False, lambda person: join_team(office, person, "repo.wiki")),
+        "other": (False, lambda person: join_team(office, person, "repo.code", "policy")),
+        "code": (True, lambda person: join_team(office, person, "repo.code", vault)),
+        "direct": (True, lambda person: office.give(person.login, vault, "read")),
+    }
+    found = []
+    for name, (given, give) in ways.items():
+        for restricted in (False, True):
+            person = org.human(office, name + "-r" * restricted)
+            give(person)
+            org.edit_account(office, person.login, restricted=restricted)
+            found.append((person, Guest(api, person), given))
+    admin = office.gitea.create_user("root", admin=True)
+    return [*found, (admin, Guest(api, admin), True)]
+
+
+@pytest.mark.parametrize("visibility", ["public", "limited", "private"])
+def test_an_agent_is_shown_to_exactly_those_who_can_read_its_vaults_files(api, guests, visibility):
+    office, ada = api.office, api.office.slug("ada")
+    office.admin.call("PATCH", f"/orgs/{office.org}", json={"visibility": visibility})
+    paths = "/ledger", f"/artifacts/{publish(api, 'ada')}/files/report.md"
+    for person, guest, given in guests:
+        on_forge = person.api.get(f"/repos/{office.org}/vault-{ada}/raw/CLAUDE.md").is_success
+        assert on_forge == given, person.login
+        statuses = [guest.get(path).status_code for path in paths]
+        assert statuses == [200 if on_forge else 403] * 2, person.login
+
+
+def test_a_readable_repo_is_found_behind_pages_of_others(api):
+    office, person = api.office, org.human(api.office, "paged")
+    names = [f"shelf-{number}" for number in range(6)]
+    for name in names:
+        office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": name, "private": True})
+    for name in names[3:]:
+        office.give(person.login, name, "read")
+    found = readable_code(api.bot.forge, office.org, person.login)
+    assert [repo.name for repo in found] == names[3:]
+
+
+def test_a_sign_in_that_names_no_account_must_be_made_again(api):
+    lead = Guest(api, api.office.alice)
+    assert lead.get("/").status_code == 200
+    with api.bot.store.begin() as session:
+        session.execute(update(SignIn).filter_by(login="alice").values(login=None, created=None))
+    assert "Sign in with the forge" in lead.get("/").text
+    assert Guest(api, api.office.alice).get("/").status_code == 200
