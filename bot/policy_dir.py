@@ -1,34 +1,46 @@
 """A policy repo's working tree, as the core's reader takes it."""
 
 import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from bot.errors import BotError
-from policy_schema.reading import File
+from policy_schema import File, Reader, Reading
+from policy_schema.walk import TooManyFilesError, walk
+
+
+def read_folder(directory: Path) -> Reading:
+    """What the bot would make of these files."""
+    try:
+        return Reader().read(walk(str(directory), _entries))
+    except TooManyFilesError as error:
+        return error.reading
 
 
 def files_in(directory: Path) -> dict[str, File]:
-    """Every file by its relative path. Like git, it lists a link and never follows it."""
-    files: dict[str, File] = {}
-    folders = [(str(directory), "")]
+    """Every file by its relative path, also those that are no part of the policy."""
     try:
-        while folders:
-            folder, prefix = folders.pop()
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if entry.name == ".git":
-                        continue
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append((entry.path, f"{prefix}{entry.name}/"))
-                    elif entry.is_symlink():
-                        files[prefix + entry.name] = File(None, 0, bytes, symlink=True)
-                    elif entry.is_file():
-                        size = entry.stat().st_size
-                        files[prefix + entry.name] = File(None, size, partial(_read, entry.path))
+        return walk(str(directory), _entries, enter=lambda _: True)
+    except TooManyFilesError as error:
+        raise BotError(f"Cannot read {directory}: {error}.") from None
+
+
+def _entries(folder: str) -> Iterator[tuple[str, File | str]]:
+    """Like git, it lists a link or another repository and never looks into it."""
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name == ".git":
+                    continue
+                if entry.is_file(follow_symlinks=False):
+                    yield entry.name, File(None, entry.stat().st_size, partial(_read, entry.path))
+                elif entry.is_symlink() or os.path.lexists(f"{entry.path}/.git"):
+                    yield entry.name, File(None, 0, bytes, symlink=True)
+                elif entry.is_dir():
+                    yield entry.name, entry.path
     except OSError as error:
         raise _unreadable(error) from error
-    return files
 
 
 def _read(path: str) -> bytes:

@@ -1,6 +1,6 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -31,9 +31,9 @@ class Side(NamedTuple):
     powers: frozenset[Power]
 
     @classmethod
-    def of(cls, policy: Policy, slug: str) -> "Side":
+    def of(cls, policy: Policy, slug: str, windows: Iterable[Power] = ()) -> "Side":
         personnel = policy.agents.get(slug)
-        powers = minimal(effective(personnel, policy.office)) if personnel else frozenset()
+        powers = minimal(effective(personnel, policy.office, windows) if personnel else ())
         return cls(policy.office, personnel, powers)
 
     @property

@@ -10,31 +10,59 @@ from functools import cache, cached_property
 from policy_schema.agent_diff import Side
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.changes import Remark
-from policy_schema.policy import Policy, Power
+from policy_schema.policy import Policy, Power, Windows
 from policy_schema.powers import forge_grants, has, holds, meet, runs_commands, targets
 from policy_schema.problems import listing
-from policy_schema.risk import can_leak
+from policy_schema.risk import adds_to_leak, can_leak
 
 _MAIL = "mail.send"
 _TO_ANYONE = Power(_MAIL, ANYONE)
 _NAMES_SHOWN = 5
+_LEAK = "It can read private code and send data out."
 
 
 def warnings(
-    before: Policy, after: Policy, sides: Mapping[str, tuple[Side, Side]]
+    before: Policy, after: Policy, sides: Mapping[str, tuple[Side, Side]], windows: Windows
 ) -> tuple[Remark, ...]:
     """`sides` has the agents that changed, as they were and as they become."""
     found = []
     for slug, (old, new) in sides.items():
-        known = set(_standing(old))
-        found += [Remark(slug, text) for text in dict.fromkeys(_standing(new)) if text not in known]
+        gained = [power for power in new.powers - old.powers if not holds(old.powers, power)]
+        names = sorted({power.capability for power in gained})
+        texts = _new(old, new) + [text for name in names for text in CATALOG[name].stakes]
+        if lent := windows.get(slug):
+            was, now = Side.of(before, slug, lent), Side.of(after, slug, lent)
+            added = _new(was, now)
+            if adds_to_leak(names) and can_leak(now.powers) and not can_leak(old.powers):
+                added.insert(0, _LEAK)
+            texts += [f"With its open windows: {text}" for text in added if text not in texts]
+            texts += _kept(meet(lent, meet(old.powers, now.powers)), new.powers)
+        found += [Remark(slug, text) for text in dict.fromkeys(texts)]
     return (*found, *_Mail(before, after).warnings(sides))
+
+
+def _new(old: Side, new: Side) -> list[str]:
+    known = set(_standing(old))
+    return [text for text in _standing(new) if text not in known]
+
+
+def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
+    """`lent` are the powers that the agent had anyway and that a window gives too."""
+    lost = [power for power in lent if not holds(standing, power)]
+    for name, capability in CATALOG.items():
+        if named := targets(lost, name):
+            yield f"Until an open window ends, it can still {capability.sentence(named)}."
 
 
 def _standing(side: Side) -> Iterator[str]:
     powers, sandbox = side.powers, side.office.host.sandbox
     if can_leak(powers):
-        yield "It can read private code and send data out."
+        yield _LEAK
+    if has(powers, "net.egress"):
+        if runs_commands(powers):
+            yield "curl and wget become usable, for uploads too."
+    elif {command.split(" ")[0] for command in targets(powers, "shell")} & {"curl", "wget"}:
+        yield "curl and wget stay denied without net.egress, whatever its shell profile lists."
     if runs_commands(powers) and not sandbox:
         yield "The sandbox is off, so no limit on paths or hosts holds for its commands."
     if (grants := forge_grants(powers)) and not has(powers, "vault.write"):

@@ -12,7 +12,7 @@ from policy_schema.agent_diff import AgentDiff, Side
 from policy_schema.cautions import warnings
 from policy_schema.changes import Change, Diff, OfficeChange, Remark
 from policy_schema.office_diff import office_changes
-from policy_schema.policy import Personnel, Policy
+from policy_schema.policy import Personnel, Policy, Windows
 from policy_schema.powers import minimal
 from policy_schema.problems import listing
 from policy_schema.risk import in_context, rate
@@ -29,9 +29,13 @@ def diff(
     *,
     office_lines: Mapping[str, int] | None = None,
     besides: Diff = _NOTHING,
+    windows: Windows | None = None,
 ) -> Diff:
-    """`proposer` is an agent's slug. What `besides` shows already is left out."""
-    lines = office_lines or {}
+    """`proposer` is an agent's slug. What `besides` shows already is left out.
+
+    Open `windows` can raise the risk and add warnings. They hide no change, since they will end.
+    """
+    lines, windows = office_lines or {}, windows or {}
     office = office_changes(before.office, after.office, lines)
     shown = {(c.agent, c.capability, c.direction, t) for c in besides.changes for t in c.targets}
     old, new = before.agents, after.agents
@@ -46,8 +50,10 @@ def diff(
     for slug in sorted([*differing, *(old.keys() - new.keys())]):
         a, b = Side.of(before, slug), Side.of(after, slug)
         notes += _notes(slug, a.personnel, b.personnel)
-        if found := AgentDiff(slug, a, b, lines, shown).changes():
-            changes += in_context(found, a.powers, b.powers, proposer)
+        found = AgentDiff(slug, a, b, lines, shown).changes()
+        lent = windows.get(slug, frozenset())
+        if found or lent:
+            changes += in_context(found, a.powers, b.powers, proposer, lent)
             sides[slug] = a, b
 
     told = set(besides.notes)
@@ -55,7 +61,7 @@ def diff(
         tuple(changes),
         tuple(change for change in office if change not in besides.office_changes),
         tuple(note for note in notes if note not in told),
-        warnings(before, after, sides),
+        warnings(before, after, sides, windows),
     )
     if not result:
         return result

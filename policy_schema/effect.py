@@ -21,7 +21,7 @@ from policy_schema.narrowing import (
     on_repos_of,
 )
 from policy_schema.office_diff import office_changes
-from policy_schema.policy import Personnel, Policy, Reading
+from policy_schema.policy import Personnel, Policy, Reading, Windows
 from policy_schema.powers import holds
 from policy_schema.problems import Problem, in_order
 
@@ -49,13 +49,18 @@ def waiting(in_force: Policy, main: Reading) -> Diff:
 
 
 def assess(
-    in_force: Policy, main: Reading, merged: Reading, proposer: str | None = None
+    in_force: Policy,
+    main: Reading,
+    merged: Reading,
+    proposer: str | None = None,
+    *,
+    windows: Windows | None = None,
 ) -> Assessment:
     base = _as_policy(main, in_force)
     whole = _as_policy(merged, base)
     lines = merged.office_lines
     old, new = _with_readable_parts(base, whole, main, merged)
-    own = diff(old, new, proposer, office_lines=lines)
+    own = diff(old, new, proposer, office_lines=lines, windows=windows)
 
     takes_away = bool(own) or _takes_from_inactive(old, new)
     stays_broken = bool(main.errors and merged.errors)
@@ -69,12 +74,12 @@ def assess(
         rest = diff(target, _as_policy(merged, target), office_lines=lines)
     else:
         target, blocking = whole, list(merged.errors)
-        rest = diff(in_force, target, proposer, office_lines=lines, besides=own)
+        rest = diff(in_force, target, proposer, office_lines=lines, besides=own, windows=windows)
     blocks = set(blocking)
     others = {*merged.errors, *new_problems(main.problems, merged.problems)} - blocks
     return Assessment(
         target=target,
-        effect=diff(in_force, target, proposer, office_lines=lines),
+        effect=diff(in_force, target, proposer, office_lines=lines, windows=windows),
         own=own,
         waiting=rest,
         approves_waiting=bool(rest) and not only_narrows,

@@ -69,7 +69,8 @@ def _tidy_path(text: str) -> str:
 _SLUG = rf"(?=.{{1,{MAX_SLUG_LENGTH}}}$){SLUG_PATTERN}"
 _LOGIN = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,38}[A-Za-z0-9_-])?"
 _MODEL = r"[A-Za-z0-9][A-Za-z0-9._:@/-]{0,199}(?:\[[a-z0-9]+\])?"
-_COMMAND = r"[A-Za-z0-9_./][A-Za-z0-9_./+-]*(?: [A-Za-z0-9_./+=@-]+)*"
+# A colon never ends a word: to the client, a rule that ends in ":*" is a bare prefix.
+_COMMAND = r"[A-Za-z0-9_./][A-Za-z0-9_./+-]*(?: [A-Za-z0-9_./+=@:-]*[A-Za-z0-9_./+=@-])*"
 
 Text = Annotated[str, AfterValidator(_text)]
 Line = Annotated[str, AfterValidator(_line), _schema(rf"[^\n]{{1,{_LONGEST_LINE}}}")]
@@ -116,7 +117,7 @@ Command = Annotated[
         _COMMAND,
         "bad-command",
         "a plain command",
-        "Write plain words, such as `pytest` or `cargo test`; any arguments may follow them.",
+        "Write plain words, such as `pytest` or `npm run lint:fix`; any arguments may follow them.",
     ),
     _schema(_COMMAND),
 ]

@@ -30,9 +30,15 @@ class NearMiss(NamedTuple):
     slugs: tuple[str, ...] = ()
 
 
+def may_hold_policy(folder: str) -> bool:
+    """Whether a file in or below this folder could be a personnel file, or a near miss of one."""
+    top, *below = _parts(folder)
+    return not below or _AGENTS.slip(top) is not None
+
+
 def near_miss(path: str, symlink: bool, agents: Container[str]) -> NearMiss | None:
     """What a path outside the layout was meant to be. `agents` have a file at the right path."""
-    *folders, name = (part.strip().lower() for part in re.split(r"[/\\]", path))
+    *folders, name = _parts(path)
     if name.startswith((".", "readme")):
         return None
     data_file = _DATA_FILE.fullmatch(name)
@@ -66,13 +72,16 @@ def near_miss(path: str, symlink: bool, agents: Container[str]) -> NearMiss | No
     outer = _slug(folders[1])
     if is_personnel:
         miss = _meant_for(path, folders[-1])
-        # In agents/a/b/personnel.yaml either name may be the agent's.
-        if outer and outer not in agents and outer not in miss.slugs:
-            return NearMiss(miss.problem, (*miss.slugs, outer))
-        return miss
+        # In agents/a/b/personnel.yaml any name may be the agent's.
+        around = (slug for slug in map(_slug, folders[1:]) if slug and slug not in agents)
+        return NearMiss(miss.problem, tuple(dict.fromkeys((*miss.slugs, *around))))
     if outer not in agents and len(folders) == 2 and (stem or name.startswith("personnel")):
         return _meant_for(path, folders[1])
     return None
+
+
+def _parts(path: str) -> list[str]:
+    return [part.strip().lower() for part in re.split(r"[/\\]", path)]
 
 
 def _slug(name: str) -> str:

@@ -155,8 +155,9 @@ def _accounts_are_distinct(data: dict[str, Any], report: Report) -> None:
 def _no_reserved_repo(data: dict[str, Any], report: Report) -> None:
     policy_repo = str(data.get("policy_repo", Office.model_fields["policy_repo"].default))
     for index, repo in _texts(data.get("repos")):
-        use = "the policy repo" if repo.lower() == policy_repo.lower() else _reserved_for(repo)
-        if use:
+        # A repo that is named like a vault is refused only beside that agent, in the agent's file.
+        uses = {MAIL_REPO: "the mail repo", policy_repo.lower(): "the policy repo"}
+        if use := uses.get(repo.lower()):
             message = f"{show(repo)} is {use}, which cannot be granted."
             report.error("reserved-repo", ("repos", index), message, "Remove it from repos.")
     if use := _reserved_for(policy_repo):

@@ -9,7 +9,7 @@ from policy_schema.catalog import ANYONE
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.document import load
 from policy_schema.entries import read_entries
-from policy_schema.layout import personnel_path
+from policy_schema.layout import OFFICE_FILE, personnel_path, vault_name
 from policy_schema.models import PersonnelFile
 from policy_schema.policy import Personnel, Power, line_key
 from policy_schema.problems import Place, Problem, Report
@@ -43,6 +43,13 @@ def mentions_in(powers: Mapping[Power, Place], report: Report) -> tuple[Mention,
 
 def read_personnel_file(slug: str, content: bytes, names: Vocabulary) -> PersonnelReading:
     report = Report(personnel_path(slug))
+    if repo := names.repos.get(vault_name(slug)):
+        message = f"This agent's vault would be {repo}, which {OFFICE_FILE} lists in repos."
+        fix = (
+            "Give a new agent another slug. If this one is hired already, remove its vault from "
+            "repos: a vault cannot be granted."
+        )
+        report.error_at("reserved-repo", 1, 1, message, fix)
     data = load(content, report)
     if data is None:
         return PersonnelReading(None, report.problems)

@@ -21,6 +21,10 @@ class Power(NamedTuple):
     target: str = ""
 
 
+# What each agent holds for now, through its open windows.
+Windows = Mapping[str, frozenset[Power]]
+
+
 @dataclass(frozen=True)
 class Personnel:
     slug: str

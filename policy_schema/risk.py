@@ -1,7 +1,7 @@
 """The risk of a diff, and its reason.
 
 The catalog rates each power alone. This module adds what depends on the rest: who proposed, what
-else the agent holds, and whether office.yaml changes.
+else the agent holds, in its file or through a window, and whether office.yaml changes.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,10 +11,12 @@ from policy_schema.catalog import CATALOG, Risk
 from policy_schema.changes import Change, OfficeChange
 from policy_schema.layout import OFFICE_FILE
 from policy_schema.policy import Power
+from policy_schema.powers import targets
 from policy_schema.problems import listing
 
 RISKS: tuple[Risk, ...] = ("low", "medium", "high")
 _LONGEST_REASON = 120
+_OVERRIDE = "budget.override"
 
 
 def can_leak(powers: Iterable[Power]) -> bool:
@@ -23,19 +25,34 @@ def can_leak(powers: Iterable[Power]) -> bool:
     return any(each.grant for each in held) and any(each.opens_hosts for each in held)
 
 
+def adds_to_leak(capabilities: Iterable[str]) -> bool:
+    named = (CATALOG[name] for name in capabilities if name in CATALOG)
+    return any(each.grant or each.opens_hosts for each in named)
+
+
 def in_context(
-    changes: Iterable[Change], old: frozenset[Power], new: frozenset[Power], proposer: str | None
+    changes: Iterable[Change],
+    old: frozenset[Power],
+    new: frozenset[Power],
+    proposer: str | None,
+    windows: frozenset[Power],
 ) -> Iterator[Change]:
     """One agent's changes, with the risk raised where the circumstances call for it."""
-    leaks = can_leak(new) and not can_leak(old)
+    # What windows add to `old` excuses nothing: they may end long before this change does.
+    leaks = can_leak(new | windows) and not can_leak(old)
+    how = "" if can_leak(new) else ", with an open window"
     for change in changes:
-        capability = CATALOG.get(change.capability)
         if change.direction == "narrows":
             yield change
         elif change.agent == proposer:
             yield replace(change, risk="high", why="proposes to widen its own powers")
-        elif leaks and capability and (capability.grant or capability.opens_hosts):
-            yield replace(change, risk="high", why="can now both read a repo and send data out")
+        elif leaks and adds_to_leak([change.capability]):
+            why = f"can now both read a repo and send data out{how}"
+            yield replace(change, risk="high", why=why)
+        elif change.capability == _OVERRIDE and (others := targets(windows, _OVERRIDE)):
+            total = sum(map(float, (*change.targets, *others)))
+            why = f"can now spend at least ${total:,.2f} past its budget, with its open overrides"
+            yield replace(change, risk=CATALOG[_OVERRIDE].risk(str(total)), why=why)
         else:
             yield change
 

@@ -11,7 +11,7 @@ from bot.errors import BotError
 
 if TYPE_CHECKING:
     from bot.review.verdict import Verdict
-    from policy_schema import File, Reading
+    from policy_schema import File, Office, Reader, Reading
 
 
 def diff(
@@ -29,8 +29,8 @@ def diff(
     from policy_schema.diff import Diff
 
     reader = Reader()
-    before = reader.read(_files(directory, base))
-    after = reader.read(_files(directory, head), before.office)
+    before = _read(reader, directory, base)
+    after = _read(reader, directory, head, before.office)
     verdict = _verdict(before, after)
     if as_json:
         effect = verdict.assessment.effect if verdict and verdict.assessment else Diff()
@@ -65,6 +65,17 @@ def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
     wanted = office.reviews.model_dump().get(assessment.effect.risk, 0)
     approvals = Approvals(needed=min(wanted, len(office.approvers)))
     return Verdict(0, "", Proposer("", False, ""), in_force, assessment, approvals)
+
+
+def _read(
+    reader: "Reader", directory: Path, revision: str, fallback: "Office | None" = None
+) -> "Reading":
+    from policy_schema.walk import TooManyFilesError
+
+    try:
+        return reader.read(_files(directory, revision), fallback)
+    except TooManyFilesError as error:
+        return error.reading
 
 
 def _files(directory: Path, revision: str) -> "dict[str, File]":

@@ -68,10 +68,9 @@ def _read(directory: Path) -> "Reading":
     # What is built here lives until the process ends, so scanning it for garbage only costs time.
     gc.disable()
     try:
-        from bot.policy_dir import files_in
-        from policy_schema import Reader
+        from bot.policy_dir import read_folder
 
-        return Reader().read(files_in(directory))
+        return read_folder(directory)
     finally:
         gc.freeze()
         gc.enable()

@@ -21,12 +21,13 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.tokens import DECIDE
+from bot.reconcile.wanted import Scope
 from bot.review import comment
 from bot.service.windows import leave_chore
 from bot.store import ledger, tables
 from bot.store.endings import close_window
 from bot.store.in_force import InForce, powers_of
-from bot.store.tables import Account, ApprovalRequest, stamp
+from bot.store.tables import Account, ApprovalRequest, Chore, stamp
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
 
@@ -153,6 +154,8 @@ def approval_decide(call: Call, args: Decision) -> Result:
             text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
             ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
             leave_chore(session, request)
+            # Also without a repo: a chore has the open pull requests rated again.
+            session.add(Chore(scope=Scope().as_json()))
     return describe(call.now, request)
 
 
@@ -194,17 +197,15 @@ def describe(now: InForce, request: ApprovalRequest) -> Result:
 
 
 def _effect(now: InForce, request: ApprovalRequest) -> Diff:
-    """Open windows count, since a repo in one and egress in the next add up."""
+    """What it adds to the agent's file. Other windows add to its risk, and hide nothing."""
     personnel = now.policy.agents.get(request.agent)
     if personnel is None:
         return Diff()
     asked = powers_of(request)
-    held = personnel.powers | (now.windows.get(request.agent, frozenset()) - asked)
-    before, after = (
-        Policy(now.office, {request.agent: replace(personnel, powers=powers, lines={})})
-        for powers in (held, held | asked)
-    )
-    return diff(before, after)
+    others = now.windows.get(request.agent, frozenset()) - (asked if request.open else set())
+    widened = replace(personnel, powers=personnel.powers | asked, lines={})
+    after = Policy(now.office, {**now.policy.agents, request.agent: widened})
+    return diff(now.policy, after, windows={request.agent: others})
 
 
 def _entry(args: Ask) -> Any:

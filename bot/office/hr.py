@@ -65,9 +65,10 @@ class Lookup(Arguments):
 @operation("GET", "/hr/personnel")
 def hr_agent_personnel(call: Call, args: Lookup) -> Result:
     """Without `agent`: every agent, the capability catalog, role templates, grantable repos, and
-    your proposals with their verdicts. With it: that agent's personnel file and powers in force."""
+    your proposals with their verdicts and any changes that an approver asks for. With it: that
+    agent's personnel file and powers in force."""
     call = _up_to_date(call)
-    mine = proposals.verdicts(call.bot, call.caller.name)
+    mine = proposals.with_objections(call)
     if args.agent is None:
         agents = [
             {"agent": slug, "name": p.name, "role": p.role, "status": call.now.status(slug)}

@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy import select, update
 
 from bot.forge.types import Comment, Repo
+from bot.office import proposals
 from bot.office.operation import (
     Arguments,
     Body,
@@ -33,7 +34,7 @@ from bot.store import ledger, tables
 from bot.store.tables import Binding, Thread, stamp
 from policy_schema import Power
 from policy_schema.layout import MAIL_REPO
-from policy_schema.powers import holds, targets
+from policy_schema.powers import has, holds, targets
 from policy_schema.problems import listing, show
 
 _MESSAGE = re.compile(r"From `([a-z0-9-]+)`:\n\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
@@ -89,14 +90,20 @@ class Filter(Arguments):
 
 @operation("GET", "/mail")
 def mail_inbox(call: Call, args: Filter) -> Result:
-    """List your open threads, the latest first, up to 100."""
+    """List your open threads, the latest first, up to 100. `proposals` appears while an approver
+    asks for changes to one of yours."""
     me = call.caller.name
     mine = select(Thread).where(
         (Thread.sender == me) | (Thread.recipient == me), Thread.open != args.closed
     )
     with call.bot.store.begin() as session:
         threads = session.scalars(mine.order_by(Thread.at.desc()).limit(100)).all()
-    return {"threads": [_summary(thread, me) for thread in threads]}
+    inbox: Result = {"threads": [_summary(thread, me) for thread in threads]}
+    if has(call.caller.powers, "hr.propose") and (
+        objected := [each for each in proposals.with_objections(call) if each["changes_requested"]]
+    ):
+        inbox["proposals"] = objected
+    return inbox
 
 
 class Which(Arguments):

@@ -3,18 +3,21 @@
 import secrets
 from contextlib import suppress
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.forge import ForgeError
+from bot.forge.review_words import words_of
 from bot.forge.types import Pull
 from bot.office.operation import Call, Result, conflict, invalid
 from bot.reconcile.protection import PROPOSALS
-from bot.review import comment
-from bot.review.examine import main_reading
+from bot.review import approvals, comment
+from bot.review.examine import approvers_reviews, main_reading
 from bot.review.post import review_pulls
 from bot.store import ledger
-from bot.store.tables import Proposal, Reviewed, Step
+from bot.store.tables import Proposal, Reviewed, Step, stamp
+from policy_schema import Office
 from policy_schema.effect import assess
 from policy_schema.layout import personnel_path
 from policy_schema.problems import Problem, listing
@@ -46,7 +49,7 @@ def submit(
     """`call.now` is up to date with main."""
     bot, now, proposer, path = call.bot, call.now, call.caller.name, personnel_path(agent)
     merged = bot.mirror.read_with(now.commit, {path: data}, now.office)
-    assessment = assess(now.policy, main_reading(bot, now), merged, proposer)
+    assessment = assess(now.policy, main_reading(bot, now), merged, proposer, windows=now.windows)
     if blocking := assessment.blocking:
         text = " ".join(_in_words(problem, path) for problem in blocking[:10])
         raise invalid(
@@ -67,6 +70,7 @@ def submit(
                 f"You have {MOST_OPEN} proposals open, for {listing(sorted(mine))}. "
                 "Wait for a human to merge or close one."
             )
+        asked = changes_requested(bot, now.office, pull.number) if pull else []
         branch = (
             pull.head_branch if pull else f"{PROPOSALS}{proposer}/{agent}-{secrets.token_hex(4)}"
         )
@@ -83,7 +87,9 @@ def submit(
             bot.settings.repo, branch, now.anchor.branch, title, body
         )
         with bot.store.begin() as session:
-            session.get_one(Proposal, branch).number = opened.number
+            # A restored forge hands a number out again.
+            session.execute(update(Proposal).filter_by(number=opened.number).values(number=None))
+            session.execute(update(Proposal).filter_by(branch=branch).values(number=opened.number))
             kind, text = (
                 "proposal.updated" if pull else "proposal.opened",
                 f"#{opened.number} {title}: {reason}",
@@ -92,7 +98,8 @@ def submit(
     with suppress(BotError):  # The server's own review follows in any case.
         review_pulls(bot, [opened.number])
     (verdict,) = verdicts(bot, proposer, opened.number)
-    return {**result, **verdict, "url": opened.url, "updated": pull is not None}
+    more = {"url": opened.url, "updated": pull is not None, "changes_requested": asked}
+    return {**result, **verdict, **more}
 
 
 def _in_words(problem: Problem, path: str) -> str:
@@ -133,6 +140,37 @@ def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]
         }
         for proposal, reviewed, step in rows
     ]
+
+
+def with_objections(call: Call) -> list[Result]:
+    """The caller's `verdicts`, each open one with the changes that approvers ask for."""
+    bot, office = call.bot, call.now.office
+    found = verdicts(bot, call.caller.name)
+    for each in found:
+        is_open = each["state"] == "open"
+        each["changes_requested"] = (
+            changes_requested(bot, office, each["number"]) if is_open else []
+        )
+    return found
+
+
+def changes_requested(bot: Bot, office: Office, number: int) -> list[Result]:
+    """Read afresh, in the reviewers' own words: the proposer cannot see the pull request."""
+    try:
+        return [
+            {
+                "by": login,
+                "at": stamp(review.at),
+                **words_of(bot.forge, bot.settings.repo, number, review.id),
+            }
+            for login, review in approvals.objections(
+                approvers_reviews(bot, office, number)
+            ).items()
+        ]
+    except ForgeError as error:
+        if error.status == 404:  # The pull request was deleted.
+            return []
+        raise
 
 
 def as_text(data: bytes) -> str:

@@ -63,11 +63,19 @@ def count(
     statuses: Sequence[Status],
     digests: frozenset[str],
     retargeted: datetime | None,
+    *,
+    widens: bool,
 ) -> Approvals:
     """`approvers` are those in force, lower-cased; `staying` those whom the merge would leave."""
     able = set(approvers) - {pull.author.login.lower()}
-    latest = {r.reviewer.login.lower(): r for r in sorted(reviews, key=lambda review: review.id)}
-    approving = {login: r for login, r in latest.items() if login in able and r.approves}
+    # Nobody's review is needed for their own removal, but a widening cannot ride along on that.
+    asked = able if widens else able & set(staying)
+    verdicts = {login: r for login, r in _latest(reviews).items() if login in able}
+    approving = {
+        login: review
+        for login, review in verdicts.items()
+        if review.approves and review.reviewer.active and not review.reviewer.locked
+    }
     given = {
         login
         for login, review in approving.items()
@@ -76,12 +84,29 @@ def count(
         and digests & _on_show(statuses, review.at)
         and (retargeted is None or review.at > retargeted)
     }
+    objecting = tuple(objections(verdicts.values()))
     return Approvals(
-        needed=min(wanted, len(able & set(staying))),
+        needed=min(wanted, len(asked)),
         given=tuple(sorted(given)),
-        awaited=tuple(sorted((able & set(staying)) - given)),
-        outdated=tuple(sorted(login for login in approving.keys() - given)),
+        awaited=tuple(sorted(asked - given)),
+        outdated=tuple(sorted(approving.keys() - given)),
+        objecting=objecting,
+        held=widens and bool(objecting),
+        leaving=tuple(sorted(asked - set(staying))),
     )
+
+
+def objections(reviews: Iterable[Review]) -> dict[str, Review]:
+    """The requests for changes that stand, by login. A push does not end one, or any push would."""
+    return {
+        login: review
+        for login, review in sorted(_latest(reviews).items())
+        if not review.approves and not review.dismissed
+    }
+
+
+def _latest(reviews: Iterable[Review]) -> dict[str, Review]:
+    return {r.reviewer.login.lower(): r for r in sorted(reviews, key=lambda review: review.id)}
 
 
 def _on_show(statuses: Sequence[Status], moment: datetime) -> set[str | None]:

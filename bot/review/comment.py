@@ -118,10 +118,17 @@ def _risk(diff: Diff) -> str:
 
 def _standing(verdict: Verdict) -> str:
     approvals = verdict.approvals
+    asked = f"{listing(approvals.objecting, most=3)} asked for changes"
+    if approvals.held:
+        return f"Valid, but held: {asked}."
     if approvals.missing:
         noun = "more approving review" if approvals.given else "approving review"
-        return f"Valid; needs {_count(approvals.missing, noun)}."
-    return "Valid and approved." if approvals.needed else "Valid; needs no review."
+        text = f"Valid; needs {_count(approvals.missing, noun)}."
+    else:
+        text = "Valid and approved." if approvals.needed else "Valid; needs no review."
+    return (
+        f"{text} It widens nothing, so is not held, but {asked}." if approvals.objecting else text
+    )
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy import select
 
 from bot.connection import Bot
-from bot.forge.types import Pull, Status, User
+from bot.forge.types import Pull, Review, Status, User
 from bot.review import approvals
 from bot.review.verdict import Approvals, Proposer, Verdict
-from bot.store.in_force import InForce
-from bot.store.tables import Account, Binding, Proposal
-from policy_schema import Office, Reading
+from bot.store.in_force import InForce, powers_of
+from bot.store.tables import Account, ApprovalRequest, Binding, Proposal
+from policy_schema import Office, Power, Reading
 from policy_schema.effect import Assessment, assess
 from policy_schema.layout import slug_of
+from policy_schema.policy import Windows
 from policy_schema.powers import has
 from policy_schema.problems import listing
 
@@ -24,7 +26,8 @@ def examine(bot: Bot, now: InForce, pull: Pull, tree: str, statuses: Sequence[St
     proposer = verdict.proposer
     agent = proposer.name if proposer.is_agent else None
     merged = bot.mirror.read(tree, now.office)
-    assessment = assess(now.policy, main_reading(bot, now), merged, agent)
+    windows = _windows_at(bot, pull.merged_at) if pull.merged_at else now.windows
+    assessment = assess(now.policy, main_reading(bot, now), merged, agent, windows=windows)
     paths = bot.mirror.changed_paths(bot.mirror.commit(now.commit).tree, tree)
     refusals = list(_as_proposal(now, agent, paths)) if agent else []
     refusals += misplaced(assessment.target.office, bot.settings.repo, now.office)
@@ -62,14 +65,25 @@ def main_reading(bot: Bot, now: InForce) -> Reading:
 def proposer_of(bot: Bot, pull: Pull) -> Proposer:
     """Decided by the bot's own records, never by what a pull request says of itself."""
     with bot.store.begin() as session:
-        if agent := session.scalar(select(Account.agent).where(Account.user_id == pull.author.id)):
-            return Proposer(agent, True, pull.title)
-        proposal = session.scalar(select(Proposal).where(Proposal.number == pull.number))
-        if proposal is None and pull.author.id == bot.forge.me.id:
-            proposal = session.get(Proposal, pull.head_branch)
-    if proposal:
+        account = session.scalar(select(Account).where(Account.user_id == pull.author.id))
+        if account and _is(pull.author, account.user_id, account.created):
+            return Proposer(account.agent, True, pull.title)
+        numbered = select(Proposal).where(Proposal.number == pull.number)
+        proposal = session.get(Proposal, pull.head_branch) or session.scalar(numbered)
+    # A restored forge hands a number out again, to anyone's pull request.
+    if proposal and (pull.author.id == bot.forge.me.id or _opened_as(proposal, pull)):
         return Proposer(proposal.proposer, True, proposal.reason)
     return Proposer(pull.author.login, False, pull.title)
+
+
+def _opened_as(proposal: Proposal, pull: Pull) -> bool:
+    """It holds also if the bot has had another account since."""
+    return (proposal.number, proposal.branch) == (pull.number, pull.head_branch)
+
+
+def _is(user: User, forge_id: int | None, created: int | None) -> bool:
+    """A restored forge hands an id out again, to an account that was made at another time."""
+    return user.id == forge_id and created in (None, user.created)
 
 
 def is_among(bot: Bot, logins: Sequence[str], user: User) -> bool:
@@ -80,11 +94,11 @@ def _listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
     """A role stays with its account through a rename, and not with a login that changes hands."""
     with bot.store.begin() as session:
         people = session.scalars(select(Binding).filter_by(kind="person"))
-        bound = {person.name: person.forge_id for person in people}
+        bound = {person.name: _is(user, person.forge_id, person.created) for person in people}
     own, listed = user.login.lower(), _lowered(logins)
-    if own in listed and bound.get(own, user.id) == user.id:
+    if own in listed and bound.get(own, True):
         return own
-    return min((login for login in listed if bound.get(login) == user.id), default=None)
+    return min((login for login in listed if bound.get(login)), default=None)
 
 
 def misplaced(office: Office, repo: str, was: Office | None = None) -> list[str]:
@@ -121,15 +135,15 @@ def _approvals(
     statuses: Sequence[Status],
     digests: frozenset[str],
 ) -> Approvals:
-    wanted = approvals.required(now.office, assessment.effect)
-    if not wanted:
+    wanted, widens = approvals.required(now.office, assessment.effect), assessment.effect.widens
+    if pull.merged_at and not wanted and not widens:
+        # No review could stop it, and a revocation is waiting.
         return Approvals()
     repo = bot.settings.repo
     reviews = [
-        replace(review, reviewer=replace(review.reviewer, login=login))
-        for review in bot.forge.reviews(repo, pull.number)
-        if (pull.merged_at is None or review.at <= pull.merged_at)
-        and (login := _listed_as(bot, now.office.approvers, review.reviewer))
+        review
+        for review in approvers_reviews(bot, now.office, pull.number)
+        if pull.merged_at is None or review.at <= pull.merged_at
     ]
     author = _listed_as(bot, now.office.approvers, pull.author) or pull.author.login
     return approvals.count(
@@ -141,7 +155,27 @@ def _approvals(
         statuses,
         digests,
         bot.forge.retargeted_at(repo, pull.number) if reviews else None,
+        widens=widens,
     )
+
+
+def approvers_reviews(bot: Bot, office: Office, number: int) -> list[Review]:
+    """Each under the login by which office.yaml knows its reviewer."""
+    return [
+        replace(review, reviewer=replace(review.reviewer, login=login))
+        for review in bot.forge.reviews(bot.settings.repo, number)
+        if (login := _listed_as(bot, office.approvers, review.reviewer))
+    ]
+
+
+def _windows_at(bot: Bot, moment: datetime) -> Windows:
+    """A merge is rated as things stood when it was made, however much later it is judged."""
+    windows: dict[str, frozenset[Power]] = {}
+    then = (ApprovalRequest.decided_at <= moment) & (ApprovalRequest.ends_at > moment)
+    with bot.store.begin() as session:
+        for window in session.scalars(select(ApprovalRequest).where(then)):
+            windows[window.agent] = windows.get(window.agent, frozenset()) | powers_of(window)
+    return windows
 
 
 def _lowered(logins: Sequence[str]) -> set[str]:

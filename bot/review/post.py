@@ -37,7 +37,13 @@ def review_pulls(bot: Bot, numbers: Collection[int] | None = None) -> list[Verdi
                 numbers = session.scalars(select(Reviewed.number).where(closed)).all()
         else:
             pulls = []
-        pulls += filter(None, (bot.forge.pull(repo, number) for number in sorted(numbers)))
+        for number in sorted(numbers):
+            if pull := bot.forge.pull(repo, number):
+                pulls.append(pull)
+            else:
+                # Deleted on the forge. Should it turn up after all, its review opens it again.
+                with bot.store.begin() as session:
+                    session.execute(update(Reviewed).filter_by(number=number).values(open=False))
         verdicts, failures = [], []
         for pull in pulls:
             try:

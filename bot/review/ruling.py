@@ -9,6 +9,7 @@ from bot.review import approvals
 from bot.review.examine import examine, is_among
 from bot.store.in_force import InForce
 from policy_schema import Policy
+from policy_schema.problems import listing
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def judge(bot: Bot, now: InForce, pull: Pull, tree: str) -> Approved | str:
         return "it is not valid"
     if approvals.digest_in(statuses[-1]) not in verdict.digests:
         return "its effect is not the one that policybot's review showed"
+    if verdict.approvals.held:
+        return f"{listing(verdict.approvals.objecting)} had asked for changes"
     if missing := verdict.approvals.missing:
         return f"it lacked {missing} approving review{'s' * (missing > 1)}"
     return Approved(verdict.assessment.target, verdict.approvals.given)

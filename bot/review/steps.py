@@ -1,27 +1,32 @@
 """Puts a judged step in force: its policy, its ledger events, its origins and its chore."""
 
+from typing import Any
+
 from sqlalchemy import delete, insert, update
 from sqlalchemy.orm import Session
 
 from bot.reconcile.wanted import EVERYTHING, Scope, Wanted, touched
+from bot.review.waited import Item, Waited, gained, item_of
 from bot.store import in_force, ledger
 from bot.store.endings import close_window, end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Origin, Proposal, Reviewed, Step
-from policy_schema import Policy
-from policy_schema.diff import diff
-from policy_schema.powers import effective, forge_grants, holds
+from policy_schema import CATALOG, Policy
+from policy_schema.diff import Change, diff
+from policy_schema.powers import forge_grants
 
 
-def record(session: Session, now: InForce | None, step: Step, policy: Policy) -> None:
+def record(
+    session: Session, now: InForce | None, step: Step, policy: Policy, waited: Waited | None = None
+) -> None:
     """Put `policy` in force, with its ledger events, its new powers' origins and its chore."""
     step.policy, step.settled = in_force.pack(policy), step.pull is None
     session.add(step)
     session.flush()
     before = now.policy if now else Policy(policy.office, {})
     actor = step.merged_by or ledger.BOT
-    source = f"#{step.pull}" if step.pull else step.commit[:7]
-    facts = {
+    source = name_of(step)
+    facts: dict[str, Any] = {
         "commit": step.commit,
         "pull": step.pull,
         "proposer": step.proposer,
@@ -34,30 +39,24 @@ def record(session: Session, now: InForce | None, step: Step, policy: Policy) ->
         ledger.record(
             session, "policy.approved", f"{source} is in force", actor=actor, agent=None, **facts
         )
+    waited = waited or {}
+
+    def note(kind: str, text: str, since: Step | None, **more: Any) -> None:
+        """What waited on main is credited to the step that brought it there."""
+        where = f"{source}; waited on main since {name_of(since)}" if since else source
+        credit = {"proposer": since.proposer, "waited_since": name_of(since)} if since else {}
+        ledger.record(session, kind, f"{text} ({where})", actor=actor, **more, **facts | credit)
+
     effect = diff(before, policy)
-    for office_change in effect.office_changes:
-        ledger.record(
-            session,
-            "office.changed",
-            f"{office_change.field} {office_change.text} ({source})",
-            actor=actor,
-            field=office_change.field,
-            agent=None,
-            **facts,
-        )
+    for edit in effect.office_changes:
+        since = waited.get(Item("", edit.field))
+        note("office.changed", f"{edit.field} {edit.text}", since, field=edit.field, agent=None)
     for change in effect.changes:
         kind = "power.granted" if change.direction == "widens" else "power.revoked"
-        text = f"{change.agent}: {change.text} ({source})"
-        ledger.record(
-            session,
-            kind,
-            text,
-            agent=change.agent,
-            actor=actor,
-            capability=change.capability,
-            **facts,
-        )
-    if not step.unapproved and (origins := _origins(before, policy, step)):
+        for text, since in _by_origin(change, waited):
+            about = {"agent": change.agent, "capability": change.capability}
+            note(kind, f"{change.agent}: {text}", since, **about)
+    if not step.unapproved and (origins := _origins(before, policy, step, waited)):
         session.execute(insert(Origin), origins)
     scope = EVERYTHING
     if now:
@@ -85,15 +84,32 @@ def _close_unlisted(session: Session, policy: Policy) -> Scope:
     return scope
 
 
-def _origins(before: Policy, after: Policy, step: Step) -> list[dict[str, object]]:
-    rows: list[dict[str, object]] = []
-    for agent, personnel in after.agents.items():
-        was = before.agents.get(agent)
-        if was != personnel or before.office.repos != after.office.repos:
-            had = effective(was, before.office) if was else frozenset()
-            gained = (p for p in effective(personnel, after.office) if not holds(had, p))
-            rows += [{"agent": agent, "step_id": step.id, **power._asdict()} for power in gained]
-    return rows
+def name_of(step: Step) -> str:
+    return f"#{step.pull}" if step.pull else step.commit[:7]
+
+
+def _by_origin(change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
+    """One change can unite targets that different people proposed."""
+    groups: dict[Step | None, list[str]] = {}
+    for target in change.targets:
+        groups.setdefault(waited.get(item_of(change, target)), []).append(target)
+    if len(groups) == 1:
+        return [(change.text, next(iter(groups)))]
+    sentence = CATALOG[change.capability].sentence
+    return [(f"can now {sentence(targets)}", since) for since, targets in groups.items()]
+
+
+def _origins(before: Policy, after: Policy, step: Step, waited: Waited) -> list[dict[str, object]]:
+    return [
+        {
+            "agent": item.agent,
+            "capability": item.name,
+            "target": item.target,
+            "step_id": step.id,
+            "waited_since": waited[item].id if item in waited else None,
+        }
+        for item in gained(before, after)
+    ]
 
 
 def forget_pulls(session: Session) -> None:

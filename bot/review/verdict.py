@@ -24,6 +24,11 @@ class Approvals:
     awaited: tuple[str, ...] = ()
     # Approvers who approved an earlier commit or another effect.
     outdated: tuple[str, ...] = ()
+    # Approvers whose latest verdict asks for changes, and whether that holds the pull request.
+    objecting: tuple[str, ...] = ()
+    held: bool = False
+    # Approvers whom it removes, and who need not review a removal that comes alone.
+    leaving: tuple[str, ...] = ()
 
     @property
     def missing(self) -> int:
@@ -68,7 +73,9 @@ class Verdict:
 
     @property
     def state(self) -> State:
-        return "failure" if not self.valid else "pending" if self.approvals.missing else "success"
+        if not self.valid:
+            return "failure"
+        return "pending" if self.approvals.missing or self.approvals.held else "success"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.review.steps import name_of
 from bot.store import in_force
 from bot.store.in_force import InForce
 from bot.store.tables import Origin, Step, stamp
@@ -35,6 +36,9 @@ class Holding:
     approved_at: str | None = None
     # For a power from a window.
     until: str | None = None
+    # For a power that reached main before its approval: the pull request ("#12") or the commit
+    # that brought it. `proposed_by` is then that pull request's proposer, or None for a push.
+    waited_since: str | None = None
 
 
 def who_can(bot: Bot, what: str, revision: str | None = None) -> list[Holding]:
@@ -84,8 +88,9 @@ def holdings(
         held = Holding(agent, *power)
         if holds(standing, power):
             # A power that was narrowed since stands on the approval of the wider one.
-            step = next(
-                (s for o, s in origins if covers(Power(o.capability, o.target), power)), None
+            origin, step = next(
+                ((o, s) for o, s in origins if covers(Power(o.capability, o.target), power)),
+                (None, None),
             )
             held = replace(
                 held, file=personnel_path(agent), line=personnel.lines.get(line_key(power))
@@ -100,6 +105,9 @@ def holdings(
                     reviewed_by=tuple(step.reviewers),
                     approved_at=stamp(step.at),
                 )
+            if origin and origin.waited_since:
+                since = session.get_one(Step, origin.waited_since)
+                held = replace(held, proposed_by=since.proposer, waited_since=name_of(since))
         elif giving := [w for w in windows if holds(in_force.powers_of(w), power)]:
             window = giving[-1]
             held = replace(

@@ -1,9 +1,9 @@
 """The built-in capabilities, each defined once. CONTRIBUTING.md says how to add one."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from policy_schema.catalog.capability import Capability
+from policy_schema.catalog.capability import Capability, Risk
+from policy_schema.catalog.commands import command_warnings
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
 from policy_schema.catalog.profiles import BASIC
@@ -14,11 +14,16 @@ _EDIT_VAULT = "Edit(/{vault}/**)"
 _DOWNLOADERS = ("Bash(curl *)", "Bash(wget *)")
 _WRITE_SCOPE = "write:repository"
 _GIT_IS_A_SHELL = "git can run any program, so this is a full shell."
-_RUNS_CODE = re.compile(
-    r"(ba|da|z|k|fi)?sh|python[0-9.]*|pip[0-9.]*|pipx|pytest|uvx?|poetry|tox|node|npm|npx|yarn|pnpm"
-    r"|bunx?|deno|ruby|gem|bundle|perl|php|lua|java|mvn|gradle|go|cargo|dotnet|make|docker|git"
-    r"|env|xargs|find|g?awk|sed|sort|split|tar|rg|ssh"
+_WRITE_STAKES = (
+    "Where it can write, it can push to, merge into, force-push and delete any branch without a "
+    "rule, people's included; move and delete tags; edit and delete releases and wiki pages; edit "
+    "or close people's pull requests and rewrite their comments.",
+    "It can post any commit status there, and push workflow files, which run with no approval.",
+    "If it pushes to a person's approved branch that is set to merge when checks succeed, its "
+    "commit can reach main with no further human act.",
 )
+# In US dollars: the most that an override can be and still be of low, or of medium, risk.
+_SMALL_SUM, _LARGE_SUM = 25, 250
 
 
 def _parent_wildcards(host: str) -> Iterator[str]:
@@ -39,14 +44,14 @@ def _commands(commands: Sequence[str]) -> str:
 
 
 def _host_warnings(host: str) -> Iterator[str]:
-    yield "curl and wget become usable, for uploads too; nothing inspects what is sent."
+    yield "It can send data out in any address that it fetches; nothing inspects what is sent."
     if host.startswith("*"):
         yield f"Whoever controls any name under {host} can receive its data."
 
 
-def _command_warnings(command: str) -> Iterator[str]:
-    if _RUNS_CODE.fullmatch(command.split(" ")[0].rpartition("/")[2]):
-        yield "Its shell profile has a command that can run any code."
+def _sum_risk(usd: str) -> Risk:
+    dollars = 0 if usd == ANYONE else float(usd)
+    return "high" if dollars > _LARGE_SUM else "medium" if dollars > _SMALL_SUM else "low"
 
 
 _BUILT_INS = (
@@ -87,7 +92,10 @@ _BUILT_INS = (
     ),
     Capability(
         name="forge.read",
-        doc="Clone the listed repos and see their pull requests.",
+        doc=(
+            "Clone the listed repos and see their pull requests. Its forge token can also open "
+            "issues and comment there."
+        ),
         sentence=lambda repos: f"clone and read {listing(repos)}",
         risk=lambda _: "medium",
         warnings=lambda _: (_GIT_IS_A_SHELL,),
@@ -103,10 +111,14 @@ _BUILT_INS = (
         doc=(
             "Push branches to the listed repos and open pull requests. `via` is optional. The deny "
             "rules catch only common spellings of a push to main; branch protection stops the rest."
+            f" This is the forge's write access, which gives more. {' '.join(_WRITE_STAKES)}"
         ),
-        sentence=lambda repos: f"push branches and open pull requests on {listing(repos)}",
+        sentence=lambda repos: (
+            f"push branches and tags, publish releases and open pull requests on {listing(repos)}"
+        ),
         risk=lambda _: "medium",
-        limit="cannot merge",
+        limit="cannot push to, approve or merge into a protected branch",
+        stakes=_WRITE_STAKES,
         warnings=lambda _: (
             _GIT_IS_A_SHELL,
             "Only branch protection keeps it from pushing to main; the deny rules do not.",
@@ -158,7 +170,7 @@ _BUILT_INS = (
         doc="Run the commands of a shell profile. The bare name means `basic`.",
         sentence=lambda commands: f"run {_commands(commands)}",
         risk=lambda _: "medium",
-        warnings=_command_warnings,
+        warnings=command_warnings,
         parameters=Profile(),
         allow=("Bash({target} *)",),
         runs_commands=True,
@@ -166,8 +178,13 @@ _BUILT_INS = (
     ),
     Capability(
         name="budget.override",
-        doc="Keep running past a `hard_stop` budget. Only an approved window can grant it.",
+        doc=(
+            "Keep running past a `hard_stop` budget. Only an approved window can grant it. Its "
+            f"risk is medium above ${_SMALL_SUM} and high above ${_LARGE_SUM}, counting the "
+            "agent's open overrides."
+        ),
         sentence=lambda sums: f"spend {listing(f'${usd}' for usd in sums)} past its daily budget",
+        risk=_sum_risk,
         parameters=Amount(),
         window_only=True,
     ),

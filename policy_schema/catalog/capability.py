@@ -22,6 +22,8 @@ class Capability:
     # sentence leaves unsaid.
     limit: str = ""
     warnings: Callable[[str], Iterable[str]] = lambda target: ()
+    # Unlike `warnings`, these come again with each new target: they say what is at stake there.
+    stakes: tuple[str, ...] = ()
     parameters: Parameters = field(default_factory=Parameters)
     window_only: bool = False
 

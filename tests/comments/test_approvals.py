@@ -25,11 +25,11 @@ def status(second, digest="aa", number=7, creator=BOT, context=STATUS, text="Val
     return Status(second, creator, context, "pending", description, at(second))
 
 
-def count(*reviews, shown=((10, "aa"),), wanted=1, staying=EVERYONE, retargeted=None):
+def count(*reviews, shown=((10, "aa"),), wanted=1, staying=EVERYONE, retargeted=None, widens=False):
     statuses = [status(*each) for each in shown]
     moved = retargeted and at(retargeted)
     return approvals.count(
-        PULL, wanted, EVERYONE, staying, reviews, statuses, frozenset({"aa"}), moved
+        PULL, wanted, EVERYONE, staying, reviews, statuses, frozenset({"aa"}), moved, widens=widens
     )
 
 
@@ -79,3 +79,24 @@ def test_only_the_bots_own_status_for_this_pull_request_is_believed():
     others = [status(2, creator=3), status(3, number=8), status(4, context="ci")]
     assert approvals.own_statuses([own, *others], BOT, 7) == [own]
     assert approvals.digest_in(own) == "aa"
+
+
+def test_a_widening_needs_the_review_of_an_approver_whom_it_removes():
+    counted = count(wanted=1, staying={"bob"}, widens=True)
+    assert (counted.missing, counted.awaited) == (1, ("alice", "dana"))
+    assert count(review(11), staying={"bob"}, widens=True).missing == 0
+
+
+@pytest.mark.parametrize(
+    ("reviews", "held"),
+    [
+        pytest.param([review(11, approves=False), review(12, "dana")], True, id="beside a yes"),
+        pytest.param([review(5, approves=False, commit="earlier")], True, id="before a push"),
+        pytest.param([review(11, approves=False), review(12)], False, id="approved since"),
+        pytest.param([review(11, approves=False, dismissed=True)], False, id="dismissed"),
+        pytest.param([review(11, "carol", approves=False)], False, id="no approver's"),
+    ],
+)
+def test_a_request_for_changes_holds_a_widening_and_never_a_narrowing(reviews, held):
+    assert count(*reviews, wanted=0, widens=True).held == held
+    assert not count(*reviews, wanted=0).held

@@ -9,6 +9,7 @@ from policy_schema.diff import diff
 from tests.core.samples import HEAD, OFFICE_YAML, listing, office_with, read
 
 READ, WRITE = "forge.read: {repos: [billing]}", "forge.write: {repos: [billing]}"
+LIMIT = "cannot push to, approve or merge into a protected branch"
 EGRESS = "net.egress: [a.example.org]"
 
 
@@ -55,7 +56,7 @@ def test_other_words_for_the_same_powers_are_no_change(before, after):
 @pytest.mark.parametrize(
     ("before", "after", "direction", "risk", "text"),
     [
-        (READ, WRITE, "widens", "medium", "on Billing (was read); cannot merge"),
+        (READ, WRITE, "widens", "medium", f"on Billing (was read); {LIMIT}"),
         (WRITE, READ, "narrows", "low", "on Billing (keeps read)"),
         (EGRESS, 'net.egress: ["*.example.org"]', "widens", "high", "(was only a.example.org)"),
         ('net.egress: ["*.example.org"]', EGRESS, "narrows", "low", "except a.example.org"),

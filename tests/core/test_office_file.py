@@ -31,7 +31,7 @@ def bundle(includes, name="x"):
         ("forge_url: http://a.example:port", "bad-url"),
         ("repos: [handbook, Policy]", "reserved-repo"),
         ("repos: [handbook, office-mail]", "reserved-repo"),
-        ("repos: [handbook, vault-ada]", "reserved-repo"),
+        ("policy_repo: vault-ada", "reserved-repo"),
         ("policy_repo: office-mail", "reserved-repo"),
         ("repos: [acme/handbook]", "bad-repo"),
         ("repos: [handbook, HANDBOOK]", "duplicate-item"),

@@ -1,0 +1,104 @@
+"""Finds the step that brought each waiting change to main, so that its proposer is credited.
+
+An approval also approves all that waits. Main's steps are walked back for as long as they hold a
+change, and the earliest of that run brought it. Only the database and the mirror are read.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from bot.connection import Bot
+from bot.store.in_force import InForce
+from bot.store.tables import Step
+from policy_schema import CATALOG, Policy, Power
+from policy_schema.diff import Change, diff
+from policy_schema.layout import OFFICE_FILE, personnel_path
+from policy_schema.powers import effective, holds
+
+_PAGE = 200
+
+
+class Item(NamedTuple):
+    """A power gained, a setting of an agent or, with no agent, a field of office.yaml."""
+
+    agent: str
+    name: str
+    target: str = ""
+
+
+Waited = Mapping[Item, Step]
+
+
+def item_of(change: Change, target: str) -> Item:
+    return Item(change.agent, change.capability, target if change.capability in CATALOG else "")
+
+
+def gained(before: Policy, after: Policy) -> Iterator[Item]:
+    for agent, personnel in after.agents.items():
+        was = before.agents.get(agent)
+        if was != personnel or before.office.repos != after.office.repos:
+            had = effective(was, before.office) if was else frozenset()
+            now = effective(personnel, after.office)
+            yield from (Item(agent, *power) for power in now if not holds(had, power))
+
+
+def brought(bot: Bot, now: InForce | None, approved: Policy) -> Waited:
+    """For each part of `approved` that is waiting on main, the unapproved step that brought it."""
+    if now is None:
+        return {}
+    mirror, values = bot.mirror, _values(now.policy, approved)
+    present, found = {*gained(now.policy, approved), *values}, dict[Item, Step]()
+    # What the tree last read says nothing about, because it cannot be parsed.
+    unread: set[Item] = set()
+    last = None
+    for step in _steps_back(bot, now) if present else ():
+        if not present or not mirror.has(step.commit):
+            break
+        tree, agents = mirror.commit(step.commit).tree, {item.agent for item in present} - {""}
+        files = {OFFICE_FILE, *map(personnel_path, agents)}
+        if last is None or not files.isdisjoint(mirror.changed_paths(last, tree)):
+            reading = mirror.read(tree, now.office)
+            parts = {a: p for a in agents if (p := reading.agents.get(a) or reading.invalid.get(a))}
+            main = Policy(reading.office or now.office, parts)
+            broken = (reading.invalid.keys() - parts.keys()) | (set() if reading.office else {""})
+            unread = {item for item in present if item.agent in broken}
+            there = _values(now.policy, main)
+            present = unread | {item for item in present if _holds(main, item, there, values)}
+        last = tree
+        if step.unapproved:
+            found |= dict.fromkeys(present - unread, step)
+    return found
+
+
+def _values(before: Policy, after: Policy) -> dict[Item, object]:
+    """The new value of each setting and field that differs."""
+    staying = {agent: p for agent in after.agents if (p := before.agents.get(agent))}
+    effect = diff(Policy(before.office, staying), after)
+    settings = (change for change in effect.changes if change.capability not in CATALOG)
+    return {
+        **{item_of(change, ""): change.exact for change in settings},
+        **{Item("", change.field): change.new for change in effect.office_changes},
+    }
+
+
+def _holds(
+    main: Policy, item: Item, there: Mapping[Item, object], values: Mapping[Item, object]
+) -> bool:
+    if item in values:
+        return there.get(item) == values[item]
+    personnel = main.agents.get(item.agent)
+    return personnel is not None and holds(effective(personnel, main.office), Power(*item[1:]))
+
+
+def _steps_back(bot: Bot, now: InForce) -> Iterator[Step]:
+    latest = now.step
+    while True:
+        with bot.store.begin() as session:
+            query = select(Step).where(Step.id <= latest).order_by(Step.id.desc()).limit(_PAGE)
+            steps = session.scalars(query).all()
+        yield from steps
+        if len(steps) < _PAGE:
+            return
+        latest = steps[-1].id - 1
