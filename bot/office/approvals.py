@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
 
 from bot.office.operation import (
     Arguments,
@@ -23,7 +24,7 @@ from bot.office.operation import (
 from bot.office.tokens import DECIDE
 from bot.reconcile.wanted import Scope
 from bot.review import comment
-from bot.service.windows import leave_chore
+from bot.service.windows import follow_now, leave_chore
 from bot.store import ledger, tables
 from bot.store.endings import close_window
 from bot.store.in_force import InForce, powers_of
@@ -153,9 +154,7 @@ def approval_decide(call: Call, args: Decision) -> Result:
             held = ", ".join(" ".join(filter(None, power)) for power in request.powers)
             text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
             ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
-            leave_chore(session, request)
-            # Also without a repo: a chore has the open pull requests rated again.
-            session.add(Chore(scope=Scope().as_json()))
+            _leave_chores(session, request)
     return describe(call.now, request)
 
 
@@ -165,13 +164,26 @@ class One(Arguments):
 
 @operation("POST", "/approvals/{id}/close", DECIDE)
 def window_close(call: Call, args: One) -> Result:
-    """End an open window before its time."""
+    """End an open window before its time, and take back what it gave on the forge. If `failed` is
+    true, the agent still holds some of that; `findings` says why, and the server keeps trying."""
     with call.bot.store.begin() as session:
         window = session.get(ApprovalRequest, args.id)
         if window is None or not close_window(session, window, "a lead ended it", call.caller.name):
             raise not_found(f"There is no open window {args.id}.")
-        leave_chore(session, window)
-    return describe(call.now, window)
+        _leave_chores(session, window)
+    outcome = follow_now(call.bot, window)
+    return {
+        **describe(call.bot.in_force(), window),
+        "failed": outcome.failed,
+        "actions": [action.as_json() for action in outcome.done],
+        "findings": [vars(finding) for finding in outcome.findings],
+    }
+
+
+def _leave_chores(session: Session, window: ApprovalRequest) -> None:
+    leave_chore(session, window)
+    # Also for a window without a repo: any chore has the open pull requests rated again.
+    session.add(Chore(scope=Scope().as_json()))
 
 
 def describe(now: InForce, request: ApprovalRequest) -> Result:

@@ -1,6 +1,5 @@
 """Requests for changes, open windows, the waiver and an upgrade, on one office."""
 
-
 import pytest
 
 from bot.office import approvals, hr, mail
@@ -195,6 +194,25 @@ def test_the_approval_of_an_account_that_was_since_shut_does_not_count(office, g
         fields = {"login_name": dana.login, "active": active, "prohibit_login": locked}
         office.admin.call("PATCH", f"/admin/users/{dana.login}", json=fields)
         assert look(office, number) == state
+
+
+def test_ending_a_window_says_whether_the_forge_followed(firm):
+    office, asker = firm, firm.slug("asker")
+    first, second = (window(office, "asker", reads(repo)) for repo in ("billing", "vault-tools"))
+    sync.reconcile(office.bot)
+
+    ended = end(office, first)
+    assert (ended["open"], ended["failed"], len(ended["actions"])) == (False, False, 1)
+    assert office.grant(asker, "billing") is None
+
+    refused = office.connect(POLICYBOT_FORGE_TOKEN=office.carol.token)
+    lead = Call(refused, refused.in_force(), Caller("alice", False, frozenset()))
+    ended = approvals.window_close.run(lead, approvals.One(id=second["id"]))
+    assert (ended["open"], ended["failed"]) == (False, True)
+    assert ended["findings"][0]["kind"] == "failed"
+    assert office.grant(asker, "vault-tools") == "read"
+    sync.reconcile(office.bot)
+    assert office.grant(asker, "vault-tools") is None
 
 
 @pytest.mark.parametrize("merged_before", [True, False])
