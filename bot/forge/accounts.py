@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from bot.forge import versions
 from bot.forge.transport import route
 
 if TYPE_CHECKING:
@@ -26,4 +27,6 @@ def _sign_in_name(account: dict[str, Any]) -> dict[str, Any]:
 
 def tokens_of(forge: "ForgeReader", login: str) -> tuple[str, dict[str, Any]]:
     """The path of an account's tokens, and the options that a request to it needs."""
+    if versions.has_admin_token_routes(forge.version):
+        return route("admin", "users", login, "tokens"), {}
     return route("users", login, "tokens"), {"basic_as": forge.me.login}

@@ -1,74 +1,58 @@
 """`doctor`: checks the set-up from end to end. Each finding comes with its fix."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import httpx
 from sqlalchemy import select
 
-from bot.connection import Bot
+from bot.connection import TOKEN_SCOPES, Bot
 from bot.errors import BotError
 from bot.forge.reader import in_repo
 from bot.forge.transport import route
 from bot.reconcile.wanted import Scope
-from bot.service import probes
+from bot.service import checks, probes
+from bot.service.checks import Check, Checks
 from bot.service.sync import survey
 from bot.service.waiting import waiting_notice
-from bot.store.tables import Account, Delivery
-from policy_schema.problems import listing
-
-SCOPES = ("write:admin", "write:issue", "write:organization", "write:repository", "write:user")
-TESTED_GITEA = "1.25"
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "warning", "problem"]
-    text: str
-    fix: str = ""
-
-
-Checks = Iterator[Check]
+from bot.store.tables import Delivery
+from policy_schema.problems import listing, printable
 
 
 def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
     """Raises if the forge cannot be reached at all; after that, a failure stops one check."""
-    yield _forge(bot)
+    yield (version := checks.version(bot.forge))
     _ = bot.forge.me
-    checks: dict[str, Callable[[], Checks]] = {
-        "token": lambda: _token(bot),
+    yield from _attempt("token", lambda: _token(bot))
+    obstacles = list(_attempt("forge", lambda: checks.obstacles(bot)))
+    yield from obstacles
+    if obstacles or version.status == "problem":
+        fix = "Mend that, and run doctor again."
+        yield Check("forge", "warning", "the other checks wait for the problem above", fix)
+        return
+    rest: dict[str, Callable[[], Checks]] = {
+        "forge": lambda: checks.two_factor(bot),
         "policy": lambda: _policy(bot),
         "webhook": lambda: _webhook(bot, patience),
         "teams": lambda: _teams(bot),
-        "server": lambda: _server_settings(bot) if trials else iter(()),
+        "server": lambda: _trials(bot) if trials else iter(()),
+        "health": lambda: _health(bot),
     }
-    for name, check in checks.items():
-        try:
-            yield from check()
-        except BotError as error:
-            yield Check(
-                name,
-                "problem",
-                f"could not be checked: {error}",
-                "Mend that, and run doctor again.",
-            )
+    seen = set()
+    for name, examine_one in rest.items():
+        for check in _attempt(name, examine_one):
+            if check not in seen:
+                seen.add(check)
+                yield check
 
 
-def _forge(bot: Bot) -> Check:
-    version = bot.forge.version
-    if bot.forge.flavour == "forgejo":
-        text = f"Forgejo {version}; policybot is checked against Forgejo's API description only"
-        return Check(
-            "forge", "warning", text, "Try it on a test org first, with `serve --observe`."
-        )
-    if version.startswith(f"{TESTED_GITEA}."):
-        return Check("forge", "ok", f"Gitea {version}")
-    text = f"Gitea {version}; policybot is tested on {TESTED_GITEA}"
-    return Check("forge", "warning", text, f"Upgrade if it is older than {TESTED_GITEA}.")
+def _attempt(name: str, examine_one: Callable[[], Checks]) -> Checks:
+    try:
+        yield from examine_one()
+    except BotError as error:
+        text = f"could not be checked: {error}"
+        yield Check(name, "problem", text, "Mend that, and run doctor again.")
 
 
 def _token(bot: Bot) -> Checks:
@@ -80,12 +64,12 @@ def _token(bot: Bot) -> Checks:
     listed = bot.forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
     own = [token for token in listed if bot.settings.token.endswith(token["token_last_eight"])]
     scopes = {scope for token in own for scope in token["scopes"]}
-    if missing := [] if "all" in scopes else [scope for scope in SCOPES if scope not in scopes]:
+    if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
         yield Check(
             "token",
             "problem",
             f"it lacks {listing(missing)}",
-            f"Make a token with {listing(SCOPES)}.",
+            f"Make a token with {listing(TOKEN_SCOPES)}.",
         )
     elif "public-only" in scopes:
         yield Check(
@@ -119,9 +103,14 @@ def _policy(bot: Bot) -> Checks:
 
 
 def _webhook(bot: Bot, patience: float) -> Checks:
+    if off := checks.webhooks_off(bot):
+        yield off
+        return
     repo, url = bot.settings.repo, bot.settings.public_url
+    # Forgejo has no event for statuses.
+    wanted = {"push", "pull_request"} | ({"status"} if bot.forge.flavour == "gitea" else set())
     hook = next((h for h in bot.forge.hooks(repo) if h.url == f"{url}/webhook" and h.active), None)
-    if hook is None or not {"push", "pull_request", "status"} <= hook.events:
+    if hook is None or not wanted <= hook.events:
         yield Check(
             "webhook",
             "problem",
@@ -144,7 +133,7 @@ def _webhook(bot: Bot, patience: float) -> Checks:
             f"add {urlsplit(url).hostname} to ALLOWED_HOST_LIST under [webhook] in the "
             "forge's app.ini"
         )
-        if _answers(url):
+        if _health_problems(url) is not None:
             yield Check(
                 "webhook",
                 "problem",
@@ -165,37 +154,62 @@ def _deliveries(bot: Bot) -> set[tuple[str, object]]:
         return {(row.result, row.at) for row in session.scalars(select(Delivery))}
 
 
-def _answers(url: str) -> bool:
+def _health(bot: Bot) -> Checks:
+    """The server may hold another token than this command does, so only it can say."""
+    url = bot.settings.public_url
+    problems = _health_problems(url)
+    if problems is None:
+        text = f"{url}/healthz does not answer, so policybot may not be running"
+        fix = "Start `policybot serve`, and check POLICYBOT_URL from this machine."
+        # With webhooks on, the test delivery has shown whether a server is there.
+        yield Check("health", "problem" if checks.webhooks_off(bot) else "warning", text, fix)
+    elif not problems:
+        yield Check("health", "ok", f"the server at {url} reports no problem")
+    for problem in problems or ():
+        text = f"the server at {url} cannot work: {printable(problem)}"
+        yield Check("health", "problem", text, "Mend that where the server runs; its log has more.")
+
+
+def _health_problems(url: str) -> list[str] | None:
+    """What the server says is wrong with it, or None if no policybot answers."""
     try:
-        return httpx.get(f"{url}/healthz", timeout=5).is_success
-    except httpx.HTTPError:
-        return False
+        reply = httpx.get(f"{url}/healthz", timeout=10)
+        match reply.status_code, reply.json():
+            case 200, {"status": "ok"}:
+                return []
+            case 503, {"problems": [_, *_] as problems}:
+                return [str(problem) for problem in problems]
+            case 503, {"status": str(status)}:
+                return [f"its status is {status}"]
+    except (httpx.HTTPError, ValueError):
+        pass
+    return None
 
 
 def _teams(bot: Bot) -> Checks:
-    with bot.store.begin() as session:
-        agents = set(session.scalars(select(Account.user_id)))
-    found = [
-        Check(
-            "teams",
-            "problem",
-            (
-                f"{user.login} is in the team {team.name}, so holds access that no personnel "
-                "file gives"
-            ),
-            f"Remove {user.login} from {team.name}; policybot never changes a team.",
+    yield from list(checks.agents_in_teams(bot)) or [Check("teams", "ok", "no agent is in a team")]
+
+
+def _trials(bot: Bot) -> Checks:
+    forge = bot.forge
+    with probes.scratch(forge) as (repo, login):
+        if shut_out := [*checks.bot_shut_out(forge, repo)] or [
+            *checks.agents_shut_out(forge, repo)
+        ]:
+            yield from shut_out
+            return
+        renames = probes.renames_slip_through(forge, bot.settings.token, repo)
+        forge.grant(repo.full_name, login, "read")
+        refusal = probes.token_refusal(forge, repo, login)
+        forks = probes.forks_slip_through(forge, repo, login)
+    if refusal:
+        fix = (
+            "If it asks for two-factor authentication, set `GLOBAL_TWO_FACTOR_REQUIREMENT` under "
+            "[security] in app.ini to `admin` or `none`."
         )
-        for team in bot.forge.teams(bot.settings.org)
-        for user in bot.forge.team_members(team.id)
-        if user.id in agents
-    ]
-    yield from found or [Check("teams", "ok", "no agent is in a team")]
-
-
-def _server_settings(bot: Bot) -> Checks:
-    with probes.scratch(bot.forge) as (repo, login):
-        renames = probes.renames_slip_through(bot.forge, bot.settings.token, repo)
-        forks = probes.forks_slip_through(bot.forge, repo, login)
+        yield Check("server", "problem", f"an agent's token does not work: {refusal}", fix)
+    else:
+        yield Check("server", "ok", "an agent's token can be made, used and deleted")
     if renames:
         text = "an agent can rename its vault's protected files away until the next sweep"
         yield Check(

@@ -1,14 +1,15 @@
-"""Trials of two server settings that the API does not show, on a scratch repo and account."""
+"""Trials of server settings that the API does not show, on a scratch repo and accounts."""
 
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pygit2
 from pygit2.enums import FileMode
 
-from bot.forge import Forge
+from bot.errors import BotError
+from bot.forge import Forge, ForgeError, Transport, wire
 from bot.forge.reader import in_repo
 from bot.forge.transport import route
 from bot.forge.types import Repo, Rule
@@ -17,20 +18,30 @@ from bot.repo.push import PushRefusedError, push
 
 @contextmanager
 def scratch(forge: Forge) -> Iterator[tuple[Repo, str]]:
-    """A private repo of the bot's own, and an account confined as an agent's is. Both go after."""
-    name = f"policybot-doctor-{secrets.token_hex(4)}"
+    """A private repo, and an account confined as an agent's is. Both go after.
+
+    The repo has a scratch owner too, and goes with it: a forge that hides repos from the bot would
+    not let it delete one by name.
+    """
+    login = f"policybot-doctor-{secrets.token_hex(4)}"
+    owner = f"{login}-owner"
     with ExitStack() as undo:
-        forge.http.send(
-            "POST", "/user/repos", {"name": name, "private": True, "default_branch": "main"}
+        for name in (owner, login):
+            forge.create_user(name, f"{name}@policybot.invalid")
+            undo.callback(
+                forge.http.send, "DELETE", route("admin", "users", name), params={"purge": "true"}
+            )
+        forge.confine_user(login)
+        body = {
+            "name": login,
+            "private": True,
+            "default_branch": "main",
+            "object_format_name": "sha1",
+        }
+        yield (
+            wire.repo(forge.http.json("POST", route("admin", "users", owner, "repos"), body)),
+            login,
         )
-        full_name = f"{forge.me.login}/{name}"
-        undo.callback(forge.http.send, "DELETE", in_repo(full_name))
-        forge.create_user(name, f"{name}@policybot.invalid")
-        undo.callback(
-            forge.http.send, "DELETE", route("admin", "users", name), params={"purge": "true"}
-        )
-        forge.confine_user(name)
-        yield Repo(0, forge.me.login, name), name
 
 
 def renames_slip_through(forge: Forge, token: str, repo: Repo) -> bool:
@@ -55,8 +66,28 @@ def renames_slip_through(forge: Forge, token: str, repo: Repo) -> bool:
         return True
 
 
+def token_refusal(forge: Forge, repo: Repo, login: str) -> str | None:
+    """Makes, uses and deletes a token, as a run does. What the forge said if using it failed."""
+    secret = forge.create_token(login, "trial", ["read:repository"])
+    refusal = None
+    with closing(Transport(forge.http.url, secret)) as as_agent:
+        try:
+            as_agent.send("GET", in_repo(repo.full_name))
+        except ForgeError as error:
+            if error.transient:
+                raise
+            refusal = str(error)
+    for token in forge.tokens(login):
+        forge.delete_token(login, token.id)
+    if forge.tokens(login):
+        raise BotError("the forge still shows a token that policybot deleted")
+    return refusal
+
+
 def forks_slip_through(forge: Forge, repo: Repo, login: str) -> bool:
-    """Whether an account that may create no repos can still fork one."""
-    forge.grant(repo.full_name, login, "read")
+    """Whether a reader that may create no repos can still fork one."""
+    # Forgejo can switch forks off, and then has no such route.
+    if forge.http.json("GET", "/settings/repository").get("forks_disabled"):
+        return False
     path = in_repo(repo.full_name, "forks")
     return forge.http.send("POST", path, {}, sudo=login, allow=(403, 409)).is_success

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import jinja2
 
@@ -13,11 +13,13 @@ from bot.forge import ForgeReader
 from bot.forge.types import Repo
 from bot.reconcile.apply import Outcome
 from bot.reconcile.protection import STATUS
+from bot.reconcile.state import Finding
 from bot.reconcile.wanted import Scope
 from bot.resources import TEMPLATES
 from bot.review import steps, trust
 from bot.review.examine import misplaced
-from bot.service import sign_in
+from bot.service import checks, sign_in
+from bot.service.checks import Check
 from bot.service.sync import reconcile_part
 from bot.store.tables import Anchor, Step
 from policy_schema import File, Policy, Problem, Reader, Reading
@@ -78,13 +80,14 @@ def initialise(
 ) -> Outcome:
     settings, forge = bot.settings, bot.forge
     hook_url, secret = f"{settings.public_url}/webhook", settings.secret
-    if not forge.has_org(settings.org):
-        raise BotError(f"the forge has no org {settings.org}; create it, or correct POLICYBOT_REPO")
+    _heed([checks.version(forge)], say)
+    _heed(checks.obstacles(bot), say)
+    no_hooks = checks.webhooks_off(bot)
     with bot.store.lock("trust"):
         with bot.store.begin() as session:
             first = session.get(Anchor, 1) is None
         repo = forge.repo(settings.repo)
-        if first and repo and _was_set_up(bot, repo, hook_url):
+        if first and repo and _was_set_up(bot, repo, None if no_hooks else hook_url):
             raise BotError(
                 f"{settings.repo} was set up before, but this database is empty; "
                 "restore it, or run `policybot trust` to look over main and approve it"
@@ -93,19 +96,56 @@ def initialise(
             _trust_first_commit(bot, _filled(bot, repo, source, say), actor, say)
         else:
             say(f"{settings.repo} is set up already; its files and the policy in force stay.")
-    last = trust.advance(bot).anchor.hook_id
-    outcome = reconcile_part(bot, Scope(office=True))
-    # A hook's secret can be neither read nor changed, so the hook is replaced.
-    old = [hook for hook in forge.hooks(settings.repo) if hook.url == hook_url or hook.id == last]
-    new = forge.create_hook(settings.repo, hook_url, secret)
-    for hook in old:
-        forge.delete_hook(settings.repo, hook.id)
-    with bot.store.begin() as session:
-        session.get_one(Anchor, 1).hook_id = new
-    say(f"Installed the webhook to {hook_url}.")
+    outcome = _protect(bot, repo)
+    if not no_hooks:
+        _install_webhook(bot, hook_url, secret)
+        say(f"Installed the webhook to {hook_url}.")
     sign_in.register(bot)
     say(f"People sign in to the desk at {settings.browser_url}.")
+    for check in filter(None, [no_hooks, *checks.two_factor(bot), *checks.agents_in_teams(bot)]):
+        _warn(check, say)
     return outcome
+
+
+def _heed(found: Iterable[Check], say: Callable[[str], None]) -> None:
+    for check in found:
+        if check.status == "problem":
+            raise BotError(f"{check.text}. {check.fix}")
+        if check.status == "warning":
+            _warn(check, say)
+
+
+def _warn(check: Check, say: Callable[[str], None]) -> None:
+    say(printable(f"Warning: {check.text}. {check.fix}"))
+
+
+def _protect(bot: Bot, found: Repo | None) -> Outcome:
+    """`found` is the policy repo as it was before this command."""
+    office = Scope(office=True)
+    # Main cannot be judged until its pull requests are switched on again.
+    before = reconcile_part(bot, office).done if found and not found.has_pulls else []
+    trust.advance(bot)
+    outcome = reconcile_part(bot, office)
+    outcome.done[:0] = before
+    if (repo := bot.forge.repo(bot.settings.repo)) and not repo.has_pulls:
+        text = (
+            f"{repo.full_name} has pull requests switched off; take repo.pulls out of "
+            "DISABLED_REPO_UNITS under [repository] in the forge's app.ini, and run "
+            "`policybot init` again"
+        )
+        outcome.findings.append(Finding("failed", text))
+    return outcome
+
+
+def _install_webhook(bot: Bot, url: str, secret: str) -> None:
+    """A hook's secret can be neither read nor changed, so the hook is replaced."""
+    forge, repo, last = bot.forge, bot.settings.repo, bot.in_force().anchor.hook_id
+    old = [hook for hook in forge.hooks(repo) if hook.url == url or hook.id == last]
+    new = forge.create_hook(repo, url, secret)
+    for hook in old:
+        forge.delete_hook(repo, hook.id)
+    with bot.store.begin() as session:
+        session.get_one(Anchor, 1).hook_id = new
 
 
 def checked(bot: Bot, reading: Reading, where: str) -> Policy:
@@ -125,9 +165,10 @@ def new_anchor(repo: Repo) -> Anchor:
     return Anchor(id=1, repo_id=repo.id, branch=repo.default_branch, salt=secrets.token_hex(16))
 
 
-def _was_set_up(bot: Bot, repo: Repo, hook_url: str) -> bool:
-    ruled = any(STATUS in rule.checks for rule in bot.forge.rules(repo.full_name))
-    return ruled or any(hook.url == hook_url for hook in bot.forge.hooks(repo.full_name))
+def _was_set_up(bot: Bot, repo: Repo, hook_url: str | None) -> bool:
+    if any(STATUS in rule.checks for rule in bot.forge.rules(repo.full_name)):
+        return True
+    return bool(hook_url) and any(hook.url == hook_url for hook in bot.forge.hooks(repo.full_name))
 
 
 def _filled(
@@ -151,6 +192,8 @@ def _filled(
         description = "Who may do what: the office's personnel files"
         repo = bot.forge.create_repo(bot.settings.org, name.partition("/")[2], description)
         say(f"Created {name}.")
+        # Some causes show only on a repo, and the org may have had none.
+        _heed(checks.obstacles(bot), say)
     new = {
         p: f.read()
         for p, f in files.items()

@@ -8,17 +8,6 @@ import pytest
 
 from bot.forge import Forge, ForgeError, ForgeReader
 from tests.e2e.office import reads, writes
-from tests.faults.proxy import proxy_to
-from tests.forgejo.fake import FakeForgejo
-
-
-@pytest.fixture
-def forgejo(office):
-    fake = FakeForgejo()
-    with proxy_to(office.gitea.url, fake) as proxy:
-        office.env["POLICYBOT_FORGE_URL"] = proxy.url
-        yield fake
-    assert fake.objections == []
 
 
 @pytest.fixture
@@ -113,12 +102,6 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert agent.api.get(f"/repos/{billing}").status_code == 401
     assert office.sweep().done == []
     assert not uncalled, "call these above, so that their requests are checked"
-
-
-def test_doctor_names_forgejo_and_its_trials_fit_the_description(office, forgejo):
-    office.found()
-    assert "forgejo" in office.cli("doctor").stdout.lower()
-    assert any(request.path.endswith("/forks") for request in forgejo.requests)
 
 
 def test_a_glob_rule_a_team_and_a_rename_each_converge_in_forgejos_ways(office, forgejo):
