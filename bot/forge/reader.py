@@ -1,9 +1,12 @@
 """Everything that the bot reads from the forge. A preview is handed only this, so cannot write."""
 
 from base64 import b64decode
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from typing import Any
 
 import httpx
 
@@ -22,10 +25,13 @@ from bot.forge.types import (
     Review,
     Rule,
     Status,
+    TagRule,
     Team,
     TreeEntry,
     User,
 )
+
+_WORKFLOW_FOLDERS = (".forgejo", ".gitea", ".github")
 
 
 def in_repo(repo: str, *parts: str | int) -> str:
@@ -64,11 +70,42 @@ class ForgeReader:
         return data and wire.user(data)
 
     def user_by_id(self, user_id: int, login: str = "") -> User | None:
-        """`login` is what it was last called."""
-        if login and (named := self.user(login)) and named.id == user_id:
-            return named
-        found = self.http.json("GET", "/users/search", params={"uid": user_id})["data"]
-        return next((wire.user(data) for data in found if data["id"] == user_id), None)
+        """`login` is what it was last called.
+
+        The forge has no route for an id. Its search can be turned off, and its search and its list
+        both leave out accounts of type bot. So None means more than absence from those: no name
+        leads to the account, and it is on no repo.
+        """
+        ways = self._last_called(login), self._searched(user_id), self._on_its_repos(user_id)
+        return next((user for way in ways for user in way if user.id == user_id), None)
+
+    def _last_called(self, login: str) -> Iterator[User]:
+        if not login:
+            return
+        reply = self.http.send("GET", route("users", login), allow=(301, 307, 404))
+        if reply.is_success:
+            yield wire.user(self.http.decode(reply))
+        elif reply.next_request:
+            yield from filter(None, [self.user(reply.next_request.url.path.rpartition("/")[2])])
+
+    def _searched(self, user_id: int) -> Iterator[User]:
+        reply = self.http.send("GET", "/users/search", params={"uid": user_id}, allow=[404])
+        if reply.is_success:
+            yield from map(wire.user, self.http.decode(reply)["data"])
+        else:
+            yield from self.users()
+
+    def _on_its_repos(self, user_id: int) -> Iterator[User]:
+        for data in self.http.all("/repos/search", {"uid": user_id}, under="data"):
+            if data["owner"]["id"] == user_id:
+                # The id may be an org's by now, which is no account.
+                if not self.has_org(data["owner"]["login"]):
+                    yield from self._last_called(data["owner"]["login"])
+                return
+            yield from self.collaborators(data["full_name"])
+            if self.has_org(data["owner"]["login"]):
+                for team in self.repo_teams(data["full_name"]):
+                    yield from self.team_members(team.id)
 
     def users(self) -> list[User]:
         return [wire.user(data) for data in self.http.all("/admin/users")]
@@ -156,6 +193,26 @@ class ForgeReader:
         found = self.http.unpaged(in_repo(repo, "branch_protections"))
         return [wire.rule(data, self.flavour) for data in found]
 
+    def tag_rules(self, repo: str) -> list[TagRule]:
+        return [wire.tag_rule(data) for data in self.http.unpaged(in_repo(repo, "tag_protections"))]
+
+    def protected_branches(self, repo: str) -> list[str]:
+        found = self.http.all(in_repo(repo, "branches"))
+        return [data["name"] for data in found if data["protected"]]
+
+    def has_workflows(self, repo: str, branch: str) -> bool:
+        tops = [entry for entry in self.tree(repo, branch) if entry.path in _WORKFLOW_FOLDERS]
+        return any(self.has_path(repo, branch, f"{top.path}/workflows") for top in tops)
+
+    def tip_in_git(self, repo: str, branch: str) -> str | None:
+        """A first commit that was cut off is in git, while `branch` says that there is none."""
+        path = in_repo(repo, "git", "refs", "heads", *branch.split("/"))
+        reply = self.http.send("GET", path, allow=[404])
+        found = self.http.decode(reply) if reply.is_success else []
+        # It lists the refs that start so, and gives an exact match alone as an object.
+        refs = found if isinstance(found, list) else [found]
+        return next((r["object"]["sha"] for r in refs if r["ref"] == f"refs/heads/{branch}"), None)
+
     def branch(self, repo: str, name: str) -> Branch | None:
         data = self.http.find(in_repo(repo, "branches", *name.split("/")))
         return data and Branch(
@@ -210,18 +267,26 @@ class ForgeReader:
 
     def reviews(self, repo: str, number: int) -> list[Review]:
         """Approvals and requests for changes. A mere comment leaves a reviewer's verdict alone."""
-        return [
-            wire.review(data)
+        verdicts = [
+            data
             for data in self.http.all(in_repo(repo, "pulls", number, "reviews"))
             if data["state"] in ("APPROVED", "REQUEST_CHANGES") and data["user"]
         ]
+        submitted = {}
+        # A review is dated from when its draft began. Only the timeline says when it was given.
+        if any(data["updated_at"] != data["submitted_at"] for data in verdicts):
+            submitted = {e["review_id"]: _time(e) for e in self._events(repo, number, "review")}
+        return [replace(r, at=submitted.get(r.id, r.at)) for r in map(wire.review, verdicts)]
 
     def retargeted_at(self, repo: str, number: int) -> datetime | None:
         """When the pull request's base was last changed."""
+        return max(map(_time, self._events(repo, number, "change_target_branch")), default=None)
+
+    def _events(self, repo: str, number: int, kind: str) -> list[Any]:
+        """Oldest first."""
         # Unpaged: the count that comes with a page of the timeline is only that page's.
         events = self.http.unpaged(in_repo(repo, "issues", number, "timeline"))
-        moves = [e["created_at"] for e in events if e and e["type"] == "change_target_branch"]
-        return max(map(datetime.fromisoformat, moves), default=None)
+        return sorted((event for event in events if event and event["type"] == kind), key=_time)
 
     def statuses(self, repo: str, commit: str) -> list[Status]:
         """Oldest first."""
@@ -238,3 +303,7 @@ class ForgeReader:
 
 def _date(reply: httpx.Response) -> datetime | None:
     return parsedate_to_datetime(reply.headers["Date"]) if "Date" in reply.headers else None
+
+
+def _time(event: Any) -> datetime:
+    return datetime.fromisoformat(event["created_at"])

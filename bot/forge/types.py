@@ -93,6 +93,16 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class TagRule:
+    """Only those listed can make, move or delete a matching tag. Any one rule lets them."""
+
+    # A glob, or a regular expression between slashes.
+    pattern: str
+    allowed: Allowlist
+    id: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True)
 class Committed:
     commit: str
     # The id of each file that was written, by its path.

@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from bot.forge.types import Allowlist, Comment, Level, Pull, Repo, Review, Rule, Status, Team, User
+from bot.forge.types import (
+    Allowlist,
+    Comment,
+    Level,
+    Pull,
+    Repo,
+    Review,
+    Rule,
+    Status,
+    TagRule,
+    Team,
+    User,
+)
 
 Flavour = Literal["gitea", "forgejo"]
 
@@ -122,6 +134,19 @@ def rule_body(wanted: Rule, flavour: Flavour) -> dict[str, Any]:
     if wanted.priority is not None:
         body["priority"] = wanted.priority
     return {**wanted.others, **body}
+
+
+def tag_rule(data: Any) -> TagRule:
+    users, teams = _lowered(data["whitelist_usernames"]), _lowered(data["whitelist_teams"])
+    return TagRule(data["name_pattern"], Allowlist(True, users, teams), data["id"])
+
+
+def tag_rule_body(wanted: TagRule) -> dict[str, Any]:
+    return {
+        "name_pattern": wanted.pattern,
+        "whitelist_usernames": sorted(wanted.allowed.users),
+        "whitelist_teams": sorted(wanted.allowed.teams),
+    }
 
 
 def pull(data: Any) -> Pull:

@@ -9,7 +9,7 @@ from bot.forge import accounts, wire
 from bot.forge.reader import ForgeReader, in_repo
 from bot.forge.shapes import checking_shapes
 from bot.forge.transport import ForgeError, route
-from bot.forge.types import Comment, Committed, Pull, Repo, Rule, State, User
+from bot.forge.types import Comment, Committed, Pull, Repo, Rule, State, TagRule, User
 
 HOOK_EVENTS = ("push", "pull_request", "status")
 
@@ -60,7 +60,8 @@ class Forge(ForgeReader):
         body = {"name": name, "description": description, "private": True, "default_branch": "main"}
         return wire.repo(self.http.json("POST", route("orgs", org, "repos"), body))
 
-    def stop_detecting_manual_merges(self, repo: str) -> None:
+    def configure_pulls(self, repo: str) -> None:
+        """Pull requests on, and the detection of manual merges off."""
         body = {"has_pull_requests": True, "autodetect_manual_merge": False}
         self.http.send("PATCH", in_repo(repo), body)
 
@@ -86,6 +87,15 @@ class Forge(ForgeReader):
     def update_rule(self, repo: str, rule: Rule) -> None:
         path = in_repo(repo, "branch_protections", rule.name)
         self.http.send("PATCH", path, wire.rule_body(rule, self.flavour))
+
+    def create_tag_rule(self, repo: str, rule: TagRule) -> None:
+        self.http.send("POST", in_repo(repo, "tag_protections"), wire.tag_rule_body(rule))
+
+    def update_tag_rule(self, repo: str, rule: TagRule) -> None:
+        self.http.send("PATCH", in_repo(repo, "tag_protections", rule.id), wire.tag_rule_body(rule))
+
+    def delete_tag_rule(self, repo: str, rule: TagRule) -> None:
+        self.http.send("DELETE", in_repo(repo, "tag_protections", rule.id), allow=[404])
 
     def commit(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from bot.forge.types import Allowlist, ForgeToken, Level, Repo
+from bot.forge.types import Allowlist, ForgeToken, Level, Repo, TagRule
 from bot.reconcile.protection import Placement
 from bot.reconcile.state import PROTECTION, AccountRecord, Finding, Kept
 from policy_schema.catalog import Access
@@ -159,24 +159,52 @@ class DistrustManualMerges(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Protect(Action):
+class AllowPulls(Action):
+    kind, phase = "policy_repo.configured", ADMIT
+
+    @property
+    def text(self) -> str:
+        return f"turn on pull requests on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protection(Action):
+    """No agent is given write on a repo where one of these fails."""
+
     kind, phase = "protection.set", PROTECT
+    # Agents that hold write already, as (agent, login): they lose it if the repo stays open.
+    exposed: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+
+    def failure(self, reason: str) -> Finding:
+        return Finding("failed", f"could not {self.text}: {reason}", self.site, PROTECTION)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protect(Protection):
     placement: Placement
-    # The branch on which the rule must come into effect; None for a pattern.
+    # The branch on which the rule must come into effect; None to go by the rule's name.
     branch: str | None
     purpose: str
     # Those who must not be missing from a list when it is read back. None: nobody may be.
     writers: Allowlist | None = None
     kept: Kept | None = None
-    # Agents that hold write already, as (agent, login): they lose it if the branch stays open.
-    exposed: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     @property
     def text(self) -> str:
         return f"protect {self.where}/{self.branch or self.placement.rule.name} ({self.purpose})"
 
-    def failure(self, reason: str) -> Finding:
-        return Finding("failed", f"could not {self.text}: {reason}", self.site, PROTECTION)
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectTags(Protection):
+    # All of the bot's tag rules, as they are to be.
+    rules: tuple[TagRule, ...]
+    # Of those, the ones to send: with an id where the forge has them already.
+    sent: tuple[TagRule, ...]
+    stale: tuple[TagRule, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return f"keep agents from making tags named like the protected branches of {self.where}"
 
 
 @dataclass(frozen=True, kw_only=True)

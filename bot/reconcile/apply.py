@@ -75,7 +75,7 @@ class Application:
                 self.no_account.add(action.agent)
             elif isinstance(action, act.CreateVault | act.Seed):
                 self.no_vault.add(action.site)
-            elif isinstance(action, act.Protect):
+            elif isinstance(action, act.Protection):
                 self.unprotected.add(action.site)
                 self._contain(action)
             elif isinstance(action, act.Grant) and self._read_instead(action):
@@ -97,17 +97,17 @@ class Application:
         if action.site in self.no_vault:
             raise BotError("the vault is not ready")
         if action.level == "write" and action.site in self.unprotected:
-            raise BotError(f"{action.repo and action.repo.default_branch} is not protected")
+            raise BotError(f"{action.where} is not protected")
 
     def _read_instead(self, grant: act.Grant) -> bool:
         return grant.site in self.unprotected and grant.level == "write" and grant.had == "none"
 
-    def _contain(self, action: act.Protect) -> None:
-        """Agents lose write if the branch is seen to be open. A failed read takes nothing."""
+    def _contain(self, action: act.Protection) -> None:
+        """Agents lose write if the repo is seen to be open. A failed read takes nothing."""
         if not action.exposed or action.repo is None:
             return
         try:
-            if self.writer.holds(action, action.repo, for_humans=False):
+            if self.writer.keeps_agents_out(action, action.repo):
                 return
         except ForgeError:
             return

@@ -2,6 +2,7 @@
 
 Names change hands, so each is bound to the forge's id when first seen and held by id after that.
 What the bot creates carries a nonce that it recorded first, so it is recognised after a crash.
+Ids change hands too, when the forge is restored from a backup, so an id alone proves nothing.
 """
 
 import re
@@ -14,7 +15,7 @@ from bot.reconcile.state import AccountRecord, Bound, Memory, Seat
 from bot.reconcile.wanted import Post, Wanted
 from policy_schema import Office
 
-T = TypeVar("T")
+T = TypeVar("T", User, Repo)
 
 _MAIL_DOMAIN = "policybot.invalid"
 
@@ -39,6 +40,26 @@ def nonce_of(thing: User | Repo) -> str | None:
     else:
         found = re.search(r"\(policybot ([0-9a-f]{16})\)$", thing.description)
     return found[1] if found else None
+
+
+def is_bound(thing: User | Repo, name: str, bound: Bound) -> bool:
+    """Whether this is what `name` was bound to, and not a later holder of its id."""
+    if thing.id != bound.forge_id:
+        return False
+    if bound.nonce and nonce_of(thing) == bound.nonce:
+        return True
+    if bound.created is not None:
+        return thing.created == bound.created
+    # Its creation time has yet to be stored.
+    called = thing.login if isinstance(thing, User) else thing.name
+    return called.lower() == name.lower() or (
+        thing.created is not None and thing.created <= (bound.existed_by or 0)
+    )
+
+
+def still_there(name: str, bound: Bound, by_id: Callable[[int], T | None]) -> T | None:
+    found = None if bound.forge_id is None else by_id(bound.forge_id)
+    return found if found and is_bound(found, name, bound) else None
 
 
 def is_human(user: User, office: Office, me: User) -> bool:
@@ -69,18 +90,19 @@ def seats(
             if user and user.id not in ids and not is_human(user, office, me):
                 held.append(Seat(record, user, None))
     # An adopted account is locked even if its agent was never active.
-    ids |= {record.user_id for record in memory.accounts if record.user_id is not None}
     for agent, login in office.adopt.items():
         idle = agent in visited and agent in wanted.policy.agents and agent not in posts
         user = users.by_name(login.lower()) if idle and login.lower() not in records else None
-        if user and user.id not in ids and not user.admin and not is_human(user, office, me):
+        if user is None or user.id in ids or user.admin or is_human(user, office, me):
+            continue
+        if not any(is_bound(user, record.login, record.bound) for record in memory.accounts):
             held.append(Seat(AccountRecord(login.lower(), agent), user, None))
     return held
 
 
 def _recorded(record: AccountRecord, users: Directory[User]) -> User | None:
     if record.user_id is not None:
-        return users.by_id(record.user_id)
+        return still_there(record.login, record.bound, users.by_id)
     holder = users.by_name(record.login)
     return holder if holder and record.nonce and nonce_of(holder) == record.nonce else None
 
@@ -102,10 +124,12 @@ def _seat(
                 f"the account {post.login} exists and policybot did not create it; "
                 "rename it, or name it under `adopt` in office.yaml"
             )
+            if holder and nonce_of(holder):
+                taken += "; if this office made it, `policybot trust` binds it"
             return Seat(record, None, post, taken if holder else None)
         if holder is None:
             return Seat(record, None, post, f"the adopted account {post.login} does not exist")
-        if record.user_id is not None:
+        if record.user_id is not None or record.created is not None:
             replaced = (
                 f"{post.login} is not the account that was adopted; `policybot trust` binds it"
             )
@@ -122,16 +146,17 @@ def _seat(
 
 
 def listed_repo(
-    name: str, org: str, memory: Memory, repos: Directory[Repo], reserved: set[int | None]
+    name: str, org: str, memory: Memory, repos: Directory[Repo], reserved: Mapping[str, Bound]
 ) -> tuple[Repo | None, str | None]:
     """The repo behind a name in `repos`, and any obstacle to granting on it."""
-    bound = memory.bindings.get(("repo", name), Bound()).forge_id
-    repo = repos.by_name(name) if bound is None else repos.by_id(bound)
+    bound = memory.bindings.get(("repo", name), Bound())
+    known = bound.forge_id is not None
+    repo = still_there(name, bound, repos.by_id) if known else repos.by_name(name)
     if repo is None:
-        if bound is not None and repos.by_name(name):
+        if known and repos.by_name(name):
             return None, f"{name} was deleted and made again; `policybot trust` binds the new repo"
         return None, f"there is no repo {org}/{name}"
-    if repo.id in reserved:
+    if any(is_bound(repo, *own) for own in reserved.items()):
         return None, f"{name} is the policy repo, the mail repo or a vault under another name"
     return repo, _moved(name, org, repo)
 
@@ -141,13 +166,15 @@ def own_repo(
 ) -> tuple[Repo | None, str | None]:
     """A vault or the mail repo. With neither a repo nor an obstacle, it is to be created."""
     bound = memory.bindings.get(("own", name), Bound())
-    if bound.forge_id is not None and (repo := repos.by_id(bound.forge_id)):
+    if repo := still_there(name, bound, repos.by_id):
         return repo, _moved(name, org, repo)
     holder = repos.by_name(name)
     if holder is None or (
         bound.nonce and bound.forge_id is None and nonce_of(holder) == bound.nonce
     ):
         return holder, None
+    if nonce_of(holder):
+        return None, f"{name} is not the repo on record; `policybot trust` binds it"
     return None, f"the repo {name} exists and policybot did not create it; rename it"
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from bot.forge import ForgeError, ForgeReader
 from bot.forge.types import Level, Repo, Rule, Team, User, can_write
-from bot.reconcile import identity, vault
+from bot.reconcile import identity, protection, vault
+from bot.reconcile.memory import policy_repo
 from bot.reconcile.org import Org
 from bot.reconcile.parallel import Progress, each, quietly
 from bot.reconcile.sites import find_sites
@@ -54,7 +55,8 @@ class Survey:
     ) -> None:
         self.forge, self.wanted, self.memory = forge, wanted, memory
         self.anchor, self.scope, self.checked_vaults = anchor, scope, checked_vaults
-        self.org = Org(forge, wanted.office.org)
+        self.org = Org(forge, wanted.office.org, memory)
+        self.records = {record.user_id: record for record in memory.accounts}
         self.findings: list[Finding] = []
         self.reach: dict[tuple[int, int], Level] = {}
         # The ids of the repos that each account in no team reaches, by user id.
@@ -72,11 +74,10 @@ class Survey:
             self.agents, self.wanted, self.posts, self.memory, self.org.users, me
         )
         self.seats = {seat.user.id: seat for seat in seats if seat.user}
-        self.agent_ids = {*self.seats, *(record.user_id for record in self.memory.accounts)}
         seats = each(self._account, seats, progress, "Reading accounts")
         housed = self.agents if self.scope.everything else self.scope.agents
         found, failures = find_sites(
-            self.org, office, self.memory, self.anchor.repo_id, self.scope, housed
+            self.org, office, self.memory, policy_repo(self.anchor), self.scope, housed
         )
         self.findings += failures
         sites = [site for site in each(self._visit, found, progress, "Reading repos") if site]
@@ -97,8 +98,14 @@ class Survey:
         )
 
     def _person(self, login: str) -> User | None:
-        bound = self.memory.bindings.get(("person", login), Bound()).forge_id
-        return (self.org.users.by_id(bound) if bound else None) or self.org.users.by_name(login)
+        bound, users = self.memory.bindings.get(("person", login), Bound()), self.org.users
+        return identity.still_there(login, bound, users.by_id) or users.by_name(login)
+
+    def _is_agent(self, user: User) -> bool:
+        record = self.records.get(user.id)
+        return user.id in self.seats or (
+            record is not None and identity.is_bound(user, record.login, record.bound)
+        )
 
     def _account(self, seat: Seat) -> Seat:
         user = seat.user
@@ -129,7 +136,7 @@ class Survey:
 
     def _collaborators(self, site: Site, repo: Repo) -> list[User]:
         """Where humans do not matter, the agents' reach already says who is on a private repo."""
-        only_agents = site.kind in ("vault", "other") and repo.id not in self.memory.kept
+        only_agents = site.kind in ("vault", "other") and not self._has_our_lists(repo)
         if only_agents and repo.private and self._holders is not None:
             return self._holders.get(repo.id, [])
         return self.forge.collaborators(repo.full_name)
@@ -151,7 +158,7 @@ class Survey:
             return site
         try:
             people = self._collaborators(site, repo)
-            agents = [user for user in people if user.id in self.agent_ids]
+            agents = [user for user in people if self._is_agent(user)]
             seats = {user.id: self.seats[user.id] for user in agents if user.id in self.seats}
             site = replace(
                 site,
@@ -166,7 +173,7 @@ class Survey:
             self.findings.append(Finding("failed", f"{site.name}: {error}", site.name))
             return None
         try:
-            return self._guarded(site, repo, [u for u in people if u.id not in self.agent_ids])
+            return self._guarded(site, repo, [u for u in people if not self._is_agent(u)])
         except ForgeError as error:
             self.findings.append(Finding("failed", f"{site.name}: {error}", site.name, PROTECTION))
             return site
@@ -188,7 +195,7 @@ class Survey:
             needed = post is not None
         else:
             needed = (
-                site.kind == "policy" or repo.id in self.memory.kept or site.name in self._granted
+                site.kind == "policy" or self._has_our_lists(repo) or site.name in self._granted
             )
         if not needed or site.obstacle:
             return site
@@ -212,7 +219,26 @@ class Survey:
             for user in humans
             if can_write(self.forge.level(repo.full_name, user.login))
         )
-        return replace(site, guard=Guard(rules, effective, has_branch, writers, teams))
+        guard = Guard(rules, effective, has_branch, writers, teams)
+        written = site.kind == "listed" and site.name in self._written
+        written &= has_branch and not (repo.archived or repo.mirror)
+        if written or repo.id in self.memory.tagged:
+            guard = replace(guard, tag_rules=tuple(self.forge.tag_rules(repo.full_name)))
+        return replace(site, guard=self._for_writers(repo, guard) if written else guard)
+
+    def _for_writers(self, repo: Repo, guard: Guard) -> Guard:
+        exact = {rule.name for rule in guard.rules if not protection.is_glob(rule)}
+        globs = len(exact) < len(guard.rules)
+        matched = self.forge.protected_branches(repo.full_name) if globs else ()
+        return replace(
+            guard,
+            branches=frozenset([repo.default_branch, *exact, *matched]),
+            has_workflows=guard.effective is None
+            and self.forge.has_workflows(repo.full_name, repo.default_branch),
+        )
+
+    def _has_our_lists(self, repo: Repo) -> bool:
+        return repo.id in self.memory.kept or repo.id in self.memory.tagged
 
     def _is_seeded(self, repo: Repo, files: dict[str, bytes]) -> bool:
         seen, when = self.checked_vaults.get(repo.id, (None, 0))
@@ -228,12 +254,17 @@ class Survey:
         return {name for post in self.posts.values() for name in post.grants}
 
     @cached_property
+    def _written(self) -> set[str]:
+        grants = (grant for post in self.posts.values() for grant in post.grants.items())
+        return {name for name, level in grants if level == "write"}
+
+    @cached_property
     def _in_teams(self) -> set[int]:
         return {user.id for team in self.org.all_teams for user in self.org.members(team.id)}
 
     def _access(self, team: Team) -> TeamAccess:
         members = self.org.members(team.id)
-        agents = frozenset(user.login.lower() for user in members if user.id in self.agent_ids)
+        agents = frozenset(user.login.lower() for user in members if self._is_agent(user))
         humans = frozenset(user.login.lower() for user in members) - agents
         return TeamAccess(team.name.lower(), team.level, humans, agents, team.shown)
 
@@ -253,16 +284,17 @@ class Survey:
         writers = {
             site.name: site.guard.all_writers
             for site in sites
-            if site.guard and site.kind in ("listed", "other")
+            if site.repo and site.guard and site.kind in ("listed", "other")
+            if site.guard.branches or self._has_our_lists(site.repo)
         }
         for user in self.org.all_users:
-            if user.admin and user.id != self.forge.me.id and user.id not in self.agent_ids:
+            if user.admin and user.id != self.forge.me.id and not self._is_agent(user):
                 closed = sorted(
                     n for n, logins in writers.items() if user.login.lower() not in logins
                 )
                 if closed:
                     text = (
                         f"the site admin {user.login} needs a grant or a team to push or merge "
-                        f"on the default branch of {listing(closed, most=5)}"
+                        f"on the protected branches of {listing(closed, most=5)}"
                     )
                     yield Finding("notice", text)

@@ -13,6 +13,7 @@ from bot.forge import ForgeError, ForgeReader
 from bot.forge.types import Repo, Team, User
 from bot.reconcile.identity import Directory
 from bot.reconcile.parallel import WORKERS
+from bot.reconcile.state import Memory
 
 
 def repo_directory(forge: ForgeReader, org: str) -> Directory[Repo]:
@@ -20,9 +21,14 @@ def repo_directory(forge: ForgeReader, org: str) -> Directory[Repo]:
 
 
 class Org:
-    def __init__(self, forge: ForgeReader, name: str) -> None:
+    def __init__(self, forge: ForgeReader, name: str, memory: Memory) -> None:
         self.forge, self.name = forge, name
-        self.users = Directory(cache(forge.user_by_id), cache(forge.user))
+        logins = {b.forge_id: n for (kind, n), b in memory.bindings.items() if kind == "person"}
+        logins |= {record.user_id: record.login for record in memory.accounts}
+        self.users = Directory(
+            cache(lambda user_id: forge.user_by_id(user_id, logins.get(user_id, ""))),
+            cache(forge.user),
+        )
         self.repos = repo_directory(forge, name)
         self.members = cache(forge.team_members)
         # Empty until `list_everything`.
@@ -36,7 +42,8 @@ class Org:
         self.teams_error: ForgeError | None = None
 
     def list_everything(self) -> None:
-        # A list can shift between its pages, so a name that it lacks is asked for by itself.
+        # A list can shift between its pages, and leaves out accounts of type bot. So what it lacks
+        # is asked for by itself.
         def listed(items: Iterable[Any], key: Callable[[Any], Any], ask: Any) -> Any:
             known = {key(item): item for item in items}
             return lambda wanted: known.get(wanted) or ask(wanted)

@@ -6,10 +6,10 @@ Taking away needs nothing but the list of collaborators.
 from collections.abc import Mapping
 
 from bot.reconcile import actions as act
-from bot.reconcile import grants, protection
+from bot.reconcile import grants, identity, protection, rules
 from bot.reconcile.actions import Action, Plan
 from bot.reconcile.grants import Steps
-from bot.reconcile.state import PROTECTION, Finding, Kept, Observed, Seat, Site
+from bot.reconcile.state import PROTECTION, Finding, Observed, Seat, Site
 from bot.reconcile.wanted import Wanted
 from policy_schema.catalog import Access
 from policy_schema.layout import vault_name
@@ -86,13 +86,14 @@ def _site(
     elif asked and repo:
         yield from grants.on_listed(site, repo, asked, observed)
     elif repo and site.guard and site.kind != "policy":
-        yield from grants.follow(site, repo, site.guard, observed)
+        yield from rules.follow(site, repo, site.guard, observed)
 
 
 def _policy_repo(site: Site, observed: Observed) -> Steps:
     repo, guard, me = site.repo, site.guard, observed.me.login.lower()
     if repo is None:
-        yield Finding("failed", "the policy repo was deleted", site.name)
+        text = "the policy repo was deleted; if it was made again, run `policybot trust`"
+        yield Finding("failed", text, site.name)
     if repo is None or guard is None:
         return
     approvers = set()
@@ -100,7 +101,7 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
         bound = observed.memory.bindings.get(("person", login))
         if user is None:
             yield Finding("withheld", f"the approver {login} has no account", site.name, PROTECTION)
-        elif bound and bound.forge_id != user.id:
+        elif bound and not identity.is_bound(user, login, bound):
             text = f"{login} is not the account that was approved; `policybot trust` binds it"
             yield Finding("withheld", text, site.name, PROTECTION)
         else:
@@ -110,6 +111,8 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
                 yield Finding("notice", text, site.name)
     for login in sorted((approvers | {me}) - guard.writers):
         yield act.Admit(login=login, site=site.name, repo=repo)
+    if not repo.has_pulls:
+        yield act.AllowPulls(site=site.name, repo=repo)
     if repo.detects_manual_merges:
         yield act.DistrustManualMerges(site=site.name, repo=repo)
     branch = observed.branch
@@ -120,7 +123,7 @@ def _policy_repo(site: Site, observed: Observed) -> Steps:
         )
         yield Finding("failed", text, site.name)
     rule = protection.for_policy_repo(branch, guard, frozenset(approvers))
-    main = protection.place(rule, branch, guard, Kept(), take_over=True)
+    main = protection.place(rule, branch, guard)
     if main.differs:
         purpose = f"no pushes; only approvers merge, after {protection.STATUS}"
         yield act.Protect(site=site.name, repo=repo, placement=main, branch=branch, purpose=purpose)

@@ -1,10 +1,12 @@
 """The rule that each kind of repo needs, worked out from the rule that it has. Pure.
 
-A rule is only ever tightened. On a granted repo the bot turns on three allowlists (push, merge,
-approve) and fills them with everyone but agents. A list that the owners had turned on stays theirs:
-only agents are taken out of it, and a team is listed by its members while it holds one.
+A rule is only ever tightened. Where an agent writes, the bot turns on three allowlists (push,
+merge, approve) in every rule and fills them with everyone but agents. A list that the owners had
+turned on stays theirs: only agents are taken out of it, and a team is listed by its members while
+it holds one.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from bot.forge.types import Allowlist, Rule, can_write
@@ -15,10 +17,6 @@ STATUS = "policybot/review"
 PROPOSALS = "proposals/"
 ALLOWLISTS = ("push", "merge", "approve")
 NOBODY = Allowlist()
-
-
-class CannotProtectError(Exception):
-    """No rule keeps agents out without taking something from a human."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +37,30 @@ def everyone_else(guard: Guard) -> Allowlist:
     return Allowlist(True, guard.writers.union(members), clean)
 
 
-def for_granted_repo(
-    branch: str, guard: Guard, kept: Kept, agents: frozenset[str]
+def is_glob(rule: Rule) -> bool:
+    return any(mark in rule.name for mark in "*?[]{}\\")
+
+
+def in_place_of_none(branch: str) -> Rule:
+    """With no rule, whoever could write could also force-push."""
+    return Rule(branch, can_push=True, others={"enable_force_push": True})
+
+
+def open_files(rules: Iterable[Rule]) -> str | None:
+    """Why no allowlist can keep agents out without taking something from a human."""
+    for rule in rules:
+        if rule.unprotected_files.strip():
+            return (
+                f"its rule {rule.name} lets every writer push {rule.unprotected_files}; "
+                "clear the unprotected file patterns"
+            )
+    return None
+
+
+def closed_to_agents(
+    rule: Rule, guard: Guard, kept: Kept, agents: frozenset[str]
 ) -> tuple[Rule, Kept]:
     """The rule, and what in it is the bot's to keep current."""
-    # With no rule, whoever could write could also force-push.
-    rule = guard.effective or Rule(branch, can_push=True, others={"enable_force_push": True})
-    if rule.unprotected_files.strip():
-        raise CannotProtectError(
-            f"its rule {rule.name} lets every writer push {rule.unprotected_files} to {branch}; "
-            "clear the unprotected file patterns"
-        )
     open_to_all = {name for name in _in_use(rule) if not getattr(rule, name).enabled}
     if "push" in open_to_all:
         rule = replace(rule, deploy_keys=True)
@@ -120,26 +131,21 @@ def for_proposals(guard: Guard, bot: str) -> Placement:
     )
 
 
-def place(
-    rule: Rule, branch: str, guard: Guard, kept: Kept, *, take_over: bool = False
-) -> Placement:
+def place(rule: Rule, branch: str, guard: Guard) -> Placement:
     """Edit the rule in effect if it is this branch's alone; else outrank it with a copy."""
     current = guard.effective
-    if current is None:
-        return Placement(rule, exists=False, differs=True)
-    changed = differs(rule, current)
-    if not changed or current.name.lower() == branch.lower():
-        # Only what changes is sent, so an owner's edit since the rule was read survives.
-        others = {
-            key: value for key, value in rule.others.items() if current.others.get(key) != value
-        }
-        return Placement(replace(rule, priority=None, others=others), True, changed)
+    if current is None or not differs(rule, current) or current.name.lower() == branch.lower():
+        return edit(rule, current)
     exists = any(other.name == branch for other in guard.rules)
-    if exists and not (kept.made or take_over):
-        raise CannotProtectError(
-            f"its rule {branch} is overridden by the rule {current.name}; reorder or delete one"
-        )
     return Placement(replace(rule, name=branch, priority=_top_priority(guard)), exists, True)
+
+
+def edit(rule: Rule, found: Rule | None) -> Placement:
+    if found is None:
+        return Placement(rule, exists=False, differs=True)
+    # Only what changes is sent, so an owner's edit since the rule was read survives.
+    others = {key: value for key, value in rule.others.items() if found.others.get(key) != value}
+    return Placement(replace(rule, priority=None, others=others), True, differs(rule, found))
 
 
 def differs(wanted: Rule, found: Rule, writers: Allowlist | None = None) -> bool:

@@ -7,14 +7,14 @@ from bot.forge import ForgeError
 from bot.reconcile import identity
 from bot.reconcile.org import Org
 from bot.reconcile.parallel import each
-from bot.reconcile.state import Finding, Memory, Site
+from bot.reconcile.state import Bound, Finding, Memory, Site
 from bot.reconcile.wanted import Scope
 from policy_schema import Office
 from policy_schema.layout import VAULT_PREFIX, vault_name
 
 
 def find_sites(
-    org: Org, office: Office, memory: Memory, policy_id: int, scope: Scope, housed: Iterable[str]
+    org: Org, office: Office, memory: Memory, policy: Bound, scope: Scope, housed: Iterable[str]
 ) -> tuple[list[Site], list[Finding]]:
     """The repos that `scope` covers, with the vaults of `housed`, and the lookups that failed."""
     bindings, failures = memory.bindings, []
@@ -27,19 +27,19 @@ def find_sites(
         names |= listed | {name for kind, name in bindings if kind == "repo"}
     elif scope.office:
         names |= {name for name in listed if ("repo", name) not in bindings}
-    reserved = {b.forge_id for (kind, _), b in bindings.items() if kind == "own"}
-    reserved.add(policy_id)
+    own = {name: bound for (kind, name), bound in bindings.items() if kind == "own"}
+    own[office.policy_repo] = policy
 
     def locate(key: tuple[str, str]) -> Site | None:
         kind, name = key
         try:
             if kind == "policy":
-                return Site(name, "policy", org.repos.by_id(policy_id))
+                return Site(name, "policy", identity.still_there(name, policy, org.repos.by_id))
             if kind == "vault":
                 repo, obstacle = identity.own_repo(name, org.name, memory, org.repos)
                 owner = None if scope.everything else frozenset([name[len(VAULT_PREFIX) :]])
                 return Site(name, "vault", repo, owner, obstacle)
-            repo, obstacle = identity.listed_repo(name, org.name, memory, org.repos, reserved)
+            repo, obstacle = identity.listed_repo(name, org.name, memory, org.repos, own)
             agents = None if scope.everything else frozenset(pairs.get(name, ()))
             return Site(name, "listed", repo, agents, obstacle)
         except ForgeError as error:
@@ -55,7 +55,7 @@ def find_sites(
     sites = _once_each(site for site in located if site)
     if None in located:
         # A repo that could not be told apart must not be taken for one that grants nothing.
-        reserved |= {bound.forge_id for bound in bindings.values()}
+        reserved = {bound.forge_id for bound in (policy, *bindings.values())}
         known = {name for _, name in keys}
         reserved |= {repo.id for repo in org.all_repos if repo.name.lower() in known}
     else:

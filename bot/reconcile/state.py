@@ -7,8 +7,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from bot.forge.types import ForgeToken, Level, Repo, Rule, User, can_write
+from bot.forge.types import ForgeToken, Level, Repo, Rule, TagRule, User, can_write
 from bot.reconcile.wanted import Post, Scope
+
+
+class Bound(NamedTuple):
+    """An id on the forge, and what tells its holder from a later one."""
+
+    forge_id: int | None = None
+    nonce: str | None = None
+    created: int | None = None
+    existed_by: int | None = None
 
 
 class AccountRecord(NamedTuple):
@@ -19,11 +28,11 @@ class AccountRecord(NamedTuple):
     confined: bool = False
     locked: bool = False
     created: int | None = None
+    existed_by: int | None = None
 
-
-class Bound(NamedTuple):
-    forge_id: int | None = None
-    nonce: str | None = None
+    @property
+    def bound(self) -> Bound:
+        return Bound(self.user_id, self.nonce, self.created, self.existed_by)
 
 
 StandIns = Mapping[str, list[str]]
@@ -53,6 +62,8 @@ class Memory:
     # By repo id, then rule name.
     kept: Mapping[int, Mapping[str, Kept]] = field(default_factory=dict)
     masked: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    # The ids of the repos in which the bot made tag rules.
+    tagged: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class TeamAccess:
 
 @dataclass(frozen=True)
 class Guard:
-    """All that bears on who can change a repo's default branch."""
+    """All that bears on who can change a repo's protected branches."""
 
     rules: tuple[Rule, ...] = ()
     effective: Rule | None = None
@@ -97,6 +108,12 @@ class Guard:
     # Collaborators with write or more who are not agents.
     writers: frozenset[str] = frozenset()
     teams: tuple[TeamAccess, ...] = ()
+    # Read only where an agent is to write, or the bot has made some.
+    tag_rules: tuple[TagRule, ...] = ()
+    # Read only where an agent is to write: the branches that have a rule, or are to get one.
+    branches: frozenset[str] = frozenset()
+    # Read only where the default branch is to get its first rule.
+    has_workflows: bool = False
 
     @property
     def all_writers(self) -> frozenset[str]:

@@ -16,12 +16,12 @@ from bot.errors import BotError
 from bot.forge import Forge
 from bot.forge.types import Repo, Rule, can_write
 from bot.reconcile import actions as act
-from bot.reconcile import identity, protection, vault
+from bot.reconcile import identity, memory, protection, tags, vault
 from bot.reconcile.actions import Action
 from bot.reconcile.observe import effective_rule
 from bot.reconcile.state import Kept
 from bot.store import Store
-from bot.store.tables import Account, Binding, KeptRule, MaskedGrant
+from bot.store.tables import Account, Binding, KeptRule, MaskedGrant, TaggedRepo
 
 Remember = Callable[[Session], object] | None
 
@@ -36,11 +36,11 @@ def create_own_repo(forge: Forge, store: Store, org: str, name: str, description
         row = session.get(Binding, ("own", name))
         # A request that timed out may yet land, so its nonce is used again.
         nonce = row.nonce if row and row.nonce and row.forge_id is None else secrets.token_hex(8)
-        session.merge(Binding(kind="own", name=name, forge_id=None, nonce=nonce))
+        session.merge(Binding(kind="own", name=name, forge_id=None, nonce=nonce, created=None))
     repo = forge.create_repo(org, name, identity.marked_description(description, nonce))
     _expect(repo.private)
     with store.begin() as session:
-        session.merge(Binding(kind="own", name=name, forge_id=repo.id, nonce=nonce))
+        session.merge(memory.binding("own", name, repo, nonce))
     return repo
 
 
@@ -80,10 +80,12 @@ class Writer:
                 with self.store.begin() as session:
                     row = session.get(Account, login)
                     nonce = (row and row.user_id is None and row.nonce) or secrets.token_hex(8)
-                    fresh = {"user_id": None, "confined": False, "locked": False}
+                    fresh = {"user_id": None, "created": None, "confined": False, "locked": False}
                     session.merge(Account(login=login, agent=action.agent, nonce=nonce, **fresh))
                 user = forge.create_user(login, identity.marked_email(login, nonce))
-                self._note(login, user_id=user.id)
+                with self.store.begin(exclusive=True) as session:
+                    memory.free_id(session, user, login)
+                    _note(session, login, user_id=user.id, created=user.created)
                 return self._confine(login, login)
             case act.Confine():
                 return self._confine(login, action.record.login)
@@ -100,9 +102,12 @@ class Writer:
             case act.Admit():
                 forge.grant(name, login, "write")
                 _expect(can_write(forge.level(name, login)))
-            case act.DistrustManualMerges():
-                forge.stop_detecting_manual_merges(name)
-                _expect((found := forge.repo(name)) is not None and not found.detects_manual_merges)
+            case act.AllowPulls() | act.DistrustManualMerges():
+                forge.configure_pulls(name)
+                found = forge.repo(name)
+                _expect(found is not None and found.has_pulls and not found.detects_manual_merges)
+            case act.ProtectTags():
+                self._protect_tags(action, repo)
             case act.Seed():
                 self._seed(action, repo)
             case act.Protect():
@@ -168,13 +173,30 @@ class Writer:
             self.forge.create_rule(name, rule)
         if action.placement.exists or rule.priority is not None:
             self.forge.update_rule(name, rule)
-        found = self.holds(action, repo)
+        found = self._holds(action, repo)
         if found is None:
             raise NotAsWrittenError
         kept = action.kept and action.kept._replace(created=found.created)
         return kept and (lambda session: _keep(session, repo, rule, kept))
 
-    def holds(self, action: act.Protect, repo: Repo, *, for_humans: bool = True) -> Rule | None:
+    def _protect_tags(self, action: act.ProtectTags, repo: Repo) -> None:
+        forge, name = self.forge, repo.full_name
+        with self.store.begin() as session:
+            session.merge(TaggedRepo(repo_id=repo.id))
+        for rule in action.sent:
+            (forge.update_tag_rule if rule.id else forge.create_tag_rule)(name, rule)
+        for rule in action.stale:
+            forge.delete_tag_rule(name, rule)
+        _expect(set(filter(tags.is_ours, forge.tag_rules(name))) == set(action.rules))
+
+    def keeps_agents_out(self, action: act.Protection, repo: Repo) -> bool:
+        """Whether it holds against agents, even if it leaves out a human."""
+        if isinstance(action, act.Protect):
+            return self._holds(action, repo, for_humans=False) is not None
+        assert isinstance(action, act.ProtectTags)
+        return tags.admit_no_more(self.forge.tag_rules(repo.full_name), action.rules)
+
+    def _holds(self, action: act.Protect, repo: Repo, *, for_humans: bool = True) -> Rule | None:
         """The forge's rule, if it is all that the action asked for."""
         wanted, rules = action.placement.rule, self.forge.rules(repo.full_name)
         found = next((rule for rule in rules if rule.name == wanted.name), None)

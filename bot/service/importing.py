@@ -9,6 +9,8 @@ import yaml
 from bot.errors import BotError
 from bot.forge import ForgeReader
 from bot.forge.types import Level, Repo, User, can_write
+from bot.reconcile import protection
+from bot.reconcile.observe import effective_rule
 from bot.reconcile.parallel import Progress, each, quietly
 from bot.settings import Settings
 from policy_schema.layout import (
@@ -119,29 +121,28 @@ def _reserved(repo: Repo, settings: Settings) -> bool:
 def _losses(
     forge: ForgeReader, user: User, repo: Repo, level: Level, teams: set[str]
 ) -> Iterator[str]:
-    login, where = user.login, f"{repo.name}/{repo.default_branch}"
+    login = user.login
     if level == "admin":
         yield f"{login} loses admin rights on {repo.name}"
     if not can_write(level):
         return
-    branch = forge.branch(repo.full_name, repo.default_branch)
-    rule = next((r for r in forge.rules(repo.full_name) if branch and r.name == branch.rule), None)
-    if repo.archived or repo.mirror or branch is None or (rule and rule.unprotected_files):
-        yield (
-            f"{login} is lowered to read on {repo.name}, whose default branch cannot be "
-            "protected as it is"
-        )
+    rules = forge.rules(repo.full_name)
+    has_branch, effective = effective_rule(forge, repo, rules)
+    if repo.archived or repo.mirror or not has_branch or protection.open_files(rules):
+        yield f"{login} is lowered to read on {repo.name}, which cannot be protected as it is"
         return
-    allowed = {
-        verb: rule is None
-        or not (listed := getattr(rule, name)).enabled
-        or login.lower() in listed.users
-        or bool(teams & listed.teams)
-        for name, verb in (("push", "push to"), ("merge", "merge into"), ("approve", "approve for"))
-    }
-    allowed["push to"] &= rule is None or rule.can_push
-    if verbs := [verb for verb, could in allowed.items() if could]:
-        yield f"{login} can no longer {listing(verbs, 'or')} {where}"
+    verbs = {"push": "push to", "merge": "merge into", "approve": "approve for"}
+    for rule in rules if effective else (protection.in_place_of_none(repo.default_branch), *rules):
+        could = [
+            verb
+            for name, verb in verbs.items()
+            if name != "push" or rule.can_push
+            if not (listed := getattr(rule, name)).enabled
+            or login.lower() in listed.users
+            or teams & listed.teams
+        ]
+        if could:
+            yield f"{login} can no longer {listing(could, 'or')} {repo.name}/{rule.name}"
 
 
 def _yaml(fields: object) -> str:

@@ -18,7 +18,7 @@ from bot.service.setup import checked, new_anchor
 from bot.service.sync import survey
 from bot.store import ledger
 from bot.store.in_force import InForce, NotTrustedError
-from bot.store.tables import Account, Binding, Chore, KeptRule, Step, Suspension, Table
+from bot.store.tables import Account, Chore, KeptRule, Step, Suspension, Table
 from policy_schema import Policy
 from policy_schema.diff import Diff, diff
 from policy_schema.layout import ACCOUNT_PREFIX, vault_name
@@ -49,7 +49,7 @@ def offer(bot: Bot) -> Offer:
         now: InForce | None = bot.in_force()
     except NotTrustedError:
         now = None
-    if now and now.anchor.repo_id == repo.id:
+    if now and _is_anchored(now, repo):
         now = trust.advance(bot)
     tip = bot.mirror.fetch_branch(repo.default_branch)
     if tip is None:
@@ -61,8 +61,13 @@ def offer(bot: Bot) -> Offer:
     )
     with bot.store.begin() as session:
         remembered = memory.recall(session)
+    office = policy.office
     users = {user.login.lower(): user for user in bot.forge.users()}
-    repos = bot.forge.repos(policy.office.org)
+    # The list leaves out accounts of type bot.
+    for login in (*office.adopt.values(), *office.approvers, *office.leads):
+        if login.lower() not in users and (user := bot.forge.user(login)):
+            users[login.lower()] = user
+    repos = bot.forge.repos(office.org)
     bindings = (
         *_anchor(now, repo),
         *_accounts(policy, remembered, users, bot.forge.me, _belonging(bot, policy, repos)),
@@ -81,7 +86,7 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))
             if latest != (offered.now and offered.now.step):
                 raise BotError("main has moved since this was shown; run `policybot trust` again")
-            if offered.now and offered.now.anchor.repo_id != offered.repo.id:
+            if offered.now and not _is_anchored(offered.now, offered.repo):
                 steps.forget_pulls(session)
             for text, row in offered.bindings:
                 if isinstance(row, Account):
@@ -100,9 +105,14 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             _recognise_allowlists(bot)
 
 
+def _is_anchored(now: InForce, repo: Repo) -> bool:
+    return identity.is_bound(repo, now.office.policy_repo, memory.policy_repo(now.anchor))
+
+
 def _anchor(now: InForce | None, repo: Repo) -> Iterator[tuple[str, Table]]:
     anchor = new_anchor(repo)
-    if now and now.anchor.repo_id == repo.id:
+    anchor.created = repo.created
+    if now and _is_anchored(now, repo):
         if now.anchor.branch == anchor.branch:
             return
         anchor.salt = now.anchor.salt
@@ -130,8 +140,9 @@ def _accounts(
     belongs: Callable[[str, User], bool],
 ) -> Iterator[tuple[str, Table]]:
     adopted = {login.lower(): agent for agent, login in policy.office.adopt.items()}
-    records = {record.login: record for record in remembered.accounts}
-    bound = {record.user_id for record in remembered.accounts}
+    by_id = {user.id: user for user in users.values()}
+    alive = [r for r in remembered.accounts if identity.still_there(r.login, r.bound, by_id.get)]
+    records, bound = {record.login for record in alive}, {record.user_id for record in alive}
     for login, user in sorted(users.items()):
         nonce = identity.nonce_of(user)
         # The mark holds the login that the account was made with, so a renamed one is found too.
@@ -146,6 +157,7 @@ def _accounts(
             record = AccountRecord(made_as, agent, user.id, nonce, locked=user.locked)
         else:
             continue
+        record = record._replace(created=user.created)
         yield f"{user.login} is the account of {record.agent}", Account(**record._asdict())
         personnel = policy.agents.get(record.agent)
         if user.locked and personnel and personnel.active:
@@ -157,32 +169,29 @@ def _accounts(
 def _names(
     policy: Policy, remembered: Memory, users: dict[str, User], repos: list[Repo]
 ) -> Iterator[tuple[str, Table]]:
-    def bound(kind: str, name: str) -> int | None:
-        return remembered.bindings.get((kind, name), Bound()).forge_id
+    def bound(kind: str, name: str) -> Bound:
+        return remembered.bindings.get((kind, name), Bound())
 
-    listed = {name.lower() for name in policy.office.repos}
-    own = {b.forge_id for (kind, _), b in remembered.bindings.items() if kind == "own"}
+    listed, by_id = {name.lower() for name in policy.office.repos}, {r.id: r for r in repos}
+    own = {
+        name: repo.id
+        for (kind, name), held in remembered.bindings.items()
+        if kind == "own" and (repo := identity.still_there(name, held, by_id.get))
+    }
     for repo in sorted(repos, key=lambda repo: repo.name):
         name, nonce = repo.name.lower(), identity.nonce_of(repo)
-        if name in listed and bound("repo", name) != repo.id:
+        if name in listed and not identity.is_bound(repo, name, bound("repo", name)):
             anew = " (another repo had this name; its grants go)" * (
-                bound("repo", name) is not None
+                bound("repo", name).forge_id is not None
             )
-            yield (
-                f"{repo.name} is the repo with id {repo.id}{anew}",
-                Binding(kind="repo", name=name, forge_id=repo.id),
-            )
-        elif nonce and repo.id not in own and bound("own", name) is None:
-            yield (
-                f"{repo.name} was made by policybot",
-                Binding(kind="own", name=name, forge_id=repo.id, nonce=nonce),
-            )
+            text = f"{repo.name} is the repo with id {repo.id}{anew}"
+            yield text, memory.binding("repo", name, repo)
+        elif nonce and repo.id not in own.values() and name not in own:
+            yield f"{repo.name} was made by policybot", memory.binding("own", name, repo, nonce)
     for login in sorted({*map(str.lower, (*policy.office.approvers, *policy.office.leads))}):
-        if (user := users.get(login)) and bound("person", login) != user.id:
-            yield (
-                f"{login} is the account with id {user.id}",
-                Binding(kind="person", name=login, forge_id=user.id),
-            )
+        user = users.get(login)
+        if user and not identity.is_bound(user, login, bound("person", login)):
+            yield f"{login} is the account with id {user.id}", memory.binding("person", login, user)
 
 
 def _recognise_allowlists(bot: Bot) -> None:
@@ -190,16 +199,11 @@ def _recognise_allowlists(bot: Bot) -> None:
     observed, _ = survey(bot, bot.in_force(), EVERYTHING)
     with bot.store.begin() as session:
         for site in observed.sites:
-            if (
-                site.kind == "listed"
-                and site.repo
-                and site.guard
-                and (rule := site.guard.effective)
-            ):
-                everyone = protection.everyone_else(site.guard)
-                if lists := [
-                    name for name in protection.ALLOWLISTS if getattr(rule, name) == everyone
-                ]:
+            if site.kind != "listed" or site.repo is None or site.guard is None:
+                continue
+            everyone = protection.everyone_else(site.guard)
+            for rule in site.guard.rules:
+                if lists := [n for n in protection.ALLOWLISTS if getattr(rule, n) == everyone]:
                     session.merge(
                         KeptRule(repo_id=site.repo.id, name=rule.name, allowlists=lists, made=False)
                     )

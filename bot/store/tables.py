@@ -50,7 +50,16 @@ class Table(DeclarativeBase):
     }
 
 
-class Anchor(Table):
+class Dated:
+    """A restored forge hands its ids out again, so each is kept with the age of its holder."""
+
+    # When the forge made it, in seconds. Null until that has been read.
+    created: Mapped[int | None] = mapped_column(BigInteger)
+    # In a row from revision 0001: a time, in seconds, at which it existed already.
+    existed_by: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class Anchor(Dated, Table):
     """The one row that ties this database to its policy repo."""
 
     __tablename__ = "anchor"
@@ -105,7 +114,7 @@ class Chore(Table):
     scope: Mapped[dict[str, Any]]
 
 
-class Account(Table):
+class Account(Dated, Table):
     """An agent's forge account. The row and its nonce exist before the account does."""
 
     __tablename__ = "accounts"
@@ -118,11 +127,9 @@ class Account(Table):
     confined: Mapped[bool] = mapped_column(default=False)
     # The bot unlocks only what it locked.
     locked: Mapped[bool] = mapped_column(default=False)
-    # When the forge made the holder of `user_id`, in seconds. Null until that has been read.
-    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
-class Binding(Table):
+class Binding(Dated, Table):
     """The forge's id for a name in the policy: a `repo`, one of the bot's `own`, or a `person`."""
 
     __tablename__ = "bindings"
@@ -130,8 +137,6 @@ class Binding(Table):
     name: Mapped[str] = mapped_column(primary_key=True)
     forge_id: Mapped[int | None] = mapped_column(BigInteger)
     nonce: Mapped[str | None]
-    # When the forge made the holder of `forge_id`, in seconds. Null until that has been read.
-    created: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class KeptRule(Table):
@@ -146,6 +151,13 @@ class KeptRule(Table):
     stand_ins: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # When the forge made the rule. Null until that has been read.
     created: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class TaggedRepo(Table):
+    """A repo in which the bot made tag rules, and so keeps their allowlists current."""
+
+    __tablename__ = "tagged_repos"
+    repo_id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
 
 
 class MaskedGrant(Table):

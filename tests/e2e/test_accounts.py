@@ -164,7 +164,7 @@ def test_a_leaver_loses_everything_and_returns_to_its_vault_without_its_tokens(o
     assert office.can_push(back, "billing", how)
 
 
-def test_a_converged_sweep_costs_two_requests_a_repo_and_two_an_agent(new_office):
+def test_a_converged_sweep_costs_three_requests_a_repo_and_two_an_agent(new_office):
     office = new_office()
     for name in ("one", "two"):
         office.add_repo(name)
@@ -179,7 +179,7 @@ def test_a_converged_sweep_costs_two_requests_a_repo_and_two_an_agent(new_office
         return len([path for path in theirs if "/policy/" not in path + "/"])
 
     # A vault's files are read until the forge's stamp of its last push has settled.
-    wait_for(lambda: cost() == 2 * 2 + 2 * 2 or None, "a sweep that reads no vault", 60)
+    wait_for(lambda: cost() == 3 * 2 + 2 * 2 or None, "a sweep that reads no vault", 60)
 
 
 def test_stray_grants_on_private_repos_go_whether_the_account_is_locked_or_not(new_office):

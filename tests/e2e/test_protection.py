@@ -82,13 +82,13 @@ def test_an_exact_rule_keeps_its_checks_and_an_agents_approval_does_not_count(of
     assert org.can_merge(office, office.carol, "exact", number)
 
 
-def test_a_glob_rule_is_left_alone_and_copied_into_one_that_outranks_it(office, cast):
-    found = org.rules(office, "glob")
-    assert found["main"].items() >= REVIEWED.items()
-    assert not found["*"]["enable_push_whitelist"]
-    assert not office.can_push(cast.ada, "glob")
-    assert office.can_push(cast.ada, "glob", "topic")
-    assert office.can_push(office.carol, "glob")
+@pytest.mark.parametrize(("repo", "names"), [("glob", ["*"]), ("shadowed", ["*", "main"])])
+def test_a_glob_rule_is_closed_to_agents_where_it_stands(office, cast, repo, names):
+    assert sorted(org.rules(office, repo)) == names
+    assert org.rules(office, "glob")["*"].items() >= REVIEWED.items()
+    assert not office.can_push(cast.ada, repo)
+    assert office.can_push(cast.ada, repo, f"{cast.slug}/topic")
+    assert office.can_push(office.carol, repo)
 
 
 def test_a_release_bot_stays_the_only_one_who_pushes(office, cast):
@@ -98,8 +98,8 @@ def test_a_release_bot_stays_the_only_one_who_pushes(office, cast):
 
 
 def test_deploy_keys_push_exactly_where_they_could_before(office):
-    names = ("plain", "glob", "release")
-    flags = [org.rules(office, name)["main"]["push_whitelist_deploy_keys"] for name in names]
+    rules = ("plain", "main"), ("glob", "*"), ("release", "main")
+    flags = [org.rules(office, repo)[name]["push_whitelist_deploy_keys"] for repo, name in rules]
     assert flags == [True, True, False]
 
 
@@ -136,22 +136,14 @@ def test_write_is_withheld_from_an_agent_in_an_admin_team(office, cast):
     assert not office.can_push(cast.bea, "admins")
 
 
-@pytest.mark.parametrize(
-    ("repo", "reason", "method", "path", "cure"),
-    [
-        ("docs", "clear the unprotected file", "PATCH", "main", {"unprotected_file_patterns": ""}),
-        ("shadowed", "reorder or delete one", "DELETE", "main", {}),
-    ],
-)
-def test_write_waits_for_a_rule_that_only_its_owners_can_mend(
-    office, cast, repo, reason, method, path, cure
-):
+def test_write_waits_for_a_rule_that_only_its_owners_can_mend(office, cast):
+    repo, reason = "docs", "clear the unprotected file"
     line = f"grant {cast.ada.login} write on {repo}"
     assert f"withheld: {line}" in office.comment(cast.hire)
     assert reason in office.comment(cast.hire)
     assert office.grant(cast.slug, repo) == "read"
 
-    org.api(office, method, repo, f"/branch_protections/{path}", **cure)
+    org.edit_rule(office, repo, unprotected_file_patterns="")
     org.sweep(office)
 
     assert f"applied: {line}" in office.comment(cast.hire)

@@ -68,7 +68,7 @@ def receipt(cast, repo):
 
 
 def assert_writes_behind_protection(cast, repo, branch="main"):
-    assert cast.office.can_push(cast.ada, repo, "topic")
+    assert cast.office.can_push(cast.ada, repo, f"{cast.slug}/topic")
     assert not cast.office.can_push(cast.ada, repo, branch)
     assert cast.office.can_push(cast.office.carol, repo, branch)
 
@@ -84,7 +84,7 @@ def test_an_empty_repo_gives_read_until_its_first_commit(office, cast):
     org.sweep(office)
 
     assert "applied" in receipt(cast, "empty")
-    assert org.rules(office, "empty")["main"]["required_approvals"] == 2
+    assert org.rules(office, "empty")["*"]["required_approvals"] == 2
     assert_writes_behind_protection(cast, "empty")
 
 

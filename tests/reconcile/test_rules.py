@@ -1,13 +1,14 @@
 """The rule for a granted repo, held against a model of how the forge reads a rule."""
 
+import re
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.forge.types import Allowlist, Rule
-from bot.reconcile import protection
+from bot.forge.types import Allowlist, Rule, TagRule
+from bot.reconcile import protection, tags
 from bot.reconcile.state import Guard, Kept, TeamAccess
 
 HUMANS, AGENTS = frozenset("abc"), frozenset(["agent-x", "agent-y"])
@@ -44,6 +45,11 @@ def admitted(rule, what, guard):
     return named if what == "approve" else named & writers
 
 
+def closed(guard, kept):
+    rule = guard.effective or protection.in_place_of_none("main")
+    return protection.closed_to_agents(rule, guard, kept, AGENTS)
+
+
 def keys_push(rule):
     return rule is None or (rule.can_push and (rule.deploy_keys or not rule.push.enabled))
 
@@ -51,30 +57,46 @@ def keys_push(rule):
 @settings(max_examples=200)
 @given(guards)
 def test_the_rule_admits_no_agent_and_exactly_the_humans_that_it_did(guard):
-    rule, kept = protection.for_granted_repo("main", guard, Kept(), AGENTS)
+    rule, kept = closed(guard, Kept())
     for what in protection.ALLOWLISTS:
         assert admitted(rule, what, guard) == admitted(guard.effective, what, guard) - AGENTS
     assert keys_push(rule) == keys_push(guard.effective)
-    again = protection.for_granted_repo("main", replace(guard, effective=rule), kept, AGENTS)
+    again = closed(replace(guard, effective=rule), kept)
     assert again == (rule, kept)
 
 
 @settings(max_examples=200)
 @given(guards, some(HUMANS), some(AGENTS))
 def test_a_listed_team_keeps_its_meaning_as_members_and_agents_come_and_go(guard, humans, agents):
-    rule, kept = protection.for_granted_repo("main", guard, Kept(), AGENTS)
+    rule, kept = closed(guard, Kept())
     red, blue = guard.teams
     later = replace(guard, teams=(replace(red, humans=humans, agents=agents), blue))
-    rule, _ = protection.for_granted_repo("main", replace(later, effective=rule), kept, AGENTS)
+    rule, _ = closed(replace(later, effective=rule), kept)
     for what in protection.ALLOWLISTS:
         assert admitted(rule, what, later) == admitted(guard.effective, what, later) - AGENTS
 
 
-def test_a_glob_is_outranked_unless_the_owners_own_exact_rule_lies_behind_it():
+def test_a_glob_on_one_of_the_bots_own_repos_is_outranked():
     glob = Rule("*", can_push=True, priority=1)
     guard = Guard((glob,), glob)
-    rule, _ = protection.for_granted_repo("main", guard, Kept(), AGENTS)
-    placed = protection.place(rule, "main", guard, Kept()).rule
+    placed = protection.place(protection.for_vault("main", guard), "main", guard).rule
     assert (placed.name, placed.priority) == ("main", -1)
-    with pytest.raises(protection.CannotProtectError, match="overridden by the rule"):
-        protection.place(rule, "main", Guard((glob, Rule("main", priority=2)), glob), Kept())
+
+
+@given(st.text("ab.+()|{}]$-/", min_size=1, max_size=6), st.text("ab.+/", min_size=1, max_size=6))
+def test_a_tag_rule_covers_the_names_of_its_branch_and_no_other(branch, other):
+    (rule,) = tags.needed(Guard(branches=frozenset([branch])))
+    matches = re.compile(rule.pattern[1:-1]).search
+    assert all(matches(prefix + branch) for prefix in ("", "origin/", "upstream/"))
+    assert bool(matches(other)) == (other == branch)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "ours"),
+    [("v*", 1), ("*", 0), ("/.*/", 0), ("{v*,*main}", 0), ("/^v/", 1), ("main", 1), ("/(/", 1)],
+)
+def test_a_name_under_the_owners_tag_rule_is_left_to_it(pattern, ours):
+    theirs = TagRule(pattern, Allowlist(True, frozenset("a")), 1)
+    needed = tags.needed(Guard(tag_rules=(theirs,), branches=frozenset(["main"])))
+    assert len(needed) == ours
+    assert pattern != "main" or not re.search(needed[0].pattern[1:-1], "main")
