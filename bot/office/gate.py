@@ -145,3 +145,19 @@ def as_refusals() -> Iterator[None]:
         raise RefusalError(
             503, "unavailable", "The database failed to answer. Try again shortly."
         ) from None
+
+
+@contextmanager
+def saying_who_is_still_active() -> Iterator[None]:
+    """Around finding out who asks for a suspension, which cannot be done without the database."""
+    try:
+        with as_refusals():
+            yield
+    except RefusalError as refusal:
+        if refusal.status != 503:
+            raise
+        message = (
+            "The database failed to answer, so the agent is still active. `policybot suspend` "
+            "locks its account without the database."
+        )
+        raise RefusalError(503, refusal.code, message) from None

@@ -1,16 +1,19 @@
 """Takes a bearer's call through the gate, each step on the threads that are meant for it."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
-from bot.office.gate import Gate
+from bot.office.admin import agent_suspend
+from bot.office.gate import Gate, saying_who_is_still_active
 from bot.office.operation import Call, Operation, Result
 from bot.office.stops import is_stop, may_stop
 
 
 async def identify(gate: Gate, authorization: str | None, operation: str = "") -> Call:
     pool = gate.threads.stop_lookups if may_stop(operation) else gate.threads.lookups
-    return await pool.run(authorization or "", gate.identify, authorization)
+    with saying_who_is_still_active() if operation == agent_suspend.name else nullcontext():
+        return await pool.run(authorization or "", gate.identify, authorization)
 
 
 async def admit(gate: Gate, call: Call, operation: Operation, name: str = "") -> None:

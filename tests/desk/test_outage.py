@@ -1,12 +1,15 @@
 """The desk while the forge is down, hangs or refuses, and while the database takes no write."""
 
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
-from bot.service import sync
+from bot.service import suspension, sync
 from bot.web.desk import entrance, switches
 from tests.api.served import Api, served
 from tests.desk.plain import Guest
@@ -101,13 +104,15 @@ def test_suspend_is_recorded_and_the_page_says_so_until_the_forge_follows(scene,
         page = scene.lead.post(f"{path}/suspend", reason="Odd commits")
         assert page.status_code == 200
         assert "Suspended by alice" in page.text and BEHIND in page.text
+        assert fault == "hangs" or "is still active on the forge" in page.text
         assert (SILENT in page.text) == (fault != "refuses")
         assert BEHIND in scene.lead.get(path).text
         assert scene.api.get("/colleagues", token).status_code == 401
         assert not scene.is_locked()
     scene.catch_up()
     assert scene.is_locked()
-    assert BEHIND not in scene.lead.get(page.url).text
+    page = scene.lead.get(page.url)
+    assert BEHIND not in page.text and "Not finished" not in page.text
 
 
 @pytest.mark.parametrize("fault", ["is down", "hangs", "refuses"])
@@ -116,6 +121,7 @@ def test_end_now_is_recorded_and_does_not_look_finished_before_it_is(scene, faul
     with scene.forge(fault):
         page = scene.lead.post(f"/requests/{window}/close")
         assert BEHIND in page.text and "End now" not in page.text
+        assert fault == "hangs" or "Not finished" in page.text
         assert scene.latest("capability.window.closed") == ("alice", window)
         assert scene.api.office.grant(scene.ada, "docs") == "read"
     scene.catch_up()
@@ -124,6 +130,9 @@ def test_end_now_is_recorded_and_does_not_look_finished_before_it_is(scene, faul
 
 
 def test_a_stop_that_the_forge_took_looks_finished(scene):
+    page = scene.lead.post(f"/requests/{scene.open_window()}/close")
+    assert scene.api.office.grant(scene.ada, "docs") is None
+    assert "Powers" in page.text and BEHIND not in page.text
     page = scene.lead.post(f"/agents/{scene.ada}/suspend")
     assert scene.is_locked()
     assert "Suspended by alice" in page.text
@@ -181,3 +190,31 @@ def test_an_outage_lets_in_no_reader_and_nobody_whom_the_forge_turned_away(scene
         assert approver.post(f"{path}/suspend").status_code == 502
         assert reader.post("/sign-out").status_code == 401
     assert not scene.api.bot.in_force().suspended
+
+
+@pytest.mark.parametrize("way", ["desk", "api", "mcp"])
+def test_with_a_locked_database_the_account_is_locked_and_the_reply_says_what_is_missing(
+    scene, way, monkeypatch
+):
+    monkeypatch.setattr(suspension, "_SECOND_PATIENCE", 0.1)
+    api, token = scene.api, scene.api.user_token("agent:suspend")
+    with closing(sqlite3.connect(api.bot.store.file, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        if way == "desk":
+            page = scene.lead.post(f"/agents/{scene.ada}/suspend")
+            assert page.status_code == 503 and "not on record" in page.text
+        elif way == "api":
+            assert api.post(f"/agents/{scene.ada}/suspend", token).json()["failed"]
+        else:
+            result = api.call_tool(token, "agent_suspend", {"agent": scene.ada})
+            assert result.structured_content["failed"]
+        assert scene.is_locked()
+    org.edit_account(api.office, f"agent-{scene.ada}", prohibit_login=False)
+
+
+def test_without_any_database_the_reply_says_that_the_agent_is_still_active(scene):
+    api, path = scene.api, f"/agents/{scene.ada}/suspend"
+    token, gone = api.user_token("agent:suspend"), OperationalError("", (), OSError("no route"))
+    with patch.object(api.bot.store, "begin", side_effect=gone):
+        for reply in (api.post(path, token), scene.lead.post(path)):
+            assert reply.status_code == 503 and "the agent is still active" in reply.text

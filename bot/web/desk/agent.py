@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
@@ -17,6 +18,9 @@ from bot.web.desk.site import Site, no_such
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Power
 from policy_schema.powers import targets
+
+# A cookie that carries what a button left undone to the page that follows it.
+UNFINISHED = "policybot_unfinished"
 
 
 def add_routes(router: APIRouter, site: Site) -> None:
@@ -42,7 +46,7 @@ def add_routes(router: APIRouter, site: Site) -> None:
                 # A chore stays until the worker gets to it, even if the forge followed at once.
                 "behind": _has_chore(session, agent) and "followed" not in request.query_params,
             }
-        return site.page(
+        response = site.page(
             request,
             "agent",
             200,
@@ -52,8 +56,12 @@ def add_routes(router: APIRouter, site: Site) -> None:
             windows=[(window, _sentences(powers_of(window))) for window in windows],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),
+            unfinished=unquote(request.cookies.get(UNFINISHED, "")),
             **values,
         )
+        if UNFINISHED in request.cookies:
+            response.delete_cookie(UNFINISHED, path=f"/agents/{agent}")
+        return response
 
 
 def _has_chore(session: Session, agent: str) -> bool:

@@ -5,15 +5,17 @@ one, a lead or an approver whom the forge does not answer for in time is taken a
 """
 
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from fastapi import Request
 
 from bot.forge import ForgeError
+from bot.forge.transport import hurried
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.office.threads import begun
 from bot.office.tokens import hashed
+from bot.service.stops import REQUEST_SECONDS
 from bot.web.desk.viewer import Viewer, viewer_of, viewer_on_record
 
 COOKIE = "policybot_desk"
@@ -38,8 +40,10 @@ class Entrance:
 
     async def admit(self, request: Request, known: Viewer, *, urgent: bool) -> Viewer:
         secret = request.cookies[COOKIE]
-        asking = begun(self._threads.viewers.run(known.key, self._ask, secret))
         may_do_without = urgent and known.sees_all and hashed(secret) not in self._turned_away
+        # Otherwise the requests that nobody waits for would hold this viewer's threads for minutes.
+        with hurried(REQUEST_SECONDS) if may_do_without else nullcontext():
+            asking = begun(self._threads.viewers.run(known.key, self._ask, secret))
         await asyncio.wait([asking], timeout=PATIENCE_SECONDS if may_do_without else None)
         answer = asking.result() if asking.done() else known
         if isinstance(answer, ForgeError):

@@ -6,14 +6,17 @@ can be on record while the forge hangs, or on the forge while the database takes
 
 import asyncio
 from collections.abc import Callable
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from sqlalchemy.orm import Session
 
 from bot.office import admin, approvals
+from bot.office.gate import saying_who_is_still_active
 from bot.office.operation import RefusalError, Result
 from bot.store.tables import ApprovalRequest, Suspension
 from bot.web.api import classed
+from bot.web.desk.agent import UNFINISHED
 from bot.web.desk.site import Site, go_to, number
 from bot.web.desk.viewer import Viewer
 
@@ -41,7 +44,9 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
     @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
     async def suspend(request: Request) -> Response:
-        (known, fields), agent = await site.form(request, stop=True), request.path_params["agent"]
+        with saying_who_is_still_active():
+            known, fields = await site.form(request, stop=True)
+        agent = request.path_params["agent"]
 
         def suspended(session: Session) -> str | None:
             return agent if session.get(Suspension, agent) else None
@@ -69,8 +74,14 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
 
 def _back_to(agent: str, report: Result | None) -> Response:
-    followed = report is not None and not report.get("failed", True)
-    return go_to(f"/agents/{agent}?{'followed' if followed else 'unfinished'}=1")
+    path = f"/agents/{agent}"
+    left = [f["text"] for f in report["findings"] if f["kind"] != "notice"] if report else []
+    response = go_to(f"{path}?{'followed' if report and not left else 'unfinished'}=1")
+    if left:
+        # Not in the address, where any link could put words on the page.
+        text = quote("; ".join(left).encode(errors="replace")[:1200], safe="")
+        response.set_cookie(UNFINISHED, text, 60, path=path, httponly=True, samesite="lax")
+    return response
 
 
 def _not_on_record(report: Result) -> RefusalError:
