@@ -3,7 +3,8 @@
 from bot.forge.types import User
 from bot.office.operation import Call, denied
 from bot.office.tokens import DECIDE
-from bot.review.examine import is_among
+from bot.reconcile.identity import still_there
+from bot.reconcile.memory import bound_of
 from bot.store.tables import Binding
 
 
@@ -17,10 +18,12 @@ def confirm_lead(call: Call) -> None:
     if minted is None:
         return
     with bot.store.begin() as session:
-        bound = session.get(Binding, ("person", login))
-    user_id = bound.forge_id if bound else None
-    user = bot.forge.user_by_id(user_id, login) if user_id else bot.forge.user(login)
-    if user is None or not is_among(bot, call.now.office.leads, user):
+        bound = bound_of(session.get(Binding, ("person", login)))
+    if bound.forge_id is None:
+        user = bot.forge.user(login)
+    else:
+        user = still_there(login, bound, lambda user_id: bot.forge.user_by_id(user_id, login))
+    if user is None:
         fault = f"The account that {login} led with is gone from the forge. Ask another lead."
     elif not may_sign_in(user):
         fault = f"The account of {login} is locked or deactivated on the forge. Ask another lead."

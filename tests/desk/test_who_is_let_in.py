@@ -1,9 +1,14 @@
 """The desk against the forge's own verdict, on a Gitea that hides its list of users."""
 
+import sqlite3
+import time
+from contextlib import closing
+
 import pytest
 from sqlalchemy import update
 
 from bot.demo.gitea import local_gitea
+from bot.demo.process import wait_for
 from bot.forge.access import readable_code
 from bot.store.tables import SignIn
 from tests.api.served import served
@@ -95,3 +100,44 @@ def test_a_sign_in_that_names_no_account_must_be_made_again(api):
         session.execute(update(SignIn).filter_by(login="alice").values(login=None, created=None))
     assert "Sign in with the forge" in lead.get("/").text
     assert Guest(api, api.office.alice).get("/").status_code == 200
+
+
+def test_after_a_restore_whoever_gets_an_id_gets_nothing_that_went_with_it(api):
+    office, eve = api.office, api.office.slug("eve")
+    admin, lead = office.admin, Guest(api, office.alice)
+    with (
+        closing(sqlite3.connect(office.gitea.log.with_name("gitea.db"), timeout=60)) as live,
+        closing(sqlite3.connect(":memory:")) as backup,
+    ):
+        live.backup(backup)
+        first = org.human(office, "first")
+        office.give(first.login, f"vault-{office.slug('ada')}", "read")
+        signed_in = Guest(api, first)
+        office.land(office.file(eve, "artifact.publish"))
+        artifact = f"/artifacts/{publish(api, 'eve')}/files/report.md"
+        assert lead.get(artifact).text == REPORT
+        assert signed_in.get("/").status_code == 200
+        ids = [org.account(office, login)["id"] for login in (first.login, f"agent-{eve}")]
+        ids.append(org.api(office, "GET", f"vault-{eve}")["id"])
+        then = int(time.time())
+        backup.backup(live)
+    wait_for(lambda: int(time.time()) > then, "the next second, in which the forge counts")
+
+    # The same login too, so that only the time tells the two accounts apart.
+    heirs = org.human(office, "first"), org.human(office, "second")
+    theirs = office.add_repo("theirs")
+    taken = [heir.call("GET", "/user")["id"] for heir in heirs]
+    assert [*taken, org.api(office, "GET", "theirs")["id"]] == ids
+    head = admin.commit(theirs, {"report.md": REPORT})
+    for heir in heirs:
+        office.give(heir.login, "theirs", "read")
+        office.give(heir.login, f"vault-{office.slug('ada')}", "read")
+
+    assert signed_in.get("/").status_code == 401
+    # This one has the id of eve's account, and is a person all the same.
+    access = Guest(api, heirs[1]).get("/access").text
+    assert office.slug("ada") in access and eve not in access
+    assert lead.get(artifact).status_code == 404
+    files = [{"path": "more.md", "content": REPORT}]
+    assert api.post("/artifacts", api.agent_token("eve"), title="Q4", files=files).is_error
+    assert org.api(office, "GET", "theirs", "/branches/main")["commit"]["id"] == head

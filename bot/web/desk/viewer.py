@@ -10,11 +10,12 @@ from sqlalchemy import delete, select
 
 from bot.connection import Bot
 from bot.forge.access import readable_code
-from bot.forge.types import Repo, User
+from bot.forge.types import User
 from bot.office.leads import may_sign_in
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import DECIDE, hashed
-from bot.reconcile.identity import nonce_of
+from bot.reconcile.identity import is_bound
+from bot.reconcile.memory import bound_of, record_of
 from bot.review.examine import is_among
 from bot.store import tables
 from bot.store.in_force import InForce
@@ -104,7 +105,7 @@ def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
     now, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
         account = session.scalar(select(Account).filter_by(user_id=user.id))
-    if account and account.created in (None, user.created):
+    if account and is_bound(user, account.login, record_of(account).bound):
         caller = Caller(login, False, frozenset(), sees=frozenset())
     elif is_among(bot, now.office.leads, user):
         caller = Caller(login, False, _STOPPING | {DECIDE})
@@ -126,9 +127,6 @@ def _vaults_read_by(bot: Bot, now: InForce, user: User) -> frozenset[str]:
     return frozenset(
         vault.name.removeprefix(VAULT_PREFIX)
         for vault in vaults
-        if (repo := readable.get(vault.forge_id or 0)) and _is_bound(repo, vault)
+        if (repo := readable.get(vault.forge_id or 0))
+        and is_bound(repo, vault.name, bound_of(vault))
     )
-
-
-def _is_bound(repo: Repo, vault: Binding) -> bool:
-    return repo.created == vault.created if vault.created else nonce_of(repo) == vault.nonce
