@@ -60,7 +60,7 @@ def connect(settings: Settings, *, migrate: bool = True) -> Bot:
         folder / "mirror.git",
         settings.forge_url,
         settings.repo,
-        settings.token,
+        lambda: settings.token,
         settings.forge_timeout,
     )
     return Bot(settings, forge, store, mirror)

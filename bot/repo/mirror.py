@@ -1,10 +1,12 @@
 """A bare copy of the policy repo. It is only a cache: deleted, it is fetched again.
 
 Everything is addressed by commit id or by a full ref name, so a tag called `main` means nothing.
+No lock is held while the forge is asked, so one fetch never waits for another.
 """
 
 import shutil
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,10 +14,11 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import pygit2
-from filelock import FileLock
-from pygit2.enums import FetchPrune, FileMode
+from pygit2.enums import FileMode, SortMode
 
 from bot.errors import BotError
+from bot.repo import packs, remote
+from bot.repo.packs import TooLargeError as TooLargeError
 from bot.repo.push import push
 from bot.repo.trees import TooManyFilesError, Trees
 from policy_schema import File, Office, Problem, Reader, Reading
@@ -38,12 +41,20 @@ class Merge:
     refusal: str = ""
 
 
+class _FetchError(BotError):
+    pass
+
+
 class Mirror:
-    def __init__(self, path: Path, forge_url: str, repo: str, token: str, timeout: float) -> None:
+    def __init__(
+        self, path: Path, forge_url: str, repo: str, token: str | Callable[[], str], timeout: float
+    ) -> None:
         self._path = path
         self._forge_url = forge_url
+        self._token = token if callable(token) else lambda: token
         self._name = repo
-        self._token = token
+        # Heads that were refused, so that each sweep does not fetch them again.
+        self._too_large: deque[str] = deque(maxlen=1000)
         self._lock = threading.RLock()
         self._open: tuple[pygit2.Repository, Trees] | None = None
         self._reader = Reader()
@@ -51,30 +62,32 @@ class Mirror:
         # libgit2 waits for ever by default.
         pygit2.settings.server_timeout = int(timeout * 1000)
         pygit2.settings.server_connect_timeout = int(timeout * 1000)
+        pygit2.settings.mwindow_file_limit = packs.MOST_OPEN_PACKS
 
     def fetch_branch(self, branch: str) -> str | None:
         """The branch's tip, or None if the forge has no such branch."""
         ref = f"refs/heads/{branch}"
-        with self._git() as git:
-            self._fetch(git, self._name, f"+{ref}:{ref}")
-            found = git.references.get(ref)
-            return str(found.target) if found else None
+        return self._fetch(self._name, ref, ref, limited=False)
 
     def fetch_commit(self, commit: str, number: int, head_repo: str | None = None) -> bool:
-        """Get a pull request's head. Its ref can be stale, so it is also asked for by id."""
+        """Get a pull request's head. Raises `TooLargeError`, and then keeps nothing of it."""
+        if self.has(commit):
+            return True
+        if commit in self._too_large:
+            raise TooLargeError
         ref = f"refs/pull/{number}/head"
-        with self._git() as git:
-            if commit not in git:
-                self._fetch(git, self._name, f"+{ref}:{ref}")
-            return self.fetch_by_id(commit, f"refs/seen/{number}", head_repo)
+        # The ref can be stale, so the commit is also asked for by id.
+        with suppress(TooLargeError):
+            self._fetch(self._name, ref, ref, limited=True)
+        try:
+            return self._fetch_by_id(commit, f"refs/seen/{number}", head_repo, limited=True)
+        except TooLargeError:
+            self._too_large.append(commit)
+            raise
 
     def fetch_by_id(self, commit: str, ref: str, repo: str | None = None) -> bool:
         """The forge keeps a commit for a while after the last branch has left it."""
-        with self._git() as git:
-            if commit not in git:
-                with suppress(BotError):
-                    self._fetch(git, repo or self._name, f"+{commit}:{ref}")
-            return commit in git
+        return self._fetch_by_id(commit, ref, repo, limited=False)
 
     def has(self, commit: str) -> bool:
         with self._git() as git:
@@ -103,6 +116,25 @@ class Mirror:
             walker = git.walk(tip)
             walker.hide(without)
             return [_commit(commit) for commit in walker]
+
+    def beyond(self, commit: str, tip: str) -> set[str]:
+        """The commits in the history of `tip` and not in that of `commit`, which may be lost."""
+        with self._git() as git:
+            walker = git.walk(tip)
+            if commit in git:
+                walker.hide(commit)
+            return {str(each.id) for each in walker}
+
+    def descendants(self, commit: str, tip: str) -> set[str]:
+        """The commits in the history of `tip` that have `commit` in theirs, itself included."""
+        with self._git() as git:
+            walker = git.walk(tip, SortMode.TOPOLOGICAL | SortMode.REVERSE)
+            walker.hide(commit)
+            found = {git[commit].id}
+            for each in walker:
+                if not found.isdisjoint(each.parent_ids):
+                    found.add(each.id)
+            return set(map(str, found))
 
     def merge(self, ours: str, theirs: str) -> Merge:
         with self._git() as git:
@@ -162,7 +194,7 @@ class Mirror:
         push(
             pygit2.Repository(str(self._path)),
             f"{self._forge_url}/{self._name}.git",
-            self._token,
+            self._token(),
             str(commit),
             branch,
         )
@@ -189,7 +221,7 @@ class Mirror:
     def _git(self) -> Iterator[pygit2.Repository]:
         with self._lock:
             if self._open is None or not (self._path / "HEAD").exists():
-                with self._writing():
+                with packs.writing(self._path):
                     try:
                         git = pygit2.init_repository(self._path, bare=True)
                     except pygit2.GitError:
@@ -198,26 +230,43 @@ class Mirror:
                 self._open = git, Trees(git)
             yield self._open[0]
 
-    def _writing(self) -> FileLock:
-        return FileLock(self._path.with_suffix(".lock"))
+    def _fetch_by_id(self, commit: str, ref: str, repo: str | None, *, limited: bool) -> bool:
+        if not self.has(commit):
+            with suppress(_FetchError):
+                self._fetch(repo or self._name, commit, ref, limited=limited)
+        return self.has(commit)
 
-    def _fetch(self, git: pygit2.Repository, repo: str, refspec: str) -> None:
-        remote = git.remotes.create_anonymous(f"{self._forge_url}/{repo}.git")
-        callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("policybot", self._token))
-        with self._writing():
+    def _fetch(self, repo: str, source: str, ref: str, *, limited: bool) -> str | None:
+        url, token = f"{self._forge_url}/{repo}.git", self._token()
+        try:
+            with self._git() as git:
+                branches = (f"refs/heads/{name}" for name in git.branches.local)
+                refs = [git.references.get(name) for name in (*branches, ref)]
+                known = {str(found.target) for found in refs if found}
+            tip = packs.fetch(self._path, url, token, source, known, limited=limited)
+            self._point(ref, tip)
+            # A revocation may be waiting for the branch, so that leaves this to others if it can.
+            if packs.repack(self._path, packs.MOST_PACKS * (1 if limited else 2)):
+                with self._lock:
+                    self._open = None
+        except (pygit2.GitError, OSError, KeyError, ValueError) as error:
+            reason = remote.reason(error, url, token)
+            if "authentication" in reason and "proxy" not in reason:
+                reason = "the token was rejected; check POLICYBOT_FORGE_TOKEN"
+            elif reason.endswith("status code: 404"):
+                reason = "it has no such repo; check POLICYBOT_REPO and POLICYBOT_FORGE_URL"
+            raise _FetchError(f"cannot fetch {repo} from {self._forge_url}: {reason}") from None
+        return tip
+
+    def _point(self, ref: str, commit: str | None) -> None:
+        with self._git() as git, packs.writing(self._path):
             # Nobody else is writing, so a ref lock can only be left from a process that was killed.
-            for stale in (*self._path.glob("*.lock"), *self._path.glob("refs/heads/*.lock")):
-                stale.unlink()
-            (self._path / (refspec.partition(":")[2] + ".lock")).unlink(missing_ok=True)
-            try:
-                remote.fetch([refspec], callbacks=callbacks, prune=FetchPrune.PRUNE)
-            except (pygit2.GitError, OSError, KeyError, ValueError) as error:
-                reason = str(error).replace(self._token, "***")
-                if "authentication" in reason:
-                    reason = "the token was rejected; check POLICYBOT_FORGE_TOKEN"
-                elif reason.endswith("status code: 404"):
-                    reason = "it has no such repo; check POLICYBOT_REPO and POLICYBOT_FORGE_URL"
-                raise BotError(f"cannot fetch {repo} from {self._forge_url}: {reason}") from None
+            for stale in (*self._path.glob("*.lock"), self._path / f"{ref}.lock"):
+                stale.unlink(missing_ok=True)
+            if commit:
+                git.references.create(ref, commit, force=True)
+            elif ref in git.references:
+                git.references.delete(ref)
 
 
 def _commit(commit: pygit2.Commit) -> Commit:

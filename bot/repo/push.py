@@ -3,6 +3,7 @@
 import pygit2
 
 from bot.errors import BotError
+from bot.repo.remote import reaching, reason
 
 
 class PushRefusedError(BotError):
@@ -19,10 +20,9 @@ class _Callbacks(pygit2.RemoteCallbacks):
 def push(git: pygit2.Repository, url: str, token: str, commit: str, branch: str) -> None:
     callbacks = _Callbacks(pygit2.UserPass("policybot", token))
     try:
-        git.remotes.create_anonymous(url).push(
-            [f"{commit}:refs/heads/{branch}"], callbacks=callbacks
-        )
+        with reaching(git, url) as (remote, proxy):
+            remote.push([f"{commit}:refs/heads/{branch}"], callbacks=callbacks, proxy=proxy)
     except (pygit2.GitError, OSError) as error:
-        raise BotError(f"cannot push to the forge: {str(error).replace(token, '***')}") from None
+        raise BotError(f"cannot push to the forge: {reason(error, url, token)}") from None
     if callbacks.refusal is not None:
         raise PushRefusedError(f"the forge refused a push to {branch}: {callbacks.refusal}")
