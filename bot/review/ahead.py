@@ -5,6 +5,7 @@ kept as a chore, so every process heeds it and no pass gives back meanwhile what
 once the policy in force has caught up.
 """
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -46,11 +47,16 @@ def is_ahead(chore: Chore) -> bool:
 
 def wanted(session: Session, now: InForce) -> Wanted:
     """What the forge should hold at this moment."""
+    state = _Less(now.policy, now.suspended, now.windows)
     for chore in _kept(session):
         scope, lowered = Scope.from_json(chore.scope), frozenset(map(tuple, chore.scope[_KEY]))
-        stopped = now.suspended | scope.agents
-        return _Less(now.policy, stopped, now.windows, scope.grants - lowered, lowered)
-    return Wanted(now.policy, now.suspended, now.windows)
+        state = replace(
+            state,
+            suspended=state.suspended | scope.agents,
+            gone=state.gone | (scope.grants - lowered),
+            lowered=state.lowered | lowered,
+        )
+    return state
 
 
 def note(bot: Bot, now: InForce, tip: str) -> None:
@@ -73,10 +79,11 @@ def note(bot: Bot, now: InForce, tip: str) -> None:
     left = {pair: _rank(futures, *pair) for pair in scope.grants if pair[0] not in renamed}
     lost = {pair for pair, rank in left.items() if rank < _rank([held], *pair)}
     data = Scope(frozenset(leaving), frozenset(lost)).as_json()
+    data[_KEY] = sorted(pair for pair in lost if left[pair])
     with bot.store.begin() as session:
-        release(session)
-        if leaving or lost:
-            session.add(Chore(scope=data | {_KEY: sorted(pair for pair in lost if left[pair])}))
+        known = [json.dumps(chore.scope) for chore in _kept(session)]
+        if (leaving or lost) and json.dumps(data) not in known:
+            session.add(Chore(scope=data))
 
 
 def release(session: Session) -> None:
