@@ -13,7 +13,7 @@ USER 10001:10001
 WORKDIR /var/lib/office
 VOLUME /var/lib/office
 EXPOSE 7700
-HEALTHCHECK --interval=15s --timeout=5s --start-period=60s CMD ["python", "-c", \
+HEALTHCHECK --interval=15s --timeout=10s --start-period=60s CMD ["python", "-c", \
     "import http.client as h; c = h.HTTPConnection('127.0.0.1', 7700); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["policybot"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -4,6 +4,7 @@ A run holds its agent's lock for as long as it lives, so a free lock beside an u
 means that the process is gone.
 """
 
+import sys
 from collections.abc import Callable
 from datetime import datetime
 
@@ -94,7 +95,8 @@ def delete_unrecorded_tokens(bot: Bot, user_id: int, login: str = "") -> None:
     """Those of runs that a lost database knew of, which no sweep would find."""
     with bot.store.begin() as session:
         known = set(session.scalars(select(Run.forge_token).filter_by(user_id=user_id)))
-    record = AccountRecord(login, "", user_id)
+    # `trust` has just found this account on the forge, so whoever holds the id is meant.
+    record = AccountRecord(login, "", user_id, existed_by=sys.maxsize)
     _delete_tokens(bot, record, lambda name: name.startswith(TOKEN_PREFIX) and name not in known)
 
 

@@ -8,6 +8,7 @@ Those notes die with a replica, so the others look at everything when one of the
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -16,10 +17,12 @@ from sqlalchemy.exc import OperationalError
 from bot import metrics
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.reconcile.apply import Outcome
 from bot.reconcile.state import Finding
 from bot.review import trust
 from bot.review.post import review_pulls
 from bot.service import sync
+from bot.service.stop_runner import RETRY_SECONDS, StopRunner
 from bot.store.database import reason
 from bot.store.tables import Delivery, now
 
@@ -27,6 +30,10 @@ log = structlog.get_logger()
 
 # How soon a chore that another process left is noticed.
 _POLL_SECONDS = 1.0
+# The same for a stop, and for a window's end.
+_STOP_POLL_SECONDS = 0.2
+# A failure that lasts is logged this often.
+_REPEAT_SECONDS = 60.0
 _MOST_HINTS = 100
 _DATABASE_GONE = (
     "the database was deleted or replaced; stop this server, restore the database or run "
@@ -41,11 +48,20 @@ def _inode(file: Path | None) -> int | None:
         return None
 
 
+def _count(outcome: Outcome) -> None:
+    for action in outcome.done:
+        log.info("applied", action=action.text)
+        metrics.ACTIONS.labels(action.kind).inc()
+
+
 class Timer:
     """Due at once, then every `period` seconds; after failures sooner, backing off."""
 
-    def __init__(self, period: float) -> None:
+    def __init__(self, period: float, longest_retry: float = float("inf")) -> None:
         self._period, self._next, self._retry = period, 0.0, 1.0
+        self._longest_retry = min(period, longest_retry)
+        # Since the last success.
+        self.failures = 0
 
     @property
     def due(self) -> bool:
@@ -53,10 +69,16 @@ class Timer:
 
     def succeeded(self) -> None:
         self._next, self._retry = time.monotonic() + self._period, 1.0
+        self.failures = 0
 
     def failed(self) -> None:
-        self._next = time.monotonic() + min(self._retry, self._period)
-        self._retry = min(2 * self._retry, self._period)
+        self._next = time.monotonic() + min(self._retry, self._longest_retry)
+        self._retry = min(2 * self._retry, self._longest_retry)
+        self.failures += 1
+
+    def retry_now(self) -> None:
+        if self.failures:
+            self._next, self._retry = 0.0, 1.0
 
 
 class Worker:
@@ -74,13 +96,24 @@ class Worker:
         self._reported: set[Finding] = set()
         self._replicas: frozenset[int] = frozenset()
         self._sweep_asked, self._main_moved = threading.Event(), threading.Event()
-        self._trust_wake, self._trust_timer = threading.Event(), Timer(bot.settings.sweep_seconds)
+        self._trust_wake, self._stop_wake = threading.Event(), threading.Event()
+        # Main may hold a revocation, so it is not left unread for long.
+        self._trust_timer = Timer(bot.settings.sweep_seconds, RETRY_SECONDS)
+        self._stops = StopRunner(bot, self._stopped, partial(self._failed, "stop"))
+        self._logged: dict[str, float] = {}
         self._threads = [
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
                 ("trust", self._trust, self._trust_wake, self._trust_timer),
                 ("review", self._review, self._review_wake, self._review_timer),
-                ("clock", lambda: sync.keep_time(bot), threading.Event(), Timer(1)),
+                ("stop", self._stops.look, self._stop_wake, Timer(1), _STOP_POLL_SECONDS),
+                (
+                    "clock",
+                    lambda: sync.keep_time(bot),
+                    threading.Event(),
+                    Timer(1),
+                    _STOP_POLL_SECONDS,
+                ),
                 ("replicas", self._stand_in, threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
@@ -98,10 +131,24 @@ class Worker:
         self._apply_wake.set()
         for thread in self._threads:
             thread.join(patience)
+        self._stops.join(patience)
 
     @property
     def alive(self) -> bool:
         return all(thread.is_alive() for thread in self._threads)
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """How often each job has failed since it last succeeded."""
+        return {
+            "trust": self._trust_timer.failures,
+            "review": self._review_timer.failures,
+            "reconcile": self._sweep_timer.failures,
+        }
+
+    @property
+    def stop_is_failing(self) -> bool:
+        return self._stops.failing
 
     def delivered(self, result: str) -> None:
         metrics.DELIVERIES.labels(result).inc()
@@ -121,7 +168,12 @@ class Worker:
         self._review_wake.set()
 
     def _loop(
-        self, name: str, job: Callable[[], None], wake: threading.Event, timer: Timer
+        self,
+        name: str,
+        job: Callable[[], None],
+        wake: threading.Event,
+        timer: Timer,
+        poll: float = _POLL_SECONDS,
     ) -> None:
         while not self._stopping:
             wake.clear()
@@ -132,15 +184,41 @@ class Worker:
             try:
                 job()
             except Exception as error:
-                if isinstance(error, BotError):
-                    log.error(str(error), job=name)
-                elif isinstance(error, OperationalError):
-                    log.error(f"the database failed: {reason(error)}", job=name)
-                else:
-                    log.exception("unexpected failure", job=name)
-                metrics.FAILURES.labels(name).inc()
+                self._failed(name, error)
                 timer.failed()
-            wake.wait(_POLL_SECONDS)
+                if name in ("review", "reconcile"):
+                    # These back off. If the forge is away, the trust job finds out when it is back.
+                    self._main_moved.set()
+            wake.wait(poll)
+
+    def _failed(self, name: str, error: Exception) -> None:
+        metrics.FAILURES.labels(name).inc()
+        if not self._is_news(f"{name} {error}"):
+            return
+        if isinstance(error, BotError):
+            log.error(str(error), job=name)
+        elif isinstance(error, OperationalError):
+            log.error(f"the database failed: {reason(error)}", job=name)
+        else:
+            log.exception("unexpected failure", job=name)
+
+    def _is_news(self, text: str) -> bool:
+        moment = time.monotonic()
+        with self._lock:
+            self._logged = {
+                t: at for t, at in self._logged.items() if moment - at < _REPEAT_SECONDS
+            }
+            known = text in self._logged
+            self._logged.setdefault(text, moment)
+        return not known
+
+    def _stopped(self, outcome: Outcome) -> None:
+        _count(outcome)
+        if outcome.failed:
+            metrics.FAILURES.labels("stop").inc()
+        for finding in outcome.findings:
+            if self._is_news(finding.text):
+                log.warning(finding.text, kind=finding.kind, job="stop")
 
     def _stand_in(self) -> None:
         """After a restart of the database every replica counts as gone, this one included."""
@@ -156,6 +234,10 @@ class Worker:
         if self._main_moved.is_set() or self._trust_timer.due:
             self._main_moved.clear()
             trust.advance(self.bot)
+            self._stop_wake.set()
+            if self._trust_timer.failures:
+                self._review_timer.retry_now()
+                self._sweep_timer.retry_now()
             self._trust_timer.succeeded()
             self._apply_wake.set()
 
@@ -189,9 +271,7 @@ class Worker:
         if fresh:
             # Whoever left the chore may have changed what open pull requests would do.
             self.hint()
-        for action in outcome.done:
-            log.info("applied", action=action.text)
-            metrics.ACTIONS.labels(action.kind).inc()
+        _count(outcome)
         for kind in ("failed", "withheld", "notice") * sweep:
             metrics.FINDINGS.labels(kind).set(sum(f.kind == kind for f in outcome.findings))
         for finding in outcome.findings:

@@ -1,6 +1,8 @@
 """The application: its routes, and the worker that runs for as long as it does."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
@@ -14,6 +16,7 @@ from bot import metrics
 from bot.connection import Bot
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
+from bot.service.health import Health
 from bot.service.worker import Worker
 from bot.web import api, mcp, webhook
 from bot.web.desk import routes as desk
@@ -21,6 +24,7 @@ from bot.web.desk import routes as desk
 
 def create_app(bot: Bot) -> FastAPI:
     worker, gate = Worker(bot), Gate(bot)
+    health, asking = Health(bot, worker), ThreadPoolExecutor(1, "healthz")
     mcp_sessions = mcp.sessions(gate)
 
     @asynccontextmanager
@@ -38,7 +42,7 @@ def create_app(bot: Bot) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(webhook.routes(worker, bot.settings.secret, bot.forge.me.id))
+    app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge.me.id))
     app.include_router(api.routes(gate))
     app.include_router(desk.routes(gate))
     app.include_router(mcp.routes(gate, mcp_sessions))
@@ -57,10 +61,12 @@ def create_app(bot: Bot) -> FastAPI:
         return response
 
     @app.get("/healthz", openapi_extra=api.classed("public"))
-    async def healthz(response: Response) -> dict[str, str]:
-        """Whether the process is serving and its background work is running."""
-        response.status_code = 200 if worker.alive else 503
-        return {"status": "ok" if worker.alive else "stopped"}
+    async def healthz(response: Response) -> dict[str, str | list[str]]:
+        """The `status`, and any `problems`. 503 if the bot cannot work until someone mends it."""
+        # On a thread of its own, so that it is answered however busy the calls keep the others.
+        status, problems = await asyncio.get_running_loop().run_in_executor(asking, health.report)
+        response.status_code = 200 if status in ("ok", "degraded") else 503
+        return {"status": status, "problems": problems} if problems else {"status": status}
 
     @app.get("/metrics", response_class=PlainTextResponse, openapi_extra=api.classed("public"))
     async def prometheus() -> Response:

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from fastapi import APIRouter, HTTPException, Request
 
@@ -29,7 +29,8 @@ def hints(body: bytes, bot_id: int) -> list[int | None]:
             return []
         if pull := event.get("pull_request") or event.get("issue"):
             number = int(pull["number"])
-            return [number if 0 < number < 2**31 else None]
+            # A merge is told of before its push, and may be a revocation.
+            return [number if 0 < number < 2**31 and pull.get("merged") is not True else None]
         if "ref" in event and event["ref"] != f"refs/heads/{event['repository']['default_branch']}":
             return []
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
@@ -37,14 +38,14 @@ def hints(body: bytes, bot_id: int) -> list[int | None]:
     return [None]
 
 
-def routes(worker: Worker, secret: str, bot_id: int) -> APIRouter:
+def routes(worker: Worker, secret: Callable[[], str], bot_id: int) -> APIRouter:
     router = APIRouter()
 
     @router.post("/webhook", status_code=202, openapi_extra=classed("hmac"))
     async def webhook(request: Request) -> dict[str, str]:
         """Deliveries from the forge, signed with the webhook secret."""
         body = await read_body(request, MAX_BODY)
-        signed = is_signed(body, request.headers, secret)
+        signed = is_signed(body, request.headers, secret())
         worker.delivered("accepted" if signed else "rejected")
         if not signed:
             raise HTTPException(401, "The signature does not match POLICYBOT_WEBHOOK_SECRET.")

@@ -1,17 +1,31 @@
 """A stop waits for no other work, and says so whenever it did not happen."""
 
+import sqlite3
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
+from pathlib import Path
 
+import httpx
 import pytest
 
-from bot.service import windows
+from bot.connection import connect
+from bot.demo.process import run, wait_for
+from bot.forge import ForgeError, Transport
+from bot.forge.transport import hurried
+from bot.reconcile.wanted import Scope
+from bot.service import locking, stops, suspension, sync, windows
+from bot.service.stop_runner import RETRY_SECONDS
+from bot.service.worker import Worker
 from bot.store.endings import close_window
-from bot.store.tables import ApprovalRequest, now
+from bot.store.tables import ApprovalRequest, Chore, now
 from tests.e2e import org
 from tests.e2e.office import reads, writes
 from tests.faults.proxy import Reply, passing, proxy_to
+from tests.faults.scene import PATIENCE
 
-NAMES = ("ada", "bea", "cy", "di", "ed", "flo", "gus", "hal", "ida", "jo")
+AGENTS = 14
 
 
 class Place:
@@ -23,7 +37,7 @@ class Place:
         office.env["POLICYBOT_FORGE_URL"] = proxy.url
         office.add_repo("billing")
         office.add_repo("docs")
-        self._agents = [office.slug(name) for name in NAMES]
+        self._agents = [office.slug(f"a{number}") for number in range(AGENTS)]
         files = [office.file(slug, writes("billing"), reads("docs")) for slug in self._agents]
         office.found({path: text for file in files for path, text in file.items()})
 
@@ -33,6 +47,9 @@ class Place:
 
     def next_agent(self):
         return self._agents.pop()
+
+    def first_write(self):
+        return [request.is_write for request in self.sent].index(True)
 
     def is_locked(self, agent):
         return org.account(self.office, f"agent-{agent}")["prohibit_login"]
@@ -88,4 +105,202 @@ def test_an_ended_window_is_followed_during_a_pass_and_a_refusal_is_reported(pla
 
     assert office.grant(agent, "docs") == "read"
     assert not any("branch_protections" in request.path for request in place.sent)
-    assert [request.is_write for request in place.sent].index(True) <= 6
+    assert place.first_write() <= 6
+
+
+def test_a_suspension_waits_for_no_pass_review_or_judging(place):
+    agent, bot = place.next_agent(), place.office.bot
+    with ExitStack() as held:
+        for name in ("reconcile", "trust", "review", "comment"):
+            held.enter_context(bot.store.lock(name))
+        place.sent.clear()
+        outcome = suspension.suspend(bot, agent, "tester", "")
+
+    assert (outcome.recorded, outcome.shut_out, outcome.findings) == (True, True, [])
+    assert str(place.sent[place.first_write()]) == f"PATCH /admin/users/agent-{agent}"
+    assert place.first_write() <= 3
+    assert [place.office.grant(agent, repo) for repo in ("billing", "docs")] == [None, None]
+
+
+def test_a_suspension_that_the_forge_refuses_says_first_that_the_agent_is_active(place):
+    agent = place.next_agent()
+    place.fault = refusing(lambda request: request.method == "PATCH")
+
+    done = place.office.cli("suspend", agent)
+
+    assert done.returncode == 1
+    assert done.stdout.startswith(f"{agent} is still active on the forge.")
+    assert "is suspended" not in done.stdout
+    assert (place.is_locked(agent), place.office.grant(agent, "billing")) == (False, None)
+
+
+@pytest.fixture
+def copy(place, tmp_path):
+    """A database like the office's, to spoil."""
+    with (
+        closing(sqlite3.connect(place.office.bot.store.file)) as live,
+        closing(sqlite3.connect(tmp_path / "policybot.db", isolation_level=None)) as made,
+    ):
+        live.backup(made)
+        yield made
+
+
+def test_with_a_full_disk_suspend_locks_the_account_and_says_what_is_missing(place, copy, tmp_path):
+    agent = place.next_agent()
+    copy.close()
+    env = place.office.env | {"POLICYBOT_DATA_DIR": str(tmp_path), "PYTHONPATH": str(Path.cwd())}
+    no_room = ["sh", "-c", 'ulimit -f 0 && exec "$@"', "-"]
+
+    done = run([*no_room, sys.executable, "-B", "-m", "bot", "suspend", agent], env=env)
+
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.startswith(f"{agent} is locked on the forge, but not stopped in the office.")
+    assert "the suspension is not on record" in done.stdout
+    assert place.is_locked(agent)
+    assert place.office.sweep() and place.is_locked(agent)
+
+
+@pytest.mark.parametrize(
+    "spoiling",
+    [
+        "BEGIN IMMEDIATE",
+        "UPDATE alembic_version SET version_num = '0001'; BEGIN IMMEDIATE",
+        "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE",
+        "DELETE FROM accounts; DELETE FROM anchor",
+    ],
+    ids=["locked", "locked before a migration", "locked against readers", "lost"],
+)
+def test_the_account_is_locked_whatever_ails_the_database(
+    place, copy, tmp_path, monkeypatch, spoiling
+):
+    agent = place.next_agent()
+    monkeypatch.setattr(locking, "PATIENCE", 0.05)
+    monkeypatch.setattr(suspension, "_SECOND_PATIENCE", 0.05)
+    # Without the mark, which an adopted account lacks too, only the database says whose it is.
+    if "DELETE" not in spoiling:
+        org.edit_account(place.office, f"agent-{agent}", email=f"{agent}@example.invalid")
+    copy.executescript(spoiling)
+    settings = place.office.bot.settings.model_copy(update={"data_dir": tmp_path})
+
+    with closing(connect(settings, migrate=False)) as bot:
+        outcome = suspension.suspend(bot, agent, "tester", "")
+        stranger = suspension.suspend(bot, agent + "x", "tester", "") if "DEL" in spoiling else None
+
+    assert (outcome.recorded, outcome.shut_out, place.is_locked(agent)) == (False, True, True)
+    assert "not on record" in org.said(outcome, "failed")
+    assert not stranger or "is still active on the forge" in stranger.findings[0].text
+
+
+def test_a_database_that_is_busy_for_a_while_gets_the_record_after_the_lock(place):
+    office, agent = place.office, place.next_agent()
+    file = office.bot.store.file
+    with closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+
+        def free_it_at_the_lock(request, forward):
+            if request.method == "PATCH":
+                other.rollback()
+            return forward(request)
+
+        place.fault = free_it_at_the_lock
+        assert suspension.suspend(office.bot, agent, "tester", "").findings == []
+
+    place.fault = passing
+    assert place.is_locked(agent)
+    assert not suspension.resume(office.bot, agent, "tester").failed
+    assert not place.is_locked(agent)
+
+
+def test_a_chore_that_keeps_failing_blocks_neither_another_nor_the_sweep(place):
+    office, bot = place.office, place.office.bot
+    stuck, other = place.next_agent(), place.next_agent()
+    office.catch_up()
+    for agent, repo in ((other, "billing"), (other, "docs")):
+        org.api(office, "DELETE", repo, f"/collaborators/agent-{agent}")
+    with bot.store.begin() as session:
+        session.add(Chore(scope=Scope(grants=frozenset([("billing", other)])).as_json()))
+        session.add(Chore(scope=Scope(agents=frozenset([stuck])).as_json()))
+    account = org.account(office, f"agent-{stuck}")
+    lookups = f"/users/{account['login']}", f"/users/search?uid={account['id']}"
+    place.fault = refusing(lambda request: request.target.endswith(lookups))
+
+    assert sync.reconcile(bot).failed
+    assert (office.grant(other, "billing"), len(sync.chore_ids(bot))) == ("write", 1)
+    sync.reconcile(bot, sweep=True)
+    assert office.grant(other, "docs") == "read"
+
+
+def test_a_large_pass_is_overtaken_while_it_is_still_reading(place):
+    bot, sent = place.office.bot, place.sent
+    place.office.catch_up()
+    agents = frozenset(bot.in_force().policy.agents)
+    large = Scope(agents, frozenset(("billing", agent) for agent in agents))
+    with bot.store.begin() as session:
+        session.add(Chore(scope=large.as_json()))
+    reading = threading.Event()
+
+    def progress(what, done, total):
+        if what == "Reading accounts" and not reading.is_set():
+            reading.set()
+            sent.clear()
+            with bot.store.begin() as session:
+                session.add(Chore(scope=Scope(office=True).as_json()))
+
+    sync.reconcile(bot, progress=progress)
+
+    assert ["/policy/" in request.path for request in sent].index(True) <= 20 < len(sent) / 3
+
+
+@contextmanager
+def working(office, *held):
+    """A server's worker whose timer is an hour away, with these locks taken from it."""
+    worker = Worker(office.connect(POLICYBOT_SWEEP_SECONDS="3600"))
+    try:
+        with ExitStack() as stack:
+            for name in held:
+                stack.enter_context(office.bot.store.lock(name))
+            worker.start()
+            yield worker
+    finally:
+        worker.stop(PATIENCE)
+
+
+def test_a_merged_firing_and_a_windows_end_go_through_while_a_pass_is_stuck(place):
+    office, fired, lent = place.office, place.next_agent(), place.next_agent()
+    window = place.open_window(lent)
+    office.merge(office.propose(office.file(fired, status="terminated")))
+    with office.bot.store.begin() as session:
+        session.get(ApprovalRequest, window.id).ends_at = now()
+
+    with working(office, "reconcile", "review"):
+        wait_for(lambda: place.is_locked(fired), "the lock")
+        wait_for(lambda: office.grant(fired, "billing") is None, "the revocation")
+        wait_for(lambda: office.grant(lent, "docs") == "read", "the window's end")
+
+
+def test_after_an_outage_a_stop_is_tried_again_without_waiting_for_a_sweep(place):
+    office, agent = place.office, place.next_agent()
+    office.catch_up()
+    place.fault = lambda request, forward: None
+    outcome = suspension.suspend(office.bot, agent, "tester", "")
+    assert (outcome.recorded, outcome.shut_out) == (True, False)
+
+    with working(office, "reconcile", "review") as worker:
+        wait_for(lambda: worker.stop_is_failing, "a failure")
+        place.fault = passing
+        wait_for(lambda: place.is_locked(agent), "the lock")
+        wait_for(lambda: not worker.stop_is_failing, "the rest")
+
+
+def test_a_hanging_forge_is_asked_once_and_for_no_longer_than_a_stop_allows():
+    limits = []
+
+    def hang(request):
+        limits.append(request.extensions["timeout"]["read"])
+        raise httpx.ReadTimeout("timed out")
+
+    forge = Transport("http://127.0.0.1:1", "secret", transport=httpx.MockTransport(hang))
+    with hurried(stops.REQUEST_SECONDS), pytest.raises(ForgeError):
+        forge.send("GET", "/version")
+    assert len(limits) == 1
+    assert limits[0] + RETRY_SECONDS < 10

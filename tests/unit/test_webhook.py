@@ -37,6 +37,7 @@ def test_each_forges_signature_holds_for_its_body_and_secret_only(headers):
         ({"ref": "refs/heads/topic", "repository": REPO}, []),
         ({"pull_request": {"number": 10**30}}, [None]),
         ({"pull_request": "7"}, [None]),
+        ({"pull_request": {"number": 7, "merged": True}}, [None]),
         ([], [None]),
         (None, [None]),
     ],
