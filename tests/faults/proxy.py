@@ -5,8 +5,9 @@ A handler is `handle(request, forward)`. It returns a `Reply`, or None to hang u
 
 import json
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -76,6 +77,14 @@ class Proxy(ThreadingHTTPServer):
             request.method, request.target, headers=request.headers, content=request.body
         )
         return Reply(got.status_code, got.content, _end_to_end(got.headers))
+
+    @contextmanager
+    def sent(self, request):
+        """Send it on, and hang up when the block ends, as a sender that is killed then would."""
+        server = self.client.base_url
+        with closing(HTTPConnection(server.host, server.port)) as connection:
+            connection.request(request.method, request.target, request.body, request.headers)
+            yield
 
 
 @contextmanager

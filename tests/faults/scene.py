@@ -5,6 +5,7 @@ which has no rule yet, and read on billing. `kept` has no part in it, and must n
 """
 
 import json
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -34,6 +35,26 @@ class Scene:
     def _handle(self, request, forward):
         self.watch.sending(request)
         return self.fault(request, partial(self.watch.forward, forward=forward))
+
+    def abandon(self, request, seconds=0.01):
+        """Hang up on the forge in the middle of a write."""
+        repo = request.path.removeprefix("/repos/").removesuffix("/contents")
+        git = self.office.gitea.log.parent / "data" / "gitea-repositories" / f"{repo}.git"
+        branch, pause = git / "refs/heads/main", git / "hooks/post-receive.d/a-pause"
+        first_commit = request.path.endswith("/contents") and not branch.exists()
+        if first_commit:
+            # The worst moment is made to last: git has the commit, and the forge has not heard.
+            pause.write_text("#!/bin/sh\nsleep 10\n")
+            pause.chmod(0o755)
+
+        def hang_up(request):
+            with self.proxy.sent(request):
+                wait_for(branch.exists, "the commit") if first_commit else time.sleep(seconds)
+            time.sleep(0.2)  # For the forge to notice.
+
+        self.watch.forward(request, hang_up)
+        if first_commit:
+            pause.unlink()
 
     def found(self):
         office = self.office

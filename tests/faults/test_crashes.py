@@ -12,11 +12,12 @@ import httpx
 
 from bot.demo.server import wait_for
 from tests.faults import child
+from tests.faults.proxy import passing
 from tests.faults.scene import PATIENCE, identity
 
 
 class Killer:
-    """Kills the server twice at each write: just before the forge has it, and just after."""
+    """Kills the server at each write: before the forge has it, in its middle, and just after."""
 
     def __init__(self, scene):
         self.scene, self.kills, self.child = scene, Counter(), None
@@ -29,9 +30,11 @@ class Killer:
         with self.scene.watch.lock:
             if victim is None or victim is not self.child:
                 return None
-            if self.kills[key] == 2:
+            if self.kills[key] == 3:
                 return forward(request)
             if self.kills[key] == 1:
+                self.scene.abandon(request)
+            if self.kills[key] == 2:
                 forward(request)
             self.kills[key] += 1
             self.stop()
@@ -63,12 +66,47 @@ class Killer:
             self.stop()
 
 
-def test_kill_9_before_and_after_every_write_of_a_hire_and_a_firing(scene):
+def test_kill_9_before_during_and_after_every_write_of_a_hire_and_a_firing(scene):
     scene.fault = killer = Killer(scene)
     scene.play(killer.restart_until)
     landed = {identity(request) for request in scene.watch.writes}
     assert len(landed) >= 16
-    assert {killer.kills[key] for key in landed} == {2}
+    assert {killer.kills[key] for key in landed} <= {2, 3}
+    scene.check()
+
+
+def test_writes_that_are_cut_off_at_ever_later_moments_are_all_finished(scene):
+    """The forge stops working on a request when its sender goes, and keeps what it had done."""
+    cuts = Counter()
+
+    def cut_off(request, forward):
+        if not request.is_write or cuts[request.method, request.path] == 4:
+            return forward(request)
+        cuts[request.method, request.path] += 1
+        return scene.abandon(request, 0.004 * 2.5 ** cuts[request.method, request.path])
+
+    scene.merge_change()
+    scene.hurry()
+    scene.fault = cut_off
+    scene.passes_until(scene.applied)
+    assert cuts["POST", f"/repos/{scene.office.org}/vault-{scene.ada}/contents"]
+    scene.check()
+
+
+def test_a_vault_whose_first_commit_was_cut_off_is_finished(scene):
+    office, vault = scene.office, f"vault-{scene.ada}"
+
+    def cut_off(request, forward):
+        return scene.abandon(request) if request.path.endswith("/contents") else forward(request)
+
+    scene.merge_change()
+    scene.fault = cut_off
+    assert office.catch_up().failed
+    assert office.admin.call("GET", f"/repos/{office.org}/{vault}")["empty"]
+    assert office.admin.call("GET", f"/repos/{office.org}/{vault}/git/refs/heads/main")
+
+    scene.fault = passing
+    assert not office.catch_up().failed
     scene.check()
 
 
