@@ -8,10 +8,12 @@ from sqlalchemy import select
 
 from bot.connection import Bot
 from bot.forge.types import Pull, Review, Status, User
+from bot.reconcile.identity import is_bound
+from bot.reconcile.memory import agent_behind, bound_of
 from bot.review import approvals
 from bot.review.verdict import Approvals, Proposer, Verdict
 from bot.store.in_force import InForce, powers_of
-from bot.store.tables import Account, ApprovalRequest, Binding, Proposal
+from bot.store.tables import ApprovalRequest, Binding, Proposal
 from policy_schema import Office, Power, Reading
 from policy_schema.effect import Assessment, assess
 from policy_schema.layout import slug_of
@@ -65,9 +67,8 @@ def main_reading(bot: Bot, now: InForce) -> Reading:
 def proposer_of(bot: Bot, pull: Pull) -> Proposer:
     """Decided by the bot's own records, never by what a pull request says of itself."""
     with bot.store.begin() as session:
-        account = session.scalar(select(Account).where(Account.user_id == pull.author.id))
-        if account and _is(pull.author, account.user_id, account.created):
-            return Proposer(account.agent, True, pull.title)
+        if agent := agent_behind(session, pull.author):
+            return Proposer(agent, True, pull.title)
         numbered = select(Proposal).where(Proposal.number == pull.number)
         proposal = session.get(Proposal, pull.head_branch) or session.scalar(numbered)
     # A restored forge hands a number out again, to anyone's pull request.
@@ -81,11 +82,6 @@ def _opened_as(proposal: Proposal, pull: Pull) -> bool:
     return (proposal.number, proposal.branch) == (pull.number, pull.head_branch)
 
 
-def _is(user: User, forge_id: int | None, created: int | None) -> bool:
-    """A restored forge hands an id out again, to an account that was made at another time."""
-    return user.id == forge_id and created in (None, user.created)
-
-
 def is_among(bot: Bot, logins: Sequence[str], user: User) -> bool:
     return _listed_as(bot, logins, user) is not None
 
@@ -94,7 +90,7 @@ def _listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
     """A role stays with its account through a rename, and not with a login that changes hands."""
     with bot.store.begin() as session:
         people = session.scalars(select(Binding).filter_by(kind="person"))
-        bound = {person.name: _is(user, person.forge_id, person.created) for person in people}
+        bound = {person.name: is_bound(user, person.name, bound_of(person)) for person in people}
     own, listed = user.login.lower(), _lowered(logins)
     if own in listed and bound.get(own, True):
         return own
