@@ -12,6 +12,7 @@ from bot.errors import BotError
 from bot.forge.types import Pull, Status
 from bot.reconcile.memory import recall
 from bot.reconcile.protection import STATUS
+from bot.repo.mirror import TooLargeError
 from bot.review import approvals, comment, trust
 from bot.review.examine import blank, examine
 from bot.review.preview import preview
@@ -113,7 +114,11 @@ def _verdict(bot: Bot, now: InForce, pull: Pull, statuses: Sequence[Status]) -> 
         return blank(
             bot, now, pull, f"Only a merge into {main} changes the policy. Retarget it to {main}."
         )
-    if not bot.mirror.fetch_commit(pull.head, pull.number, pull.head_repo):
+    try:
+        fetched = bot.mirror.fetch_commit(pull.head, pull.number, pull.head_repo)
+    except TooLargeError as error:
+        return blank(bot, now, pull, error.sentence)
+    if not fetched:
         return blank(
             bot, now, pull, "Its latest commit cannot be fetched. Push to the branch again."
         )

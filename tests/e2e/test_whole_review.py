@@ -1,9 +1,12 @@
 """Requests for changes, open windows, the waiver and an upgrade, on one office."""
 
+import secrets
+
 import pytest
 
 from bot.office import approvals, hr, mail
 from bot.office.operation import Call, Caller
+from bot.repo import packs
 from bot.review import approvals as digests
 from bot.review.first_digest import first_digest
 from bot.review.post import review_pulls
@@ -249,6 +252,14 @@ def test_the_orgs_own_repo_with_a_vaults_name_is_granted_and_left_as_it_is(firm)
     hire = office.propose(office.file("tools"))
     assert office.state(hire) == "failure"
     assert "another slug" in office.comment(hire)
+
+
+def test_a_pull_request_that_is_too_large_is_refused_with_the_fix(firm, monkeypatch):
+    monkeypatch.setattr(packs, "MOST_BYTES", 2**20)
+    number = firm.propose({"dump.bin": secrets.token_bytes(3 * 2**20)})
+    assert firm.state(number) == "failure"
+    assert "Take the large files out" in firm.comment(number)
+    assert number in [verdict.number for verdict in review_pulls(firm.bot)]
 
 
 def test_a_file_moved_far_down_is_an_error_and_no_firing(firm):
