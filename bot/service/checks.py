@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import select
-
 from bot.connection import Bot
 from bot.forge import ForgeReader, versions, wire
 from bot.forge.reader import in_repo
 from bot.forge.transport import route
 from bot.forge.types import Repo, User
-from bot.store.tables import Account
+from bot.reconcile.identity import is_bound
+from bot.reconcile.memory import recall
 
 TESTED_GITEA = "1.25"
 _TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
@@ -114,12 +113,12 @@ def webhooks_off(bot: Bot) -> Check | None:
 def agents_in_teams(bot: Bot) -> Checks:
     policy = bot.in_force().policy
     with bot.store.begin() as session:
-        known = {row.user_id: row.created for row in session.scalars(select(Account))}
+        records = recall(session).accounts
     # An adopted account is on record only after the first sweep that may write.
     adopted = {name.lower() for slug, name in policy.office.adopt.items() if slug in policy.agents}
 
     def is_agent(user: User) -> bool:
-        recorded = user.id in known and known[user.id] in (None, user.created)
+        recorded = any(is_bound(user, record.login, record.bound) for record in records)
         return recorded or user.login.lower() in adopted
 
     for team in bot.forge.teams(bot.settings.org):

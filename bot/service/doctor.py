@@ -166,7 +166,7 @@ def _health(bot: Bot) -> Checks:
     elif not problems:
         yield Check("health", "ok", f"the server at {url} reports no problem")
     for problem in problems or ():
-        text = f"the server at {url} cannot work: {printable(problem)}"
+        text = f"the server at {url} reports: {printable(problem)}"
         yield Check("health", "problem", text, "Mend that where the server runs; its log has more.")
 
 
@@ -175,10 +175,10 @@ def _health_problems(url: str) -> list[str] | None:
     try:
         reply = httpx.get(f"{url}/healthz", timeout=10)
         match reply.status_code, reply.json():
+            case 200 | 503, {"problems": [_, *_] as problems}:
+                return [str(problem) for problem in problems]
             case 200, {"status": "ok"}:
                 return []
-            case 503, {"problems": [_, *_] as problems}:
-                return [str(problem) for problem in problems]
             case 503, {"status": str(status)}:
                 return [f"its status is {status}"]
     except (httpx.HTTPError, ValueError):

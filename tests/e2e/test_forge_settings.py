@@ -13,7 +13,7 @@ from bot.demo.office import GITEA_SETTINGS
 from bot.demo.server import wait_for
 from bot.service.doctor import examine
 from tests.e2e.office import Office, reads, writes
-from tests.e2e.test_init import init
+from tests.e2e.test_init import init, make_repo
 
 
 @contextmanager
@@ -80,8 +80,8 @@ def test_without_git_over_http_init_creates_nothing_and_both_name_the_setting(tm
         assert "Set `DISABLE_HTTP_GIT = false` under [repository]" in line
 
 
-def test_without_webhooks_the_timer_does_the_main_job(tmp_path):
-    ini = "[security]\nDISABLE_WEBHOOKS = true"
+def test_without_webhooks_and_the_list_of_users_the_timer_does_the_main_job(tmp_path):
+    ini = "[security]\nDISABLE_WEBHOOKS = true\n[service.explore]\nDISABLE_USERS_PAGE = true"
     with office_with(ini, tmp_path) as office:
         ada = office.slug("ada")
         office.add_repo("billing")
@@ -137,6 +137,36 @@ def test_sha256_is_named_in_the_policy_repo_and_is_no_obstacle_elsewhere(git_wit
         formats = {r["name"]: r["object_format_name"] for r in office.admin.call("GET", repos)}
         assert formats["policy"] == formats[f"vault-{ada}"] == "sha1"
         assert (formats["billing"], office.grant(ada, "billing")) == ("sha256", "write")
+
+
+def test_pull_requests_are_switched_on_in_the_policy_repo_even_after_main_has_moved(office):
+    def has_pulls():
+        return office.admin.call("GET", f"/repos/{office.policy}")["has_pull_requests"]
+
+    def switch_off():
+        office.admin.call("PATCH", f"/repos/{office.policy}", json={"has_pull_requests": False})
+
+    ada = office.slug("ada")
+    make_repo(office, office.office_yaml())
+    switch_off()
+    init(office)
+    assert has_pulls()
+
+    office.merge(office.propose(office.file(ada)))
+    switch_off()
+    (line,) = [line for line in doctor(office, trials=False) if line.startswith("policy")]
+    assert "still to do" in line and "pull requests" in line and "policybot init" in line
+
+    init(office)
+    assert has_pulls()
+    assert list(office.bot.in_force().policy.agents) == [ada]
+
+
+def test_a_forge_without_pull_requests_fails_init_with_the_setting(tmp_path):
+    with office_with("[repository]\nDISABLED_REPO_UNITS = repo.pulls", tmp_path) as office:
+        done = office.cli("init", "--approver", "alice")
+    assert done.returncode == 1, done.stderr
+    assert "take repo.pulls out of DISABLED_REPO_UNITS" in done.stdout
 
 
 def test_an_adopted_accounts_team_is_named_before_any_sweep_has_written(office):

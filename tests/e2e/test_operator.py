@@ -167,6 +167,21 @@ def test_doctor_passes_a_well_set_forge_and_names_the_list_that_blocks_webhooks(
     assert all("add 127.0.0.1 to ALLOWED_HOST_LIST" in line for line in found)
 
 
+def test_doctor_with_a_new_token_reports_a_server_that_holds_the_deleted_one(office):
+    office.found()
+    forge = office.bot.forge
+    old = forge.create_token("policybot", office.tag, ["all"])
+    with office.serving(POLICYBOT_FORGE_TOKEN=old) as server:
+        assert saying(checks(office, "--no-trials"), "ok health")
+        (token,) = [token for token in forge.tokens("policybot") if token.name == office.tag]
+        forge.delete_token("policybot", token.id)
+        wait_for(lambda: httpx.get(f"{server.url}/healthz").status_code == 503, "it to notice")
+        found = checks(office, "--no-trials")
+
+    assert saying(found, "ok token") and saying(found, "ok webhook")
+    assert "POLICYBOT_FORGE_TOKEN" in saying(found, "problem health")
+
+
 def test_an_operators_slips_are_answered_with_what_was_meant(office):
     ada = office.slug("ada")
     office.found(office.file(ada))

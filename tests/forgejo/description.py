@@ -29,8 +29,8 @@ class Operation:
     reply: type | None
 
     def matches(self, path):
-        # A branch's name and a file's path may hold slashes.
-        pattern = re.sub(r"\{(branch|filepath)\}$", ".+", self.path)
+        # A branch's name, a file's path and a ref may hold slashes.
+        pattern = re.sub(r"\{(branch|filepath|ref)\}$", ".+", self.path)
         return re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", pattern), path)
 
 

@@ -1,13 +1,18 @@
 """The bot's work through the stand-in for Forgejo, which checks every request that it makes."""
 
+import time
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property, wraps
 from inspect import isfunction
 
 import pytest
 
 from bot.forge import Forge, ForgeError, ForgeReader
+from bot.forge.access import readable_code
+from bot.forge.review_words import words_of
 from tests.e2e.office import reads, writes
+from tests.e2e.test_init import make_repo
 
 
 @pytest.fixture
@@ -72,7 +77,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     # The calls that a hire and a firing need not make.
     assert forge.create_token(agent.login, "run", ["read:repository"])
     forge.update_rule(billing, replace(forge.rules(billing)[0], priority=1))
-    forge.stop_detecting_manual_merges(office.policy)
+    forge.configure_pulls(office.policy)
     forge.commit(billing, "main", "Add", create={"a": b"1", "b": b"2"}, new_branch="a/b")
     blobs = {e.path: e.id for e in forge.tree(billing, forge.branch(billing, "a/b").commit)}
     edited = forge.commit(
@@ -80,7 +85,29 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     )
     pull = forge.open_pull(billing, "a/b", "main", "A title", "A body", sudo=agent.login)
     assert forge.pull(billing, pull.number).author.login == agent.login
-    assert forge.reviews(billing, pull.number) == []
+    draft = {
+        "event": "PENDING",
+        "body": "Begun",
+        "comments": [{"path": "a", "body": "Why?", "new_position": 1}],
+    }
+    reviews = f"/repos/{billing}/pulls/{pull.number}/reviews"
+    begun = office.carol.call("POST", reviews, json=draft)
+    time.sleep(1)  # The forge's clock has whole seconds.
+    office.carol.call("POST", f"{reviews}/{begun['id']}", json={"event": "APPROVED"})
+    (review,) = forge.reviews(billing, pull.number)
+    assert review.at > datetime.fromisoformat(begun["submitted_at"])
+    (comment,) = words_of(forge, billing, pull.number, review.id)["comments"]
+    assert comment == {"file": "a", "line": 1, "text": "Why?"}
+    assert forge.protected_branches(billing) == ["main"]
+    assert not forge.has_workflows(billing, "main")
+    office.admin.commit(billing, {".forgejo/workflows/ci.yml": "on: {}\n"}, "a/b")
+    assert forge.has_workflows(billing, "a/b")
+    (tag_rule,) = forge.tag_rules(billing)
+    forge.update_tag_rule(billing, tag_rule)
+    forge.delete_tag_rule(billing, tag_rule)
+    assert forge.tag_rules(billing) == []
+    assert [repo.name for repo in readable_code(forge, office.org, "carol")] == ["billing"]
+    assert agent.login in [user.login for user in forge.users()]
     assert forge.retargeted_at(billing, pull.number) is None
     assert [team.id for team in forge.repo_teams(billing) if team.level == "write"] == [team_id]
     assert forge.latest_pulls(billing, "open", sudo=agent.login)[0].number == pull.number
@@ -107,12 +134,16 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
 def test_a_glob_rule_a_team_and_a_rename_each_converge_in_forgejos_ways(office, forgejo):
     ada = office.slug("ada")
     billing = office.add_repo("billing")
-    glob = {"rule_name": "*", "enable_push": True, "required_approvals": 2}
-    office.admin.call("POST", f"/repos/{billing}/branch_protections", json=glob)
-    office.found(office.file(ada, reads("billing")))
-    branch = office.admin.call("GET", f"/repos/{billing}/branches/main")
-    assert branch["effective_branch_protection_name"] == "main"
-    assert rule(office, "billing")["required_approvals"] == 2
+    make_repo(office, office.office_yaml() | office.file(ada, writes("billing")))
+    glob = {"rule_name": "*", "enable_push": True}
+    for repo in (billing, office.policy):
+        office.admin.call("POST", f"/repos/{repo}/branch_protections", json=glob)
+    office.found()
+    for repo, name in ((billing, "*"), (office.policy, "main")):
+        branch = office.admin.call("GET", f"/repos/{repo}/branches/main")
+        assert branch["effective_branch_protection_name"] == name
+    assert not office.can_push(office.agent(ada), "billing")
+    office.land(office.file(ada, reads("billing")))
     assert office.grant(ada, "billing") == "read"
 
     # The team's write hides the level of the direct grant, which is not written again and again.
@@ -128,6 +159,11 @@ def test_a_glob_rule_a_team_and_a_rename_each_converge_in_forgejos_ways(office, 
         office.bot.forge.grant(billing, f"agent-{ada}", "write")
     assert office.grant(ada, "invoices") == "read"
     assert not office.sweep().failed
+
+    user = office.bot.forge.user(f"agent-{ada}")
+    office.admin.call("POST", f"/admin/users/{user.login}/rename", json={"new_username": ada})
+    assert office.bot.forge.user_by_id(user.id, user.login).login == ada
+    assert office.bot.forge.user_by_id(user.id).login == ada
 
 
 def test_a_read_grant_that_breaks_off_leaves_no_write_behind(office, forgejo):
