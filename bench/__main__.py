@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import offline, online
+from bench import offline, online, stops
 from bot import logs
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "merge": online.merge,
     "sweep": online.sweep,
     "burst": online.burst,
+    "stops": stops.stops,
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)

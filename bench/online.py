@@ -24,14 +24,14 @@ from tests.e2e.office import Office, reads, writes
 
 
 @contextmanager
-def _offices(count):
+def offices(count):
     with local_gitea() as gitea, tempfile.TemporaryDirectory() as scratch:
         people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
         people["policybot"] = gitea.create_user("policybot", admin=True)
         yield [Office(gitea, people, Path(scratch, str(n))) for n in range(count)]
 
 
-def _without_webhook(office):
+def without_webhook(office):
     for hook in office.bot.forge.hooks(office.policy):
         office.bot.forge.delete_hook(office.policy, hook.id)
 
@@ -49,21 +49,21 @@ def _metric(client, office, name):
     return sum(map(float, re.findall(rf"^policybot_{name}\S* (\S+)$", text, re.MULTILINE)))
 
 
-def _swept(client, office):
+def swept(client, office):
     wait_for(lambda: _metric(client, office, "last_sweep"), "the first sweep", 600)
 
 
 def review():
-    with _offices(2) as offices, httpx.Client() as client:
-        for office, size in zip(offices, (10, 1000), strict=True):
+    with offices(2) as pair, httpx.Client() as client:
+        for office, size in zip(pair, (10, 1000), strict=True):
             office.add_repo("billing")
             agents = [office.slug(f"a{n}") for n in range(size)]
             files = {p: t for a in agents for p, t in office.file(a, "mail.read").items()}
             # Only the agent whose file changes needs to exist on the forge.
             office.found(files, apply=False)
             sync.reconcile_part(office.bot, Scope(agents=frozenset(agents[:1])))
-            _without_webhook(office)
-        small, large = offices
+            without_webhook(office)
+        small, large = pair
         counter = itertools.count()
 
         def open_pull(office):
@@ -103,8 +103,8 @@ def review():
             return time.perf_counter() - start
 
         with small.serving("--observe"), large.serving("--observe"):
-            _swept(client, small)
-            _swept(client, large)
+            swept(client, small)
+            swept(client, large)
             floor, few, many = medians(bare, lambda: reviewed(small), lambda: reviewed(large))
     yield Row(
         "Review, delivery to status", f"{few:.2f} s; bare calls {floor:.2f} s", few / floor, "x", 2
@@ -114,8 +114,8 @@ def review():
 
 def merge():
     counts = []
-    with _offices(2) as offices:
-        for office, size in zip(offices, (20, 500), strict=True):
+    with offices(2) as pair:
+        for office, size in zip(pair, (20, 500), strict=True):
             office.add_repo("billing")
             for n in range(size - 1):
                 office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": f"r{n}"})
@@ -134,7 +134,7 @@ def merge():
 
 
 def sweep():
-    with _offices(1) as (office,):
+    with offices(1) as (office,):
         repos, files = [f"r{n}" for n in range(60)], {}
         for n, name in enumerate(repos):
             body = {"name": name, "private": True, "auto_init": True}
@@ -157,21 +157,21 @@ def sweep():
             requests.clear()
             assert not sync.reconcile(office.bot, sweep=True).failed
 
-        serial, swept = medians(lambda: timed(script), lambda: timed(ours), rounds=5)
-    measured = f"{swept:.2f} s, {requests.total()} requests; script {serial:.2f} s"
+        serial, took = medians(lambda: timed(script), lambda: timed(ours), rounds=5)
+    measured = f"{took:.2f} s, {requests.total()} requests; script {serial:.2f} s"
     yield Row(
-        "Converged sweep, times faster than the script", measured, serial / swept, "x", at_least=2.5
+        "Converged sweep, times faster than the script", measured, serial / took, "x", at_least=2.5
     )
     yield Row("Converged sweep", "writes", requests.total() - requests["GET"], "", 0)
 
 
 def burst():
-    with _offices(1) as (office,), httpx.Client(timeout=30, limits=SHARED_BY_THREADS) as client:
+    with offices(1) as (office,), httpx.Client(timeout=30, limits=SHARED_BY_THREADS) as client:
         office.found()
-        _without_webhook(office)
+        without_webhook(office)
         number = office.propose(office.file(office.slug("ada")))
         with office.serving() as server, ThreadPoolExecutor(32) as senders:
-            _swept(client, office)
+            swept(client, office)
 
             def volley():
                 times = list(

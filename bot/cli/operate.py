@@ -54,6 +54,7 @@ def serve(
     import logging
     import os
     import socket
+    import sys
 
     import structlog
     import uvicorn
@@ -73,6 +74,8 @@ def serve(
                 f"cannot listen on {host}:{port} ({why}); choose another --host or --port"
             ) from None
         require_admin(bot.forge)
+        # A stop waits this long for a thread that computes, after each of its many reads.
+        sys.setswitchinterval(0.0005)
         app = create_app(replace(bot, observing=observe))
         structlog.get_logger().info("serving", host=host, port=port, observe=observe)
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)

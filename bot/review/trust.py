@@ -64,6 +64,8 @@ class _Judging:
 
     def _up_to(self, tip: str) -> None:
         bot = self.bot
+        if self.now.commit not in bot.mirror.commit(tip).parents:
+            self._note()
         moves = history.moves(bot, self.now.anchor.branch, self.now.commit, tip, self._slow)
         for move, following in zip_longest(moves, moves[1:]):
             if following:

@@ -70,7 +70,7 @@ def remember(session: Session, action: act.Lock) -> None:
 def in_turn(bot: Bot, name: str, patience: float) -> Iterator[None]:
     """Keeps two threads from making the same writes. Twice is better than late, so it gives up."""
     with ExitStack() as stack:
-        with suppress(*FAILURES):
+        with suppress(*FAILURES), bot.store.impatient(PATIENCE):
             stack.enter_context(bot.store.lock(name, patience, fence=False))
         yield
 

@@ -6,6 +6,7 @@ grant that was already on its way.
 """
 
 import threading
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +26,7 @@ from bot.reconcile.wanted import Scope, Wanted
 from bot.review import ahead
 from bot.service.locking import in_turn, lock_accounts
 from bot.store import in_force
+from bot.store.database import reason
 from bot.store.in_force import InForce
 from bot.store.tables import Chore, Step
 
@@ -65,16 +67,14 @@ def asked_by(bot: Bot, chore: Chore) -> Scope:
     return Scope(frozenset(leaving & scope.agents), frozenset(lost | _lowered(bot, chore, reads)))
 
 
-def take_away(
-    bot: Bot, scope: Scope, progress: Progress = quietly, *, seconds: float = REQUEST_SECONDS
-) -> Outcome:
+def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
     """Whatever fails on the forge is a finding, and stops no other agent's removal."""
     outcome, unreachable = Outcome(), threading.Event()
     if not scope:
         return outcome
 
     def lock(agent: str) -> None:
-        # The policy is read again because a long list takes time, in which one may be resumed.
+        # The policy is read for each because a long list takes time, in which one may be resumed.
         now, wanted, remembered = _state(bot)
         if unreachable.is_set() or wanted.post(agent):
             return
@@ -85,25 +85,33 @@ def take_away(
         if locking.unreachable:
             unreachable.set()
 
-    def strip(agent: str) -> None:
+    def strip_in_turn(agent: str) -> None:
         if unreachable.is_set():
             return
         grants = frozenset(pair for pair in scope.grants if pair[1] == agent)
         try:
-            with in_turn(bot, f"strip-{agent}", _TURN_SECONDS):
-                part = _strip(bot, agent, Scope(scope.agents & {agent}, grants))
+            with turn_to_strip(bot, agent, _TURN_SECONDS):
+                part = strip(bot, agent, Scope(scope.agents & {agent}, grants))
         except BotError as error:
-            text = f"could not take away what {agent} has lost: {error}"
-            part = Outcome(findings=[Finding("failed", text, agent=agent)])
+            part = Outcome(findings=[not_stripped(agent, error)])
             if isinstance(error, UnreachableError):
                 unreachable.set()
         outcome.done += part.done
         outcome.findings += part.findings
 
-    with hurried(seconds):
-        each(lock, sorted(scope.agents - _state(bot)[1].posts(scope.agents).keys()))
-        each(strip, sorted(_agents(scope)), progress, "Revoking")
+    with hurried(REQUEST_SECONDS):
+        each(lock, sorted(scope.agents))
+        each(strip_in_turn, sorted(_agents(scope)), progress, "Revoking")
     return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
+
+
+def turn_to_strip(bot: Bot, agent: str, patience: float) -> AbstractContextManager[None]:
+    return in_turn(bot, f"strip-{agent}", patience)
+
+
+def not_stripped(agent: str, error: Exception) -> Finding:
+    text = f"could not take away all that {agent} has lost: {reason(error)}"
+    return Finding("failed", text, agent=agent)
 
 
 def is_a_human(bot: Bot, now: InForce, user: User) -> bool:
@@ -127,7 +135,8 @@ def with_heirs(scope: Scope, wanted: Wanted, remembered: Memory) -> Scope:
     return scope | Scope(frozenset(heirs - visited), kept)
 
 
-def _strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
+def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
+    """Every removal within `scope`, which is about this agent alone."""
     now, wanted, remembered = _state(bot)
     visited = with_heirs(scope, wanted, remembered)
     observed = _WithoutRules(bot.forge, wanted, remembered, now.anchor, visited, {}).observe()

@@ -5,6 +5,7 @@ office's tools and runs, and the lock on the forge. Each that did not happen is 
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -55,12 +56,14 @@ def suspend(
 ) -> Suspended:
     """Waits for no other work, and gives each request to the forge `seconds`."""
     record = partial(_record, bot, agent, by, reason)
-    with hurried(seconds):
+    with hurried(seconds), ExitStack() as stack:
         entry = record(locking.PATIENCE)
         if isinstance(entry, str):
             locks = _lock_without_database(bot, agent)
             entry = record(_SECOND_PATIENCE, locks.done)
         else:
+            # Taken before a server can start on the chore, or the reply would wait for that.
+            stack.enter_context(stops.turn_to_strip(bot, agent, 0))
             locks = lock_accounts(bot, entry.accounts, partial(stops.is_a_human, bot, entry.now))
         outcome = Suspended([*locks.done], recorded=not isinstance(entry, str))
         if isinstance(entry, str):
@@ -73,7 +76,7 @@ def suspend(
         else:
             login = account_name(entry.now.office, agent)
             if not locks.unreachable:
-                _take_the_rest(bot, _scope(entry.now, agent), seconds, outcome)
+                _take_the_rest(bot, entry.now, agent, outcome)
         why = _why_active(bot, agent, login, locks, outcome)
     if why:
         text = f"{agent} is still active on the forge: {why}"
@@ -181,12 +184,12 @@ def _marked(bot: Bot, agent: str) -> list[AccountRecord]:
     return [AccountRecord(user.login.lower(), agent, user.id, nonce)]
 
 
-def _take_the_rest(bot: Bot, scope: Scope, seconds: float, outcome: Outcome) -> None:
+def _take_the_rest(bot: Bot, now: InForce, agent: str, outcome: Outcome) -> None:
     try:
-        rest = stops.take_away(bot, scope, seconds=seconds)
+        with bot.store.impatient(_SECOND_PATIENCE):
+            rest = stops.strip(bot, agent, _scope(now, agent))
     except database.FAILURES as error:
-        text = f"its tokens and grants may not all be removed yet ({database.reason(error)})"
-        rest = Outcome(findings=[Finding("failed", text)])
+        rest = Outcome(findings=[stops.not_stripped(agent, error)])
     outcome.done += rest.done
     outcome.findings += rest.findings
 
