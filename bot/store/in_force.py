@@ -4,16 +4,14 @@ It is stored whole after each step because it need not equal any commit: an unap
 the removals of main in force and its additions waiting.
 """
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
 
-from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bot.errors import BotError
+from bot.store import policy_format
 from bot.store.tables import Anchor, ApprovalRequest, Step, Suspension, now
 from policy_schema import Office, Policy, Power
 from policy_schema.powers import effective
@@ -81,7 +79,7 @@ def powers_of(request: ApprovalRequest) -> frozenset[Power]:
 
 
 def policy_after(step: Step) -> Policy:
-    return _unpack(step.policy)
+    return policy_format.unpack(step.policy)
 
 
 def policy_before(session: Session, step: Step) -> Policy | None:
@@ -92,14 +90,4 @@ def policy_before(session: Session, step: Step) -> Policy | None:
 
 
 def pack(policy: Policy) -> bytes:
-    return zlib.compress(_adapter().dump_json(policy))
-
-
-@lru_cache(maxsize=4)
-def _unpack(data: bytes) -> Policy:
-    return _adapter().validate_json(zlib.decompress(data))
-
-
-@cache
-def _adapter() -> TypeAdapter[Policy]:
-    return TypeAdapter(Policy)
+    return policy_format.pack(policy)
