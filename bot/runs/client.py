@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +21,12 @@ Event = dict[str, Any]
 
 EXITED: Event = {"type": "exited"}
 _START_SECONDS = 120
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text
 
 
 class Client:
@@ -47,13 +53,13 @@ class Client:
         except queue.Empty:
             return None
 
-    def check_settings(self, settings: Mapping[str, Any]) -> None:
+    def check_settings(self, settings: Mapping[str, Any], secrets: Iterable[str]) -> None:
         """One bad value makes the client drop every rule and carry on, so ask what it took."""
         self.control("get_settings")
         deadline = time.monotonic() + _START_SECONDS
         while (event := self.next(1) or {}).get("type") != "control_response":
             if event is EXITED or time.monotonic() > deadline:
-                raise BotError(f"Claude Code did not start: {self.last_words()}")
+                raise BotError(f"Claude Code did not start: {self.last_words(secrets)}")
         reply = event["response"].get("response") or {}
         faults = [str(error) for error in reply.get("errors") or ()]
         if faults := faults or not_accepted(dict(settings), reply.get("effective")):
@@ -62,10 +68,9 @@ class Client:
                 f"{listing(faults, most=3)}"
             )
 
-    def last_words(self) -> str:
-        return (
-            " ".join(self._errors.read_text(errors="replace").split())[-400:] or "it gave no reason"
-        )
+    def last_words(self, secrets: Iterable[str]) -> str:
+        words = without(secrets, self._errors.read_text(errors="replace"))
+        return " ".join(words.split())[-400:] or "it gave no reason"
 
     def _listen(self, output: IO[bytes]) -> None:
         for line in output:

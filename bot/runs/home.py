@@ -16,6 +16,7 @@ from pygit2.enums import CheckoutStrategy, RepositoryOpenFlag
 
 from bot.errors import BotError
 from bot.forge.types import Repo
+from bot.repo.remote import reaching, reason
 from policy_schema.launch import SHELF_FOLDER
 
 # The sandbox stands empty files in for these, and `git add -A` trips over them.
@@ -67,23 +68,23 @@ def prepare(
 def _update(
     folder: Path, source: Source, repo: Repo, warn: Callable[[str], None], *, merge: bool
 ) -> None:
+    url = f"{source.bot_url}/{repo.full_name}.git"
     try:
         git = _open(folder, f"{source.run_url}/{repo.full_name}.git", repo.default_branch)
-        url = f"{source.bot_url}/{repo.full_name}.git"
-        remote = git.remotes.create_anonymous(url)
-        if remote.url != url:
-            raise BotError(
-                f"{folder} redirects the forge's address, and is left alone; move it away"
-            )
-        callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("agent", source.token))
-        _forget_branches(git, {head.name or "" for head in remote.list_heads(callbacks)})
-        remote.fetch(["+refs/heads/*:refs/remotes/origin/*"], callbacks=callbacks)
+        with reaching(git, url) as (remote, proxy):
+            # Behind a proxy the address differs anyway, so there any rewriting rule counts.
+            if remote.url != url and any(entry.name.endswith(".insteadof") for entry in git.config):
+                raise BotError(
+                    f"{folder} redirects the forge's address, and is left alone; move it away"
+                )
+            callbacks = pygit2.RemoteCallbacks(pygit2.UserPass("agent", source.token))
+            heads = remote.list_heads(callbacks, proxy=proxy)
+            _forget_branches(git, {head.name or "" for head in heads})
+            remote.fetch(["+refs/heads/*:refs/remotes/origin/*"], callbacks=callbacks, proxy=proxy)
         if obstacle := _catch_up(git, repo.default_branch, merge=merge):
             warn(f"{folder} is fetched but not brought up to date: {obstacle}")
     except (pygit2.GitError, OSError, KeyError, ValueError) as error:
-        raise BotError(
-            f"cannot update {folder}: {str(error).replace(source.token, '***')}"
-        ) from None
+        raise BotError(f"cannot update {folder}: {reason(error, url, source.token)}") from None
 
 
 def _forget_branches(git: pygit2.Repository, on_forge: set[str]) -> None:

@@ -113,6 +113,10 @@ def local_addresses(office: Office) -> list[str]:
     return sorted(set(found))
 
 
+def is_this_machine(host: str) -> bool:
+    return any(_own_addresses(host))
+
+
 def _own_addresses(host: str) -> Iterator[str]:
     try:
         candidates = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)

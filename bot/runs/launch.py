@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.runs import budget, host, scratch
+from bot.runs import budget, host, network, scratch
 from bot.service.compiled import compiled
 from bot.store.in_force import InForce
 from policy_schema import Compiled
@@ -17,7 +17,8 @@ from policy_schema.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
 from policy_schema.layout import account_name, home_dir, is_slug
 
 OFFICE_TOKEN, FORGE_TOKEN = "OFFICE_TOKEN", "FORGE_TOKEN"
-# All of the caller's environment that reaches the client, beside the model's credential.
+# All of the caller's environment that reaches the client, beside the model's credential and the
+# proxy.
 _PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
 
 
@@ -90,6 +91,9 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
             "sandboxed git cannot reach a forge_url that is localhost or a private "
             "address; give the forge a host name"
         )
+    if fault := network.bundle_fault(office):
+        warnings.append(fault)
+    environment = _environment(home, account_name(office, agent), office.forge_url)
     return Launch(
         agent=agent,
         now=now,
@@ -98,7 +102,7 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
         mcp={"mcpServers": {"office": server}},
         folder=bot.settings.data_dir / "runs" / agent,
         home=home,
-        environment=_environment(home, account_name(office, agent), office.forge_url),
+        environment=network.ca_variables(office, home) | environment,
         most_usd=most_usd,
         warnings=tuple(warnings),
     )
@@ -126,7 +130,7 @@ def _environment(home: Path, login: str, forge_url: str) -> dict[str, str]:
     identity = {"NAME": login, "EMAIL": f"{login}@policybot.invalid"}
     return {
         "PATH": os.defpath,
-        **{name: os.environ[name] for name in _PASSED if name in os.environ},
+        **{name: os.environ[name] for name in _PASSED if os.environ.get(name)},
         "HOME": str(home),
         "SHELL": "/bin/bash",
         "CLAUDE_CONFIG_DIR": str(home / CONFIG_FOLDER),

@@ -11,7 +11,7 @@ from bot.forge.types import Repo
 from bot.office import tokens
 from bot.reconcile.vault import files_for
 from bot.review import trust
-from bot.runs import client, home, host, scratch
+from bot.runs import client, home, host, network, scratch
 from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
 from bot.service import run_records
@@ -94,21 +94,25 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
         except BotError as error:
             console.note(f"Warning: the next sweep deletes this run's forge token: {error}.")
 
-    watch, outcome = Watch(bot, launch, run.id, console, credentials.values()), "could not start"
+    proxy = network.proxy_variables(now.office)
+    hidden = [*credentials.values(), *network.passwords(proxy.values())]
+    watch, outcome = Watch(bot, launch, run.id, console, hidden), "could not start"
     try:
         credentials[FORGE_TOKEN] = bot.forge.create_token(
             user.login, name, launch.compiled.token_scopes
         )
+        hidden.append(credentials[FORGE_TOKEN])
         _prepare_home(bot, launch, vault, credentials[FORGE_TOKEN], console)
         command = launch.command(program, _write_files(launch))
         errors = launch.folder / "stderr.txt"
         with (
             scratch.emptied(launch.home),
             client.started(
-                command, launch.vault, launch.environment, credentials, errors
+                command, launch.vault, launch.environment, credentials | proxy, errors
             ) as claude,
         ):
-            claude.check_settings(launch.settings)
+            network.tell_wget(now.office, launch.home)
+            claude.check_settings(launch.settings, hidden)
             if reason := watch.lost_power():
                 raise BotError(f"the run did not start: {reason}")
             outcome = "was cut off"

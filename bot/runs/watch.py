@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.connection import Bot
-from bot.runs.client import EXITED, Client, Event
+from bot.runs.client import EXITED, Client, Event, without
 from bot.runs.launch import Launch
 from bot.store import ledger
 from bot.store.tables import Run
@@ -98,7 +98,7 @@ class Watch:
     def _take(self, client: Client, event: Event) -> str | None:
         """The outcome, if this event is the last."""
         if event is EXITED:
-            return f"failed: {self._clean(client.last_words())}"
+            return f"failed: {client.last_words(self.secrets)}"
         if event.get("type") == "result":
             self.cost = event.get("total_cost_usd")
             for denial in event.get("permission_denials", ()):
@@ -146,6 +146,4 @@ class Watch:
             )
 
     def _clean(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "***")
-        return text
+        return without(self.secrets, text)

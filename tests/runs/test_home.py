@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 
 from bot.demo.person import Clone
 from bot.errors import BotError
 from bot.runs import home
+from tests.runs.proxy import serve_proxy
 
 
 class Home:
@@ -178,3 +180,18 @@ def test_an_odd_vault_stops_the_run(made, tmp_path):
 
     with pytest.raises(BotError, match="points outside itself"):
         made.prepare()
+
+
+def test_clones_are_fetched_through_the_environments_proxy_and_not_the_agents(made, monkeypatch):
+    forge = urlsplit(made.office.gitea.url)
+    places = {forge.netloc: (forge.hostname, forge.port)}
+    made.commit_on_forge("billing", {"news.md": "news"})
+    with serve_proxy(places) as ours, serve_proxy(places) as agents:
+        made.billing.git("config", "http.proxy", agents.url)
+        for name, value in {"http_proxy": ours.url, "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+
+        assert made.prepare("billing") == []
+
+    assert (ours.asked, agents.asked) == ({forge.netloc}, set())
+    assert text(made.billing, "news.md") == "news"
