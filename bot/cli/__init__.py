@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import adopt, audit, demo, diff, offline, operate, runs, stop, tokens
+from bot.cli import adopt, audit, database, demo, diff, offline, operate, runs, stop, tokens
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -36,6 +36,7 @@ _COMMANDS = {
         "trust": operate.trust,
         "doctor": adopt.doctor,
         "import": adopt.import_accounts,
+        "move-database": database.move_database,
     },
     "Agents and their record": {
         "run": runs.run,

@@ -1,6 +1,6 @@
 """The append-only record of what was approved and done."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import or_, select
@@ -57,6 +57,22 @@ def search(
     if after is not None:
         query = query.where(Event.id > after)
     return sorted(session.scalars(query), key=lambda event: event.id)
+
+
+def page(
+    session: Session, *, limit: int, after: int | None = None, **filters: Any
+) -> tuple[Sequence[Event], bool]:
+    """What `search` finds, and whether the limit left any event out."""
+    found = search(session, limit=limit + 1, after=after, **filters)
+    return found[-limit:] if after is None else found[:limit], len(found) > limit
+
+
+def every(session: Session, **filters: Any) -> Iterator[Event]:
+    """All matching events, oldest first, with few of them in memory at a time."""
+    after = 0
+    while found := search(session, limit=1000, after=after, **filters):
+        yield from found
+        after = found[-1].id
 
 
 def respelling(session: Session, agent: str | None, kind: str | None) -> str:

@@ -1,0 +1,77 @@
+"""`ledger` gives all that was asked for, or says that it did not."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from sqlalchemy import insert
+
+from bot.demo.server import run_bot
+from bot.store import Store, ledger
+from bot.store.tables import Event
+from tests.release import stored
+
+COUNT = 2500
+
+
+@pytest.fixture(scope="module")
+def env(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ledger")
+    url = f"sqlite:///{folder}/policybot.db"
+    events = [
+        {"kind": ("even", "odd")[n % 2], "actor": "ada", "text": f"{{event}}\n{n}", "data": {}}
+        for n in range(1, COUNT + 1)
+    ]
+    with closing(Store(url)) as store, store.begin() as session:
+        session.execute(insert(Event), events)
+    return stored.settings(url, folder)
+
+
+@pytest.mark.parametrize(
+    ("options", "ids", "more"),
+    [
+        ("", range(2401, 2501), True),
+        ("--limit 1250 --kind odd", range(1, 2501, 2), False),
+        ("--all", range(1, 2501), False),
+        ("--all --kind even --before 2400", range(2, 2400, 2), False),
+    ],
+)
+def test_a_list_says_whether_it_was_cut(env, options, ids, more):
+    done = run_bot(env, "ledger", "--json", *options.split())
+
+    answer = json.loads(done.stdout)
+    assert ([event["id"] for event in answer["events"]], answer["more"]) == (list(ids), more)
+    assert ("--all" in done.stderr and "--before 2401" in done.stderr) if more else not done.stderr
+
+
+def test_all_as_text_has_one_line_for_each_event(env):
+    heading, *lines = run_bot(env, "ledger", "--all").stdout.splitlines()
+
+    assert heading.startswith("Id ")
+    assert [line.split()[-1] for line in lines] == [f"{{event}}\\n{n + 1}" for n in range(COUNT)]
+
+
+def test_all_with_a_limit_is_refused(env):
+    done = run_bot(env, "ledger", "--all", "--limit", "100")
+
+    assert (done.returncode, done.stdout) == (2, "")
+
+
+def test_a_full_disk_is_an_error_and_not_a_short_file(env):
+    command = [sys.executable, "-m", "bot", "ledger", "--all", "--json"]
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        done = subprocess.run(command, env=os.environ | env, stdout=full, stderr=subprocess.PIPE)
+
+    assert done.returncode == 2
+    assert done.stderr == b"policybot: the output is incomplete: No space left on device\n"
+
+
+def test_reading_every_event_does_not_keep_them(env):
+    with closing(Store(env["POLICYBOT_DATABASE_URL"])) as store, store.begin() as session:
+        held = [len(session.identity_map) for _ in ledger.every(session)]
+
+    assert len(held) == COUNT
+    assert max(held) <= 1000
