@@ -25,13 +25,13 @@ from bot.office.operation import (
 )
 from bot.office.places import bound_repo
 from bot.reconcile import identity
-from bot.reconcile.memory import recall
+from bot.reconcile.memory import binding, recall
 from bot.reconcile.org import repo_directory
 from bot.reconcile.writes import create_own_repo
 from bot.review.markdown import visible
 from bot.service.suspension import UnknownAgentError
 from bot.store import ledger, tables
-from bot.store.tables import Binding, Thread, stamp
+from bot.store.tables import Thread, stamp
 from policy_schema import Power
 from policy_schema.layout import MAIL_REPO
 from policy_schema.powers import has, holds, targets
@@ -188,7 +188,7 @@ def _mail_repo(call: Call) -> Repo:
                 bot.forge, bot.store, org, MAIL_REPO, "Mail between the office's agents"
             )
         with bot.store.begin() as session:
-            session.merge(Binding(kind="own", name=MAIL_REPO, forge_id=repo.id))
+            session.merge(binding("own", MAIL_REPO, repo, identity.nonce_of(repo)))
         return repo
 
 
@@ -201,11 +201,20 @@ def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str, Comment, bool]
     repo = bound_repo(call, "own", MAIL_REPO)
     if repo and repo.id == thread.repo_id:
         issue = call.bot.forge.issue(repo.full_name, thread.number)
-        if issue:
+        if issue and not _is_another(call, thread, issue[0]):
             return thread, repo.full_name, *issue
     with call.bot.store.begin() as session:
         session.execute(update(Thread).filter_by(id=thread.id).values(open=False, unread_by=None))
     raise not_found(f"Thread {thread_id} was deleted on the forge, and is now closed.")
+
+
+def _is_another(call: Call, thread: Thread, first: Comment) -> bool:
+    """A restored forge gives a lost thread's number to the next issue, whoever writes it."""
+    if first.author != call.bot.forge.me.id and first.at > thread.at:
+        return True
+    same = select(Thread.id).filter_by(repo_id=thread.repo_id, number=thread.number)
+    with call.bot.store.begin() as session:
+        return bool(session.scalar(same.where(Thread.id > thread.id)))
 
 
 def _summary(thread: Thread, me: str) -> Result:

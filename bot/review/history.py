@@ -14,7 +14,8 @@ from bot.connection import Bot
 from bot.forge.merges import Merges
 from bot.forge.types import Pull
 from bot.repo.mirror import Commit, TooLargeError
-from bot.store.tables import Reviewed, Step
+from bot.review.numbers import is_judged
+from bot.store.tables import Reviewed
 
 # The forge moves the branch first and marks the pull request merged a moment later.
 _MARKING_SECONDS = 10.0
@@ -75,11 +76,9 @@ def _merged(bot: Bot, branch: str, commit: str, slow: Callable[[], None]) -> Pul
             numbers = session.scalars(select(Reviewed.number).filter_by(head=commit)).all()
         others = filter(None, (bot.forge.pull(bot.settings.repo, number) for number in numbers))
         pull = next((p for p in others if p.base == branch and p.merge_commit == commit), None)
-    if pull is None or pull.merge_commit != commit:
+    if pull is None or pull.merge_commit != commit or is_judged(bot, pull.number):
         return None
     with bot.store.begin() as session:
-        if session.scalar(select(Step.id).where(Step.pull == pull.number)):
-            return None
         reviewed = session.get(Reviewed, pull.number)
     # The forge reports the branch's present tip, which may have moved on since the merge.
     pull = replace(pull, head=reviewed.head) if reviewed and reviewed.head else pull

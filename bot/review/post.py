@@ -15,6 +15,7 @@ from bot.reconcile.protection import STATUS
 from bot.repo.mirror import TooLargeError
 from bot.review import approvals, comment, trust
 from bot.review.examine import blank, examine
+from bot.review.numbers import is_judged
 from bot.review.preview import preview
 from bot.review.verdict import Verdict
 from bot.store import ledger
@@ -57,6 +58,9 @@ def review_pulls(bot: Bot, numbers: Collection[int] | None = None) -> list[Verdi
 
 
 def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
+    if not pull.merged_at and is_judged(bot, pull.number):
+        # Merged since it was read.
+        return None
     with bot.store.begin() as session:
         known = session.get(Reviewed, pull.number)
         if not pull.open:

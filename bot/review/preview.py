@@ -14,7 +14,8 @@ from bot.store.in_force import InForce
 from policy_schema import Policy
 
 _READS = (
-    "user user_by_id repo repo_by_id collaborators level rules branch tree repo_teams team_members"
+    "user user_by_id repo repo_by_id collaborators level rules branch tree repo_teams team_members "
+    "tag_rules protected_branches has_workflows"
 )
 
 

@@ -76,7 +76,7 @@ def lines(
         level = new.grants.get(repo) if new else None
         same = level == (current.grants.get(repo) if current else None)
         if new and level:
-            if same and repo not in protected:
+            if same and level == "write" and repo not in protected:
                 text = f"protect the default branch of {repo}"
                 guarded = line(text, True, (repo, PROTECTION), (repo, None))
                 # With every grant on it withheld, nothing was protected either.

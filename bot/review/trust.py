@@ -11,6 +11,9 @@ from itertools import zip_longest
 
 from bot.connection import Bot
 from bot.errors import BotError
+from bot.forge.types import Repo
+from bot.reconcile.identity import is_bound
+from bot.reconcile.memory import policy_repo
 from bot.review import ahead, history
 from bot.review.examine import main_reading, proposer_of
 from bot.review.ruling import Approved, judge
@@ -32,7 +35,7 @@ def advance(bot: Bot) -> InForce:
         tip = bot.mirror.fetch_branch(now.anchor.branch)
         if tip is not None and tip != now.commit:
             repo = bot.forge.repo(bot.settings.repo)
-            if repo is None or repo.id != now.anchor.repo_id:
+            if repo is None or not is_anchored(now, repo):
                 raise BotError(
                     f"{bot.settings.repo} is not the repo that this database was set up for; "
                     "correct POLICYBOT_REPO, or run `policybot trust` to accept it"
@@ -43,6 +46,10 @@ def advance(bot: Bot) -> InForce:
         with bot.store.begin() as session:
             ahead.release(session)
         return now
+
+
+def is_anchored(now: InForce, repo: Repo) -> bool:
+    return is_bound(repo, now.office.policy_repo, policy_repo(now.anchor))
 
 
 class _Judging:

@@ -13,6 +13,7 @@ from bot.reconcile import identity, memory, protection
 from bot.reconcile.state import AccountRecord, Bound, Memory
 from bot.reconcile.wanted import EVERYTHING
 from bot.review import steps, trust
+from bot.review.trust import is_anchored
 from bot.service import run_records
 from bot.service.setup import checked, new_anchor
 from bot.service.sync import survey
@@ -49,7 +50,7 @@ def offer(bot: Bot) -> Offer:
         now: InForce | None = bot.in_force()
     except NotTrustedError:
         now = None
-    if now and _is_anchored(now, repo):
+    if now and is_anchored(now, repo):
         now = trust.advance(bot)
     tip = bot.mirror.fetch_branch(repo.default_branch)
     if tip is None:
@@ -86,7 +87,7 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))
             if latest != (offered.now and offered.now.step):
                 raise BotError("main has moved since this was shown; run `policybot trust` again")
-            if offered.now and not _is_anchored(offered.now, offered.repo):
+            if offered.now and not is_anchored(offered.now, offered.repo):
                 steps.forget_pulls(session)
             for text, row in offered.bindings:
                 if isinstance(row, Account):
@@ -105,14 +106,9 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
             _recognise_allowlists(bot)
 
 
-def _is_anchored(now: InForce, repo: Repo) -> bool:
-    return identity.is_bound(repo, now.office.policy_repo, memory.policy_repo(now.anchor))
-
-
 def _anchor(now: InForce | None, repo: Repo) -> Iterator[tuple[str, Table]]:
     anchor = new_anchor(repo)
-    anchor.created = repo.created
-    if now and _is_anchored(now, repo):
+    if now and is_anchored(now, repo):
         if now.anchor.branch == anchor.branch:
             return
         anchor.salt = now.anchor.salt

@@ -140,10 +140,14 @@ def _protect(bot: Bot, found: Repo | None) -> Outcome:
 def _install_webhook(bot: Bot, url: str, secret: str) -> None:
     """A hook's secret can be neither read nor changed, so the hook is replaced."""
     forge, repo, last = bot.forge, bot.settings.repo, bot.in_force().anchor.hook_id
-    old = [hook for hook in forge.hooks(repo) if hook.url == url or hook.id == last]
     new = forge.create_hook(repo, url, secret)
-    for hook in old:
-        forge.delete_hook(repo, hook.id)
+    hooks = {hook.id: hook for hook in forge.hooks(repo)}
+    made = hooks.pop(new, None)
+    for hook in hooks.values():
+        # A restored forge can have given the last one's id to someone else's hook.
+        alike = made and hook.url.endswith("/webhook") and hook.events == made.events
+        if hook.url == url or (hook.id == last and alike):
+            forge.delete_hook(repo, hook.id)
     with bot.store.begin() as session:
         session.get_one(Anchor, 1).hook_id = new
 
@@ -162,7 +166,8 @@ def checked(bot: Bot, reading: Reading, where: str) -> Policy:
 
 
 def new_anchor(repo: Repo) -> Anchor:
-    return Anchor(id=1, repo_id=repo.id, branch=repo.default_branch, salt=secrets.token_hex(16))
+    branch, salt = repo.default_branch, secrets.token_hex(16)
+    return Anchor(id=1, repo_id=repo.id, created=repo.created, branch=branch, salt=salt)
 
 
 def _was_set_up(bot: Bot, repo: Repo, hook_url: str | None) -> bool:
@@ -180,7 +185,11 @@ def _filled(
     """The policy repo, with a policy in it."""
     name = bot.settings.repo
     tip = bot.mirror.fetch_branch(repo.default_branch) if repo else None
-    if repo and tip and bot.mirror.file(tip, OFFICE_FILE):
+    if repo and tip and (found := bot.mirror.file(tip, OFFICE_FILE)):
+        if repo.empty:
+            # A first commit that was cut off leaves the forge calling it empty until the next one.
+            same = {OFFICE_FILE: found}
+            bot.forge.commit(name, repo.default_branch, "Found the office", update=same)
         say(f"Taking over {name} with the files that it has.")
         return repo
     files = _without_hidden(source(), say)

@@ -218,6 +218,8 @@ def _write_receipts(
     for step_id in step_ids:
         with bot.store.begin() as session:
             step = session.get_one(Step, step_id)
+            if step.pull is None:
+                continue
             after = in_force.policy_after(step)
             before = in_force.policy_before(session, step) or after
             states = Wanted(before), Wanted(after), ahead.wanted(session, now)
@@ -226,7 +228,6 @@ def _write_receipts(
                 Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
             )
             session.merge(Reviewed(number=step.pull, receipt=text))
-        assert step.pull
         try:
             sync_comment(bot, step.pull)
         except BotError as error:

@@ -3,11 +3,18 @@
 import pytest
 from sqlalchemy import update
 
+from bot.office import mail
+from bot.office.operation import RefusalError
 from bot.service import bound, suspension
 from bot.store.tables import Account, Anchor, Binding
+from policy_schema.layout import MAIL_REPO
 from tests.e2e import forges, org
 from tests.e2e.authority import next_second
 from tests.e2e.office import writes
+from tests.e2e.test_init import init
+from tests.e2e.test_whole_review import call
+
+MAIL = "mail.send", "mail.read"
 
 
 @pytest.fixture
@@ -57,7 +64,11 @@ def test_a_human_and_a_repo_with_the_ids_of_an_agent_and_its_vault_are_untouched
     assert_untouched()
     suspension.resume(office.bot, ada, "tester")
 
-    again = office.land(office.file(ada, writes("billing")))
+    again = office.propose(office.file(ada, writes("billing")))
+    assert "applied" not in office.comment(again)
+    office.merge(again)
+    office.catch_up()
+    assert office.bot.in_force().is_active(ada)
     org.trust(office)
     org.sweep(office)
     assert_untouched()
@@ -109,3 +120,43 @@ def test_a_stranger_with_an_approvers_id_is_no_approver(office):
     mallory.approve(office.policy, number)
     office.catch_up()
     assert office.state(number) == "pending"
+
+
+def test_a_lost_mail_thread_does_not_open_the_one_that_gets_its_number(office):
+    ada, bea, cy = map(office.slug, ("ada", "bea", "cy"))
+    office.land({p: t for a in (ada, bea, cy) for p, t in office.file(a, *MAIL).items()})
+    backup = office.folder / "backup"
+
+    def send(by, to):
+        return call(office, mail.mail_send, mail.Letter, by, to=to, subject="Q3", body=by)["id"]
+
+    def read(by, thread):
+        return call(office, mail.mail_read, mail.Which, by, id=thread)["messages"][0]["body"]
+
+    kept = send(ada, bea)
+    forges.back_up(office.gitea, backup)
+    lost = [send(ada, bea), send(ada, bea)]
+    forges.restore(office.gitea, backup)
+    next_second()
+    private = send(bea, cy)
+    office.admin.call("POST", f"/repos/{office.org}/{MAIL_REPO}/issues", json={"title": "Pay"})
+
+    assert (read(ada, kept), read(cy, private)) == (ada, bea)
+    for thread in lost:
+        with pytest.raises(RefusalError, match="deleted on the forge"):
+            read(ada, thread)
+
+
+def test_init_leaves_a_webhook_that_got_the_id_of_its_own(office):
+    backup, hooks = office.folder / "backup", f"/repos/{office.policy}/hooks"
+    forges.back_up(office.gitea, backup)
+    init(office)
+    forges.restore(office.gitea, backup)
+    config = {"url": "http://127.0.0.1:1/webhook", "content_type": "json"}
+    theirs = office.admin.call("POST", hooks, json={"type": "gitea", "config": config})
+    assert theirs["id"] == office.bot.in_force().anchor.hook_id
+
+    init(office)
+
+    urls = [hook["config"]["url"] for hook in office.admin.call("GET", hooks)]
+    assert sorted(urls) == sorted([config["url"], f"{office.env['POLICYBOT_URL']}/webhook"])

@@ -13,7 +13,7 @@ import httpx
 from bot.demo.server import wait_for
 from tests.faults import child
 from tests.faults.proxy import passing
-from tests.faults.scene import PATIENCE, identity
+from tests.faults.scene import PATIENCE, Scene, identity
 
 
 class Killer:
@@ -108,6 +108,24 @@ def test_a_vault_whose_first_commit_was_cut_off_is_finished(scene):
     scene.fault = passing
     assert not office.catch_up().failed
     scene.check()
+
+
+def test_init_finishes_a_policy_repo_whose_first_commit_was_cut_off(office):
+    scene = Scene(office)
+
+    def cut_off(request, forward):
+        return scene.abandon(request) if request.path.endswith("/contents") else forward(request)
+
+    scene.fault = cut_off
+    assert office.cli("init", "--approver", "alice").returncode == 2
+    assert office.admin.call("GET", f"/repos/{office.policy}")["empty"]
+
+    scene.fault = passing
+    done = office.cli("init", "--approver", "alice")
+    assert done.returncode == 0, done.stdout + done.stderr
+    office.give("bob", "policy", "write")
+    office.land(office.file(scene.ada))
+    assert office.grant(scene.ada, f"vault-{scene.ada}")
 
 
 def test_apply_beside_a_running_server_makes_each_write_once(scene):
