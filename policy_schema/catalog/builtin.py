@@ -18,7 +18,8 @@ _WRITE_STAKES = (
     "Where it can write, it can push to, merge into, force-push and delete any branch without a "
     "rule, people's included; move and delete tags; edit and delete releases and wiki pages; edit "
     "or close people's pull requests and rewrite their comments.",
-    "It can post any commit status there, and push workflow files, which run with no approval.",
+    "It can post any commit status there, push workflow files, which run with no approval, and "
+    "rename a branch of its own to an unused name that a rule covers.",
     "If it pushes to a person's approved branch that is set to merge when checks succeed, its "
     "commit can reach main with no further human act.",
 )

@@ -1,5 +1,6 @@
 """What `forge.write` and `forge.read` leave open beside the default branch, tried with real git."""
 
+import html
 import secrets
 from types import SimpleNamespace
 
@@ -110,6 +111,26 @@ def test_two_agents_land_nothing_on_any_branch_with_a_rule(office, cast):
     assert not org.can_merge(office, cast.bea, "app", number)
     assert org.can_merge(office, office.carol, "app", number)
     assert office.can_push(office.carol, "app", "stable")
+
+
+def test_what_stays_open_is_what_the_review_says(office, cast):
+    repo = f"/repos/{office.org}/app"
+    theirs = org.pull(office, office.carol, "app", "main")
+    head = org.api(office, "GET", "app", f"/pulls/{theirs}")["head"]
+    comment = office.carol.call("POST", f"{repo}/issues/{theirs}/comments", json={"body": "No"})
+    assert office.can_push(cast.ada, "app", "mine")
+    tries = {
+        "publish releases": ("POST", "releases", {"tag_name": "v1"}),
+        "post any commit status": ("POST", f"statuses/{head['sha']}", {"state": "success"}),
+        "rewrite their comments": ("PATCH", f"issues/comments/{comment['id']}", {"body": "Yes"}),
+        "close people's pull requests": ("PATCH", f"pulls/{theirs}", {"state": "closed"}),
+        "delete any branch without a rule": ("DELETE", f"branches/{head['ref']}", None),
+        "rename a branch of its own": ("PATCH", "branches/mine", {"name": "release/9"}),
+    }
+    for words, (method, path, body) in tries.items():
+        assert cast.ada.api.request(method, f"{repo}/{path}", json=body).is_success, words
+        assert words in html.unescape(cast.review)
+    org.sweep(office)
 
 
 def test_read_adds_no_rule(office, cast):
