@@ -238,6 +238,6 @@ def stops():
         ):
             swept(client, office)
             cases = "idle", "window", "calls", "large_file", "outage", "commits", "hire"
-            for case in os.environ.get("CASES", "").split() or cases:
+            for case in cases:
                 bench.settle()
                 yield from getattr(bench, case)()

@@ -30,10 +30,12 @@ def diff(
     office_lines: Mapping[str, int] | None = None,
     besides: Diff = _NOTHING,
     windows: Windows | None = None,
+    self_proposed: frozenset[str] = frozenset(),
 ) -> Diff:
     """`proposer` is an agent's slug. What `besides` shows already is left out.
 
     Open `windows` can raise the risk and add warnings. They hide no change, since they will end.
+    `self_proposed` are the agents that asked for their own changes in an earlier proposal.
     """
     lines, windows = office_lines or {}, windows or {}
     office = office_changes(before.office, after.office, lines)
@@ -53,7 +55,7 @@ def diff(
         found = AgentDiff(slug, a, b, lines, shown).changes()
         lent = windows.get(slug, frozenset())
         if found or lent:
-            changes += in_context(found, a.powers, b.powers, proposer, lent)
+            changes += in_context(found, a.powers, b.powers, {proposer, *self_proposed}, lent)
             sides[slug] = a, b
 
     told = set(besides.notes)

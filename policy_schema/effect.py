@@ -7,6 +7,7 @@ takes away, none of it, so that a revocation is never held up by someone else's 
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
+from functools import partial
 
 from policy_schema.agent_diff import MODES, tighter
 from policy_schema.diff import Diff, diff, terms
@@ -43,9 +44,11 @@ class Assessment:
     other_problems: tuple[Problem, ...]
 
 
-def waiting(in_force: Policy, main: Reading) -> Diff:
+def waiting(in_force: Policy, main: Reading, *, windows: Windows | None = None) -> Diff:
     """What is on main and not in force."""
-    return diff(in_force, _as_policy(main, in_force), office_lines=main.office_lines)
+    return diff(
+        in_force, _as_policy(main, in_force), office_lines=main.office_lines, windows=windows
+    )
 
 
 def assess(
@@ -55,10 +58,14 @@ def assess(
     proposer: str | None = None,
     *,
     windows: Windows | None = None,
+    self_proposed: frozenset[str] = frozenset(),
 ) -> Assessment:
     base = _as_policy(main, in_force)
     whole = _as_policy(merged, base)
     lines = merged.office_lines
+    from_in_force = partial(
+        diff, in_force, office_lines=lines, windows=windows, self_proposed=self_proposed
+    )
     old, new = _with_readable_parts(base, whole, main, merged)
     own = diff(old, new, proposer, office_lines=lines, windows=windows)
 
@@ -74,12 +81,12 @@ def assess(
         rest = diff(target, _as_policy(merged, target), office_lines=lines)
     else:
         target, blocking = whole, list(merged.errors)
-        rest = diff(in_force, target, proposer, office_lines=lines, besides=own, windows=windows)
+        rest = from_in_force(target, proposer, besides=own)
     blocks = set(blocking)
     others = {*merged.errors, *new_problems(main.problems, merged.problems)} - blocks
     return Assessment(
         target=target,
-        effect=diff(in_force, target, proposer, office_lines=lines, windows=windows),
+        effect=from_in_force(target, proposer),
         own=own,
         waiting=rest,
         approves_waiting=bool(rest) and not only_narrows,

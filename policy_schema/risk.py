@@ -4,7 +4,7 @@ The catalog rates each power alone. This module adds what depends on the rest: w
 else the agent holds, in its file or through a window, and whether office.yaml changes.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from policy_schema.catalog import CATALOG, Risk
@@ -34,7 +34,7 @@ def in_context(
     changes: Iterable[Change],
     old: frozenset[Power],
     new: frozenset[Power],
-    proposer: str | None,
+    proposers: Container[str | None],
     windows: frozenset[Power],
 ) -> Iterator[Change]:
     """One agent's changes, with the risk raised where the circumstances call for it."""
@@ -44,7 +44,7 @@ def in_context(
     for change in changes:
         if change.direction == "narrows":
             yield change
-        elif change.agent == proposer:
+        elif change.agent in proposers:
             yield replace(change, risk="high", why="proposes to widen its own powers")
         elif leaks and adds_to_leak([change.capability]):
             why = f"can now both read a repo and send data out{how}"

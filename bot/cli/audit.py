@@ -37,7 +37,9 @@ def who_can(
             held.agent,
             f"{held.capability} {held.target}",
             f"window until {held.until}" if held.until else f"{held.file}:{held.line or 1}",
-            held.proposed_by,
+            f"{held.proposed_by or 'a push'} ({held.waited_since})"
+            if held.waited_since
+            else held.proposed_by,
             ", ".join(dict.fromkeys(filter(None, (held.approved_by, *held.reviewed_by)))),
             f"#{held.pull}" if held.pull else (held.commit or "")[:7],
         )

@@ -31,7 +31,7 @@ def move_database(
         counts = move(bot.store, url.strip())
     typer.echo(
         f"Copied and checked {sum(counts.values()):,} rows in {len(counts)} tables, with the "
-        f"ledger's {counts['ledger']:,} events. The old database is unchanged.\n"
+        f"ledger's {counts['ledger']:,} events. The old database keeps them too.\n"
         "Next: put the new address in the file that POLICYBOT_DATABASE_URL_FILE names, for every "
         "server and command, and start the server."
     )

@@ -126,7 +126,7 @@ class ForgeReader:
         return {data["id"] for data in found}
 
     def readable(self, org: str, login: str) -> set[int]:
-        """The ids of the org's repos that an account can read."""
+        """The ids of the org's repos of which an account sees any part, if only the issues."""
         try:
             return {data["id"] for data in self.http.all(route("orgs", org, "repos"), sudo=login)}
         except ForgeError as error:

@@ -70,7 +70,7 @@ def policy_validate(call: Call, args: Draft) -> Result:
     now = trust.advance(call.bot)
     files = {path: None if text is None else text.encode() for path, text in args.files.items()}
     merged = call.bot.mirror.read_with(now.commit, files, now.office)
-    assessment = assess(now.policy, main_reading(call.bot, now), merged)
+    assessment = assess(now.policy, main_reading(call.bot, now), merged, windows=now.windows)
     problems = (*assessment.blocking, *assessment.other_problems)
     return {"valid": not assessment.blocking, **comment.as_json(assessment.own, problems)}
 
@@ -149,6 +149,10 @@ def agent_resume(call: Call, args: OneAgent) -> Result:
     """End a suspension: the agent gets back what the policy in force gives it."""
     if call.bot.observing:
         raise conflict("This server only observes, and gives no access. Use `policybot resume`.")
+    office = call.now.office
+    # Any other name may be a service's, which has no account.
+    if call.caller.name in map(str.lower, (*office.leads, *office.approvers)):
+        confirm_lead(call, "agent:suspend")
     return _report(suspension.resume(call.bot, args.agent, call.caller.name))
 
 

@@ -27,13 +27,18 @@ from bot.review import comment
 from bot.service.windows import follow_now, leave_chore
 from bot.store import ledger, tables
 from bot.store.endings import close_window
-from bot.store.in_force import InForce, powers_of
+from bot.store.in_force import InForce, dollars_of, powers_of
 from bot.store.tables import Account, ApprovalRequest, Chore, stamp
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
 
 DEFAULT_HOURS, MOST_HOURS = 4, 168
 MOST_PENDING = 20
+# A pull request's review finds out from the forge which repos this bears on.
+_RULES_STAY = (
+    "A default branch without a rule gets one, which outlasts the window and stops the repo's own "
+    "workflows from pushing to it."
+)
 OVERRIDE = "budget.override"
 
 
@@ -188,6 +193,8 @@ def _leave_chores(session: Session, window: ApprovalRequest) -> None:
 
 def describe(now: InForce, request: ApprovalRequest) -> Result:
     effect = comment.as_json(_effect(now, request), ())
+    if any(change["capability"] == "forge.write" for change in effect["changes"]):
+        effect["warnings"].append({"agent": request.agent, "text": _RULES_STAY})
     return {
         "id": request.id,
         "agent": request.agent,
@@ -215,6 +222,9 @@ def _effect(now: InForce, request: ApprovalRequest) -> Diff:
         return Diff()
     asked = powers_of(request)
     others = now.windows.get(request.agent, frozenset()) - (asked if request.open else set())
+    others = frozenset(power for power in others if power.capability != OVERRIDE)
+    if (usd := now.overrides.get(request.agent, 0) - dollars_of(request) * request.open) > 0.001:
+        others |= {Power(OVERRIDE, str(usd))}
     widened = replace(personnel, powers=personnel.powers | asked, lines={})
     after = Policy(now.office, {**now.policy.agents, request.agent: widened})
     return diff(now.policy, after, windows={request.agent: others})

@@ -1,4 +1,4 @@
-"""A token outlasts its holder's account, so before it approves, the forge is asked about them."""
+"""A token outlasts its holder's account, so the forge is asked before it gives any access."""
 
 from bot.forge.types import User
 from bot.office.operation import Call, denied
@@ -12,7 +12,7 @@ def may_sign_in(user: User) -> bool:
     return user.active and not user.locked
 
 
-def confirm_lead(call: Call) -> None:
+def confirm_lead(call: Call, capability: str = DECIDE) -> None:
     """Someone who is signed in at the desk has been asked about already."""
     bot, login, minted = call.bot, call.caller.name, call.caller.minted
     if minted is None:
@@ -31,4 +31,4 @@ def confirm_lead(call: Call) -> None:
         fault = f"This token is older than the account of {login}. Ask an operator for a new one."
     else:
         return
-    raise denied(fault, DECIDE)
+    raise denied(fault, capability)

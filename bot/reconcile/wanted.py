@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from policy_schema import Office, Policy, Power
 from policy_schema.catalog import Access
@@ -80,6 +80,22 @@ class Scope:
 
 
 EVERYTHING = Scope(office=True, everything=True)
+
+
+class Window(Protocol):
+    @property
+    def agent(self) -> str: ...
+    @property
+    def powers(self) -> list[list[str]]: ...
+
+
+def grants_of(*windows: Window) -> Scope:
+    pairs = (
+        (repo.lower(), window.agent)
+        for window in windows
+        for repo in forge_grants(frozenset(Power(*power) for power in window.powers))
+    )
+    return Scope(grants=frozenset(pairs))
 
 
 def touched(before: Wanted, after: Wanted) -> Scope:

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import pygit2
 from filelock import FileLock
+from pygit2.enums import ObjectType
 from pygit2.remotes import TransferProgress
 
 from bot.errors import BotError
 from bot.repo.remote import reaching
 
-# What a pull request may add to the repo, as git sends it; and any one file of it, unpacked.
+# What a pull request may add to the repo, as git sends it; and the files that it adds, unpacked.
 MOST_BYTES = 20 * 2**20
 # Each fetch adds a pack, and libgit2 holds a file open for each pack that it has read.
 MOST_PACKS = 40
@@ -60,7 +61,8 @@ def fetch(
             found = git.references.get("refs/fetched")
             # A file of zeros travels small, and a merge would still load all of it.
             arrived = pygit2.OdbBackendPack(str(folder / "objects")) if limited else ()
-            if any(git.odb.read_header(each)[1] > MOST_BYTES for each in arrived):
+            headers = map(git.odb.read_header, arrived)
+            if sum(size for kind, size in headers if kind == ObjectType.BLOB) > MOST_BYTES:
                 raise TooLargeError
             with writing(mirror):
                 _move_packs(folder / "objects/pack", mirror)

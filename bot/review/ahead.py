@@ -2,7 +2,7 @@
 
 A removal needs no approval, so this changes no ruling: it only lets the forge follow sooner. It is
 kept as a chore, so every process heeds it and no pass gives back meanwhile what it takes. It goes
-once the policy in force has caught up.
+once the policy in force has caught up. An agent that leaves loses its office tokens at once too.
 """
 
 import json
@@ -13,8 +13,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bot.connection import Bot
-from bot.reconcile.wanted import Post, Scope, Wanted, touched
+from bot.reconcile.wanted import Post, Scope, Wanted, grants_of, touched
 from bot.review.examine import main_reading
+from bot.store.endings import end_access
 from bot.store.in_force import InForce
 from bot.store.tables import Chore
 from policy_schema.effect import assess, narrow
@@ -84,6 +85,8 @@ def note(bot: Bot, now: InForce, tip: str) -> None:
         known = [json.dumps(chore.scope) for chore in _kept(session)]
         if (leaving or lost) and json.dumps(data) not in known:
             session.add(Chore(scope=data))
+            if lent := grants_of(*end_access(session, leaving)):
+                session.add(Chore(scope=lent.as_json()))
 
 
 def release(session: Session) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import select
 
@@ -12,6 +13,7 @@ from bot.reconcile.identity import is_bound
 from bot.reconcile.memory import agent_behind, bound_of
 from bot.review import approvals
 from bot.review.verdict import Approvals, Proposer, Verdict
+from bot.review.waited import self_proposed
 from bot.store.in_force import InForce, powers_of
 from bot.store.tables import ApprovalRequest, Binding, Proposal
 from policy_schema import Office, Power, Reading
@@ -29,7 +31,10 @@ def examine(bot: Bot, now: InForce, pull: Pull, tree: str, statuses: Sequence[St
     agent = proposer.name if proposer.is_agent else None
     merged = bot.mirror.read(tree, now.office)
     windows = _windows_at(bot, pull.merged_at) if pull.merged_at else now.windows
-    assessment = assess(now.policy, main_reading(bot, now), merged, agent, windows=windows)
+    assessing = partial(assess, now.policy, main_reading(bot, now), merged, agent, windows=windows)
+    assessment = assessing()
+    if assessment.approves_waiting and (own := self_proposed(bot, now, assessment.target)):
+        assessment = assessing(self_proposed=own)
     paths = bot.mirror.changed_paths(bot.mirror.commit(now.commit).tree, tree)
     refusals = list(_as_proposal(now, agent, paths)) if agent else []
     refusals += misplaced(assessment.target.office, bot.settings.repo, now.office)

@@ -76,7 +76,7 @@ def _merged(bot: Bot, branch: str, commit: str, slow: Callable[[], None]) -> Pul
             numbers = session.scalars(select(Reviewed.number).filter_by(head=commit)).all()
         others = filter(None, (bot.forge.pull(bot.settings.repo, number) for number in numbers))
         pull = next((p for p in others if p.base == branch and p.merge_commit == commit), None)
-    if pull is None or pull.merge_commit != commit or is_judged(bot, pull.number):
+    if pull is None or pull.merge_commit != commit or is_judged(bot, pull):
         return None
     with bot.store.begin() as session:
         reviewed = session.get(Reviewed, pull.number)

@@ -3,12 +3,17 @@
 from sqlalchemy import select, update
 
 from bot.connection import Bot
-from bot.store.tables import Reviewed, Step
+from bot.forge.types import Pull
+from bot.store.tables import Proposal, Reviewed, Step
 
 
-def is_judged(bot: Bot, number: int) -> bool:
-    """Whether a step stands for this pull request. One that stood for a lost one gives it up."""
+def is_judged(bot: Bot, seen: Pull) -> bool:
+    """Whether a step stands for this pull request. What stood for a lost one gives it up."""
+    number = seen.number
     with bot.store.begin() as session:
+        proposal = session.scalar(select(Proposal).filter_by(number=number))
+        if proposal and seen.author.id != bot.forge.me.id and seen.head_branch != proposal.branch:
+            proposal.number = None
         step = session.scalar(select(Step).filter_by(pull=number))
     if step is None:
         return False

@@ -58,7 +58,7 @@ def review_pulls(bot: Bot, numbers: Collection[int] | None = None) -> list[Verdi
 
 
 def _review(bot: Bot, now: InForce, pull: Pull) -> Verdict | None:
-    if not pull.merged_at and is_judged(bot, pull.number):
+    if not pull.merged_at and is_judged(bot, pull):
         # Merged since it was read.
         return None
     with bot.store.begin() as session:

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import delete, insert, update
 from sqlalchemy.orm import Session
 
-from bot.reconcile.wanted import EVERYTHING, Scope, Wanted, touched
+from bot.reconcile.wanted import EVERYTHING, Scope, Wanted, grants_of, touched
 from bot.review.waited import Item, Waited, gained, item_of
 from bot.store import in_force, ledger
 from bot.store.endings import close_window, end_access
@@ -13,7 +13,6 @@ from bot.store.in_force import InForce
 from bot.store.tables import Chore, Origin, Proposal, Reviewed, Step
 from policy_schema import CATALOG, Policy
 from policy_schema.diff import Change, diff
-from policy_schema.powers import forge_grants
 
 
 def record(
@@ -64,7 +63,7 @@ def record(
         # The second is what the receipt speaks of, which a suspension or a window can hide.
         scope = touched(*states) | touched(Wanted(before), Wanted(policy))
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
-        end_access(session, scope.agents - staying)
+        scope |= grants_of(*end_access(session, scope.agents - staying))
         scope |= _close_unlisted(session, policy)
         if before.office.adopt != policy.office.adopt:
             # An account that changes hands holds grants under another agent's name.
@@ -77,10 +76,9 @@ def _close_unlisted(session: Session, policy: Policy) -> Scope:
     """Ends windows on repos that left `repos`, which listing them again would revive unseen."""
     listed, scope = {repo.lower() for repo in policy.office.repos}, Scope()
     for window in in_force.open_windows(session):
-        repos = {repo.lower() for repo in forge_grants(in_force.powers_of(window))}
-        if gone := repos - listed:
+        if gone := {repo for repo, _ in grants_of(window).grants} - listed:
             close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
-            scope |= Scope(grants=frozenset((repo, window.agent) for repo in repos))
+            scope |= grants_of(window)
     return scope
 
 

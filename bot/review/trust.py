@@ -18,6 +18,7 @@ from bot.review import ahead, history
 from bot.review.examine import main_reading, proposer_of
 from bot.review.ruling import Approved, judge
 from bot.review.steps import record
+from bot.review.waited import brought
 from bot.store.in_force import InForce
 from bot.store.tables import Reviewed, Step
 from policy_schema import Policy
@@ -120,7 +121,8 @@ def _take(bot: Bot, now: InForce, move: history.Move) -> None:
     else:
         step.unapproved = ruling
         policy = _narrowed(bot, now, tree)
+    waited = None if step.unapproved else brought(bot, now, policy)
     with bot.store.begin() as session:
-        record(session, now, step, policy)
+        record(session, now, step, policy, waited)
         if pull:
             session.merge(Reviewed(number=pull.number, open=False))

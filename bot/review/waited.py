@@ -72,6 +72,12 @@ def brought(bot: Bot, now: InForce | None, approved: Policy) -> Waited:
     return found
 
 
+def self_proposed(bot: Bot, now: InForce | None, approved: Policy) -> frozenset[str]:
+    """The agents that proposed for themselves some part of `approved` that is waiting."""
+    waited = brought(bot, now, approved)
+    return frozenset(item.agent for item, step in waited.items() if step.proposer == item.agent)
+
+
 def _values(before: Policy, after: Policy) -> dict[Item, object]:
     """The new value of each setting and field that differs."""
     staying = {agent: p for agent in after.agents if (p := before.agents.get(agent))}

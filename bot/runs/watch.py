@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.connection import Bot
+from bot.review import ahead
 from bot.runs.client import EXITED, Client, Event, without
 from bot.runs.launch import Launch
 from bot.store import ledger
@@ -70,6 +71,8 @@ class Watch:
         with self.bot.store.begin() as session:
             if session.get_one(Run, self.run_id).ended_at:
                 return "it was taken for dead when its database connection was lost"
+            if ahead.wanted(session, now).post(agent) is None:
+                return "the agent is no longer active on main"
         held = now.powers(agent)
         if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):
             return f"the agent no longer holds {line_key(lost[0])}"

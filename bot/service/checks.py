@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.connection import Bot
+from bot.connection import TOKEN_SCOPES, Bot
 from bot.forge import ForgeReader, versions, wire
 from bot.forge.reader import in_repo
 from bot.forge.transport import route
 from bot.forge.types import Repo, User
 from bot.reconcile.identity import is_bound
 from bot.reconcile.memory import recall
+from policy_schema.problems import listing
 
 TESTED_GITEA = "1.25"
 _TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
@@ -43,6 +44,30 @@ def version(forge: ForgeReader) -> Check:
         text = f"Gitea {name}; policybot is tested on {TESTED_GITEA}"
         fix = f"Upgrade if it is older than {TESTED_GITEA}."
     return Check("forge", "warning", text, fix)
+
+
+def token(bot: Bot) -> Checks:
+    me = bot.forge.me
+    if not me.admin:
+        yield Check(
+            "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
+        )
+    listed = bot.forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
+    own = [token for token in listed if bot.settings.token.endswith(token["token_last_eight"])]
+    scopes = {scope for token in own for scope in token["scopes"]}
+    if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
+        yield Check(
+            "token",
+            "problem",
+            f"it lacks {listing(missing)}",
+            f"Make a token with {listing(TOKEN_SCOPES)}.",
+        )
+    elif "public-only" in scopes:
+        yield Check(
+            "token", "problem", "it is limited to public repos", "Make a token for all repos."
+        )
+    elif me.admin:
+        yield Check("token", "ok", f"{me.login} is a site admin, with every scope needed")
 
 
 def obstacles(bot: Bot) -> Checks:

@@ -7,24 +7,23 @@ from urllib.parse import urlsplit
 import httpx
 from sqlalchemy import select
 
-from bot.connection import TOKEN_SCOPES, Bot
+from bot.connection import Bot
 from bot.errors import BotError
 from bot.forge.reader import in_repo
-from bot.forge.transport import route
 from bot.reconcile.wanted import Scope
 from bot.service import checks, probes
 from bot.service.checks import Check, Checks
 from bot.service.sync import survey
 from bot.service.waiting import waiting_notice
 from bot.store.tables import Delivery
-from policy_schema.problems import listing, printable
+from policy_schema.problems import printable
 
 
 def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
     """Raises if the forge cannot be reached at all; after that, a failure stops one check."""
     yield (version := checks.version(bot.forge))
     _ = bot.forge.me
-    yield from _attempt("token", lambda: _token(bot))
+    yield from _attempt("token", lambda: checks.token(bot))
     obstacles = list(_attempt("forge", lambda: checks.obstacles(bot)))
     yield from obstacles
     if obstacles or version.status == "problem":
@@ -53,30 +52,6 @@ def _attempt(name: str, examine_one: Callable[[], Checks]) -> Checks:
     except BotError as error:
         text = f"could not be checked: {error}"
         yield Check(name, "problem", text, "Mend that, and run doctor again.")
-
-
-def _token(bot: Bot) -> Checks:
-    me = bot.forge.me
-    if not me.admin:
-        yield Check(
-            "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
-        )
-    listed = bot.forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
-    own = [token for token in listed if bot.settings.token.endswith(token["token_last_eight"])]
-    scopes = {scope for token in own for scope in token["scopes"]}
-    if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
-        yield Check(
-            "token",
-            "problem",
-            f"it lacks {listing(missing)}",
-            f"Make a token with {listing(TOKEN_SCOPES)}.",
-        )
-    elif "public-only" in scopes:
-        yield Check(
-            "token", "problem", "it is limited to public repos", "Make a token for all repos."
-        )
-    elif me.admin:
-        yield Check("token", "ok", f"{me.login} is a site admin, with every scope needed")
 
 
 def _policy(bot: Bot) -> Checks:

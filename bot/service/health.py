@@ -12,6 +12,7 @@ from sqlalchemy import delete, insert
 from bot.connection import TOKEN_SCOPES, Bot
 from bot.forge import ForgeError, ForgeReader
 from bot.forge.transport import hurried
+from bot.service import checks
 from bot.service.worker import Worker
 from bot.store import database, in_force
 from bot.store.tables import Delivery, now
@@ -45,7 +46,7 @@ _REJECTED = Problem(
 )
 _WEAK = Problem(
     "unhealthy",
-    f"The forge denies the bot's token. It must be a site admin's, with {', '.join(TOKEN_SCOPES)}.",
+    f"The bot's token is too weak. It must be a site admin's, with {', '.join(TOKEN_SCOPES)}.",
 )
 _OTHER_ACCOUNT = Problem(
     "unhealthy", "The token is now another account's. Put back one of the bot's own account."
@@ -121,6 +122,9 @@ class Health:
                 if ForgeReader(forge.http).me.id != forge.me.id:
                     return _OTHER_ACCOUNT
                 forge.http.send("GET", "/admin/users", params={"limit": 1})
+                # A read does not show whether it may write.
+                if any(check.status == "problem" for check in checks.token(self._bot)):
+                    return _WEAK
         except ForgeError as error:
             return {401: _REJECTED, 403: _WEAK}.get(error.status or 0, _AWAY)
         return None

@@ -1,7 +1,7 @@
 """`import`: drafts a policy from what accounts hold today, and says what they would lose."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import yaml
@@ -10,6 +10,7 @@ from bot.errors import BotError
 from bot.forge import ForgeReader
 from bot.forge.types import Level, Repo, User, can_write
 from bot.reconcile import protection
+from bot.reconcile.identity import nonce_of
 from bot.reconcile.observe import effective_rule
 from bot.reconcile.parallel import Progress, each, quietly
 from bot.settings import Settings
@@ -19,9 +20,9 @@ from policy_schema.layout import (
     MAX_SLUG_LENGTH,
     OFFICE_FILE,
     SLUG_RULE,
-    VAULT_PREFIX,
     is_slug,
     personnel_path,
+    vault_name,
 )
 from policy_schema.problems import listing, show
 
@@ -56,7 +57,7 @@ def draft(
     for slug, user in accounts.items():
         grants: dict[str, list[str]] = {"forge.read": [], "forge.write": []}
         for repo, level in ((repo, by_id[user.id]) for repo, by_id in held if user.id in by_id):
-            if _reserved(repo, settings):
+            if _reserved(repo, settings, accounts):
                 losses.append(
                     f"{user.login} loses {level} on {repo.name}, which no agent can be granted"
                 )
@@ -68,9 +69,8 @@ def draft(
             )
         if joined := [team.name for team, members in teams if user.id in members]:
             losses.append(
-                f"{user.login} keeps what its teams ({listing(joined)}) give, which is "
-                "not drafted, "
-                "but cannot push or merge on the branches that policybot protects"
+                f"{user.login} keeps what its teams ({listing(joined)}) give, which is not "
+                "drafted; it is kept off protected branches only where an agent is granted write"
             )
         entries = [{name: {"repos": names}} for name, names in grants.items() if names]
         fields = {"name": user.login, "role": "imported", "capabilities": entries}
@@ -109,12 +109,13 @@ def _accounts(
     return accounts
 
 
-def _reserved(repo: Repo, settings: Settings) -> bool:
+def _reserved(repo: Repo, settings: Settings, slugs: Iterable[str]) -> bool:
     name = repo.name.lower()
     return (
         repo.full_name.lower() == settings.repo.lower()
         or name == MAIL_REPO
-        or name.startswith(VAULT_PREFIX)
+        or name in map(vault_name, slugs)
+        or nonce_of(repo) is not None
     )
 
 

@@ -28,7 +28,7 @@ PATIENCE = 1.0
 
 @dataclass
 class Locking:
-    # The logins that the forge showed locked, and the writes that this took.
+    # The accounts that the forge showed locked, by the login on record, and the writes it took.
     seen: list[str] = field(default_factory=list)
     done: list[act.Lock] = field(default_factory=list)
     # By the login on record.
@@ -100,7 +100,7 @@ def _lock(
         if on_record:
             with suppress(*FAILURES), bot.store.begin() as session:
                 remember(session, result.done[-1])
-    result.seen.append(user.login)
+    result.seen.append(record.login)
 
 
 def _claim(session: Session, record: AccountRecord) -> None:

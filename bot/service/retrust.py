@@ -14,6 +14,7 @@ from bot.reconcile.state import AccountRecord, Bound, Memory
 from bot.reconcile.wanted import EVERYTHING
 from bot.review import steps, trust
 from bot.review.trust import is_anchored
+from bot.review.waited import brought, self_proposed
 from bot.service import run_records
 from bot.service.setup import checked, new_anchor
 from bot.service.sync import survey
@@ -58,7 +59,11 @@ def offer(bot: Bot) -> Offer:
     reading = bot.mirror.read(bot.mirror.commit(tip).tree)
     policy = checked(bot, reading, repo.full_name)
     waiting = diff(
-        now.policy if now else Policy(policy.office, {}), policy, office_lines=reading.office_lines
+        now.policy if now else Policy(policy.office, {}),
+        policy,
+        office_lines=reading.office_lines,
+        windows=now.windows if now else None,
+        self_proposed=self_proposed(bot, now, policy),
     )
     with bot.store.begin() as session:
         remembered = memory.recall(session)
@@ -82,7 +87,8 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
         # First, since a second `trust` would find these accounts bound and not look again.
         for _, row in offered.bindings:
             if isinstance(row, Account) and row.user_id:
-                run_records.delete_unrecorded_tokens(bot, row.user_id)
+                run_records.delete_unrecorded_tokens(bot, row.user_id, row.login)
+        waited = brought(bot, offered.now, offered.policy)
         with bot.store.begin() as session:
             latest = session.scalar(select(Step.id).order_by(Step.id.desc()).limit(1))
             if latest != (offered.now and offered.now.step):
@@ -98,9 +104,8 @@ def accept(bot: Bot, offered: Offer, actor: str) -> None:
                 ledger.record(
                     session, "trust.bound", text, actor=actor, agent=getattr(row, "agent", None)
                 )
-            steps.record(
-                session, offered.now, Step(commit=offered.commit, merged_by=actor), offered.policy
-            )
+            step = Step(commit=offered.commit, merged_by=actor)
+            steps.record(session, offered.now, step, offered.policy, waited)
             session.add(Chore(scope=EVERYTHING.as_json()))
         if offered.now is None:
             _recognise_allowlists(bot)

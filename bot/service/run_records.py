@@ -91,7 +91,7 @@ def delete_forge_token(bot: Bot, run: Run) -> None:
         session.execute(update(Run).filter_by(id=run.id).values(forge_token=None))
 
 
-def delete_unrecorded_tokens(bot: Bot, user_id: int, login: str = "") -> None:
+def delete_unrecorded_tokens(bot: Bot, user_id: int, login: str) -> None:
     """Those of runs that a lost database knew of, which no sweep would find."""
     with bot.store.begin() as session:
         known = set(session.scalars(select(Run.forge_token).filter_by(user_id=user_id)))

@@ -6,15 +6,24 @@ One that fails is tried again soon, however long it has been failing: the agent 
 import threading
 import time
 from collections.abc import Callable
+from datetime import timedelta
+from typing import NamedTuple
 
 from bot.connection import Bot
 from bot.reconcile.apply import Outcome
-from bot.service import stops, sync
-from bot.store.tables import Chore
+from bot.service import locking, stops, sync, windows
+from bot.store.tables import ApprovalRequest, Chore, now
 
 RETRY_SECONDS = 2.0
 _MOST_AT_ONCE = 16
 _NEVER = float("inf")
+# A window that has not been closed this long after its end may be waiting for the database.
+_OVERDUE = timedelta(seconds=1)
+
+
+class _Job(NamedTuple):
+    table: type[Chore] | type[ApprovalRequest]
+    id: int
 
 
 class StopRunner:
@@ -22,43 +31,54 @@ class StopRunner:
         self, bot: Bot, finished: Callable[[Outcome], None], crashed: Callable[[Exception], None]
     ) -> None:
         self._bot, self._finished, self._crashed = bot, finished, crashed
-        # When each chore is next tried.
-        self._due: dict[int, float] = {}
-        self._threads: dict[int, threading.Thread] = {}
-        self._failed: set[int] = set()
+        # When each is next tried.
+        self._due: dict[_Job, float] = {}
+        self._threads: dict[_Job, threading.Thread] = {}
+        self._failed: set[_Job] = set()
 
     @property
     def failing(self) -> bool:
         return bool(self._failed)
 
     def look(self) -> None:
-        chores = sync.chore_ids(self._bot)
-        self._threads = {c: thread for c, thread in self._threads.items() if thread.is_alive()}
-        for gone in self._due.copy().keys() - chores - self._threads.keys():
+        jobs = {_Job(Chore, chore) for chore in sync.chore_ids(self._bot)}
+        with self._bot.store.begin() as session:
+            jobs |= {_Job(ApprovalRequest, w.id) for w in windows.due(session, now() - _OVERDUE)}
+        self._threads = {job: thread for job, thread in self._threads.items() if thread.is_alive()}
+        for gone in self._due.copy().keys() - jobs - self._threads.keys():
             del self._due[gone]
             self._failed.discard(gone)
         # The new ones first, then those that have waited longest.
-        for chore in sorted(chores - self._threads.keys(), key=lambda c: (self._due.get(c, 0), -c)):
-            if self._due.get(chore, 0) > time.monotonic() or len(self._threads) >= _MOST_AT_ONCE:
+        for job in sorted(jobs - self._threads.keys(), key=lambda j: (self._due.get(j, 0), -j.id)):
+            if self._due.get(job, 0) > time.monotonic() or len(self._threads) >= _MOST_AT_ONCE:
                 break
-            thread = threading.Thread(target=self._run, args=[chore], name="stop", daemon=True)
+            thread = threading.Thread(target=self._run, args=[job], name="stop", daemon=True)
             thread.start()
-            self._threads = {**self._threads, chore: thread}
+            self._threads = {**self._threads, job: thread}
 
     def join(self, patience: float) -> None:
         deadline = time.monotonic() + patience
         for thread in self._threads.values():
             thread.join(max(deadline - time.monotonic(), 0))
 
-    def _run(self, chore_id: int) -> None:
-        bot, failed = self._bot, True
+    def _run(self, job: _Job) -> None:
+        failed = True
         try:
-            with bot.store.begin() as session:
-                chore = session.get(Chore, chore_id)
-            outcome = stops.take_away(bot, stops.asked_by(bot, chore)) if chore else Outcome()
+            outcome = self._take_away(job)
             failed = outcome.failed
             self._finished(outcome)
         except Exception as error:
             self._crashed(error)
-        self._due[chore_id] = time.monotonic() + RETRY_SECONDS if failed else _NEVER
-        (self._failed.add if failed else self._failed.discard)(chore_id)
+        self._due[job] = time.monotonic() + RETRY_SECONDS if failed else _NEVER
+        (self._failed.add if failed else self._failed.discard)(job)
+
+    def _take_away(self, job: _Job) -> Outcome:
+        bot = self._bot
+        with bot.store.begin() as session:
+            row = session.get(job.table, job.id)
+        if isinstance(row, ApprovalRequest):
+            with bot.store.impatient(locking.PATIENCE):
+                return windows.follow_now(bot, row)
+        if isinstance(row, Chore):
+            return stops.take_away(bot, stops.asked_by(bot, row))
+        return Outcome()

@@ -19,7 +19,7 @@ from bot.reconcile.apply import Outcome
 from bot.reconcile.identity import nonce_of
 from bot.reconcile.memory import recall
 from bot.reconcile.state import AccountRecord, Finding
-from bot.reconcile.wanted import Scope, Wanted, touched
+from bot.reconcile.wanted import Scope, Wanted, grants_of, touched
 from bot.review import ahead
 from bot.service import locking, stops
 from bot.service.locking import Locking, lock_accounts
@@ -76,7 +76,7 @@ def suspend(
         else:
             login = account_name(entry.now.office, agent)
             if not locks.unreachable:
-                _take_the_rest(bot, entry.now, agent, outcome)
+                _take_the_rest(bot, agent, entry.scope, outcome)
         why = _why_active(bot, agent, login, locks, outcome)
     if why:
         text = f"{agent} is still active on the forge: {why}"
@@ -88,6 +88,8 @@ def suspend(
 def resume(bot: Bot, agent: str, by: str) -> Outcome:
     now = bot.in_force()
     scope = _scope(now, agent)
+    if agent in now.suspended:
+        _finish_stop(bot, agent)
     with bot.store.begin(exclusive=True) as session:
         suspension = session.scalar(select(Suspension).filter_by(agent=agent))
         if suspension is None:
@@ -114,6 +116,21 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
         return Outcome(findings=[Finding("failed", text)])
 
 
+def _finish_stop(bot: Bot, agent: str) -> None:
+    """Once it is resumed, nothing would delete the tokens that its suspension was to end."""
+    with bot.store.begin() as session:
+        scopes = list(map(Scope.from_json, session.scalars(select(Chore.scope))))
+    for scope in scopes:
+        if agent in scope.agents:
+            own = Scope(frozenset([agent]), frozenset(p for p in scope.grants if p[1] == agent))
+            for finding in stops.take_away(bot, own).findings:
+                if finding.kind == "failed":
+                    raise BotError(
+                        f"{agent} stays suspended, because the forge has yet to take its old "
+                        f"tokens and grants away ({finding.text}); resume it when that is mended"
+                    )
+
+
 def _scope(now: InForce, agent: str) -> Scope:
     windows = {agent: now.windows.get(agent, frozenset())}
     held = touched(Wanted(now.policy, frozenset(), windows), Wanted(now.policy, frozenset([agent])))
@@ -124,6 +141,7 @@ def _scope(now: InForce, agent: str) -> Scope:
 class _Entry:
     now: InForce
     accounts: Sequence[AccountRecord]
+    scope: Scope
 
 
 def _record(
@@ -141,13 +159,12 @@ def _record(
                     session.add(Suspension(agent=agent, by=by, reason=reason))
                     text = f"{agent} is suspended" + (f": {reason}" if reason else "")
                     ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
-                end_access(session, [agent])
+                scope = _scope(now, agent) | grants_of(*end_access(session, [agent]))
                 for lock in locks:
                     locking.remember(session, lock)
-                session.add(Chore(scope=_scope(now, agent).as_json()))
-                return _Entry(
-                    now, stops.accounts_of(agent, ahead.wanted(session, now), recall(session))
-                )
+                session.add(Chore(scope=scope.as_json()))
+                accounts = stops.accounts_of(agent, ahead.wanted(session, now), recall(session))
+                return _Entry(now, accounts, scope)
     except UnknownAgentError:
         raise
     except database.FAILURES as error:
@@ -179,15 +196,16 @@ def _marked(bot: Bot, agent: str) -> list[AccountRecord]:
     if user is None or user.admin or not (nonce := nonce_of(user)):
         return []
     vault = f"{bot.settings.org}/{vault_name(agent)}"
-    if not user.locked and not bot.forge.is_collaborator(vault, user.login):
+    # One that has lost its vault may have been given up for an adopted account.
+    if not bot.forge.is_collaborator(vault, user.login):
         return []
     return [AccountRecord(user.login.lower(), agent, user.id, nonce)]
 
 
-def _take_the_rest(bot: Bot, now: InForce, agent: str, outcome: Outcome) -> None:
+def _take_the_rest(bot: Bot, agent: str, scope: Scope, outcome: Outcome) -> None:
     try:
         with bot.store.impatient(_SECOND_PATIENCE):
-            rest = stops.strip(bot, agent, _scope(now, agent))
+            rest = stops.strip(bot, agent, scope)
     except database.FAILURES as error:
         rest = Outcome(findings=[stops.not_stripped(agent, error)])
     outcome.done += rest.done
@@ -204,11 +222,13 @@ def _why_active(
         return "; ".join(failure.text for failure in failures)
     if locks.spared:
         return f"{locks.spared[0]} is an approver, a lead or the bot, whom policybot never locks"
-    if locks.seen or locked:
-        return None
     if login is None:
-        return "without the database policybot cannot tell which account it uses; lock that by hand"
-    text = f"policybot holds no account for {agent}, so locked none"
+        unsure = "without the database policybot cannot tell which account it uses"
+        return None if locks.seen else f"{unsure}; lock that by hand"
+    # An account that the agent once had says nothing of the one that it has now.
+    if login.lower() in {*locks.seen, *locked}:
+        return None
+    text = f"policybot holds no account {login}, so did not lock it"
     outcome.findings.append(Finding("notice", text, agent=agent))
     try:
         holder = bot.forge.user(login)

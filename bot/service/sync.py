@@ -171,8 +171,10 @@ def _pass(
     with bot.store.begin() as session:
         findings.keep(session, scope, outcome.findings)
     if not bot.observing and (scope.everything or not outcome.failed):
+        # A sweep that failed is repeated, but ever more slowly, which is no pace for a stop.
+        ids = [c.id for c in chores if not (outcome.failed and stops.asked_by(bot, c))]
         with bot.store.begin() as session:
-            session.execute(delete(Chore).where(Chore.id.in_([chore.id for chore in chores])))
+            session.execute(delete(Chore).where(Chore.id.in_(ids)))
     return outcome
 
 

@@ -1,43 +1,44 @@
 """Windows count only until their end, whoever looks. This makes the forge follow."""
 
+from collections.abc import Sequence
+from datetime import datetime
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bot.connection import Bot
 from bot.reconcile.apply import Outcome
-from bot.reconcile.wanted import Scope
+from bot.reconcile.wanted import grants_of
 from bot.service import stops
 from bot.store.endings import close_window
-from bot.store.in_force import powers_of
 from bot.store.tables import ApprovalRequest, Chore, now
-from policy_schema.powers import forge_grants
 
 
 def leave_chore(session: Session, window: ApprovalRequest) -> None:
-    if scope := _scope(window):
+    if scope := grants_of(window):
         session.add(Chore(scope=scope.as_json()))
 
 
 def follow_now(bot: Bot, window: ApprovalRequest) -> Outcome:
-    """Take from the forge what a window gave, once its closing has been committed.
+    """Take from the forge what a window gave, once it has been closed or has run out.
 
     It waits for no other work. What fails is a `failed` finding, which the window's chore retries.
     """
-    if not (scope := _scope(window)):
+    if not (scope := grants_of(window)):
         return Outcome()
     if bot.observing:
         return Outcome(findings=[stops.OBSERVING])
     return stops.take_away(bot, scope)
 
 
-def _scope(window: ApprovalRequest) -> Scope:
-    repos = forge_grants(powers_of(window))
-    return Scope(grants=frozenset((repo.lower(), window.agent) for repo in repos))
+def due(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
+    """The windows that had run out by then, and are not closed on record."""
+    ended = ApprovalRequest.open & (ApprovalRequest.ends_at <= moment)
+    return session.scalars(select(ApprovalRequest).where(ended)).all()
 
 
 def close_due(bot: Bot) -> None:
-    due = select(ApprovalRequest).where(ApprovalRequest.open, ApprovalRequest.ends_at <= now())
     with bot.store.begin() as session:
-        for window in session.scalars(due).all():
+        for window in due(session, now()):
             if close_window(session, window, "its time is up"):
                 leave_chore(session, window)

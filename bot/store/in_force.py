@@ -14,7 +14,7 @@ from bot.errors import BotError
 from bot.store import policy_format
 from bot.store.tables import Anchor, ApprovalRequest, Step, Suspension, now
 from policy_schema import Office, Policy, Power
-from policy_schema.powers import effective
+from policy_schema.powers import effective, targets
 
 
 class NotTrustedError(BotError):
@@ -35,6 +35,8 @@ class InForce:
     policy: Policy
     suspended: frozenset[str] = frozenset()
     windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
+    # Each agent's open budget overrides together, in dollars. In `windows`, equal sums are one.
+    overrides: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def office(self) -> Office:
@@ -63,9 +65,11 @@ def load(session: Session) -> InForce:
         raise NotTrustedError
     suspended = frozenset(session.scalars(select(Suspension.agent)))
     windows: dict[str, frozenset[Power]] = {}
+    overrides: dict[str, float] = {}
     for window in open_windows(session):
+        overrides[window.agent] = overrides.get(window.agent, 0) + dollars_of(window)
         windows[window.agent] = windows.get(window.agent, frozenset()) | powers_of(window)
-    return InForce(step.id, step.commit, anchor, policy_after(step), suspended, windows)
+    return InForce(step.id, step.commit, anchor, policy_after(step), suspended, windows, overrides)
 
 
 def open_windows(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
@@ -76,6 +80,10 @@ def open_windows(session: Session, agent: str | None = None) -> Sequence[Approva
 
 def powers_of(request: ApprovalRequest) -> frozenset[Power]:
     return frozenset(Power(*power) for power in request.powers)
+
+
+def dollars_of(request: ApprovalRequest) -> float:
+    return sum(map(float, targets(powers_of(request), "budget.override")))
 
 
 def policy_after(step: Step) -> Policy:

@@ -19,7 +19,8 @@ _WRITE_STAKES = (
     "rule, people's included; move and delete tags; edit and delete releases and wiki pages; edit "
     "or close people's pull requests and rewrite their comments.",
     "It can post any commit status there, push workflow files, which run with no approval, and "
-    "rename a branch of its own to an unused name that a rule covers.",
+    "rename a branch of its own to an unused name that a rule covers. Its approvals count only on "
+    "branches without a rule, but stay counted if it then retargets the pull request to main.",
     "If it pushes to a person's approved branch that is set to merge when checks succeed, its "
     "commit can reach main with no further human act.",
 )
@@ -118,7 +119,7 @@ _BUILT_INS = (
             f"push branches and tags, publish releases and open pull requests on {listing(repos)}"
         ),
         risk=lambda _: "medium",
-        limit="cannot push to, approve or merge into a protected branch",
+        limit="cannot push to or merge into a protected branch",
         stakes=_WRITE_STAKES,
         warnings=lambda _: (
             _GIT_IS_A_SHELL,

@@ -43,7 +43,7 @@ def approve(api, token):
 @pytest.mark.parametrize("fate", FATES)
 def test_a_lead_whom_the_forge_turns_away_approves_nothing(staffed, fate):
     api, login = staffed[0], staffed[1][fate].login
-    token = api.user_token("approval.decide", "token:admin", login=login)
+    token = api.user_token("approval.decide", "token:admin", "agent:suspend", login=login)
     desk = Guest(api, staffed[1][fate])
     assert approve(api, token).is_success
     FATES[fate](api.office, login)
@@ -57,6 +57,7 @@ def test_a_lead_whom_the_forge_turns_away_approves_nothing(staffed, fate):
     assert api.call_tool(token, "approval_decide", {"id": ask(api), "decision": "approve"}).is_error
     fresh = api.post("/tokens", token, user=login, capabilities=["approval.decide"])
     assert fresh.status_code == 403
+    assert api.post(f"/agents/{api.office.slug('ada')}/resume", token).status_code == 403
     assert api.events(kind="approval.approved") == before
 
 

@@ -41,7 +41,8 @@ def test_a_preview_writes_the_comment_and_the_status_once_and_nothing_else(offic
 
 def test_drift_is_shown_apart_and_a_reused_slug_is_flagged(office):
     ada, eve, kim = map(office.slug, ("ada", "eve", "kim"))
-    founded(office, files=office.file(ada, reads("billing")) | office.file(eve) | office.file(kim))
+    files = office.file(ada, reads("billing")) | office.file(office.slug("bo"), writes("billing"))
+    founded(office, files=files | office.file(eve) | office.file(kim))
     office.land({personnel_path(eve): None} | office.file(kim, status="terminated"))
     rules = f"/repos/{office.org}/billing/branch_protections"
     office.admin.call("DELETE", f"{rules}/main")

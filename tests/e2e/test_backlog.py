@@ -3,6 +3,9 @@
 import pytest
 
 from bot.forge import ForgeError
+from bot.office import tokens
+from bot.office.gate import Gate
+from bot.office.operation import RefusalError
 from bot.review import ahead, trust
 from bot.service import sync
 from policy_schema.layout import personnel_path
@@ -63,6 +66,9 @@ def test_hundreds_of_commits_cost_few_requests_and_the_last_firing_goes_first(of
 def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, monkeypatch):
     di = office.slug("di")
     number = office.propose(office.file(di, status="terminated"))
+    with office.bot.store.begin() as session:
+        _, token = tokens.for_agent(session, office.bot.in_force(), di, "tester")
+    assert Gate(office.bot).identify(f"Bearer {token}").caller.name == di
     office.merge(number)
 
     def failing(*_):
@@ -76,6 +82,8 @@ def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, m
         assert len(sync.chore_ids(office.bot)) == 1
         sync.reconcile(office.bot, sweep=True)
         assert is_locked(office, di)
+        with pytest.raises(RefusalError, match="revoked"):
+            Gate(office.bot).identify(f"Bearer {token}")
 
     office.catch_up()
     assert f"applied: lock agent-{di}" in office.comment(number)

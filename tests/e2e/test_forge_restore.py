@@ -1,12 +1,15 @@
 """A forge restored from a backup hands out the ids of what was made since, to other people."""
 
-import pytest
-from sqlalchemy import update
+import sqlite3
+from contextlib import closing
+from itertools import product
 
-from bot.office import mail
+import pytest
+
+from bot.office import hr, mail
 from bot.office.operation import RefusalError
 from bot.service import bound, suspension
-from bot.store.tables import Account, Anchor, Binding
+from bot.store import ledger
 from policy_schema.layout import MAIL_REPO
 from tests.e2e import forges, org
 from tests.e2e.authority import next_second
@@ -28,16 +31,27 @@ def vault_id(office, slug):
     return org.api(office, "GET", f"vault-{slug}")["id"]
 
 
+def upgrade_from_the_release(office):
+    """The release's tables, in which the bot has gone on working until now."""
+    with office.bot.store.begin() as session:
+        ledger.record(session, "review.posted", "#9 is valid")
+    with closing(sqlite3.connect(office.bot.store.file)) as database:
+        office.restart()
+        added = [*product(("accounts", "anchor", "bindings"), ("created", "existed_by"))]
+        added += [("sign_ins", "created"), ("sign_ins", "login"), ("origins", "waited_since")]
+        for table, column in added:
+            database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
+        database.executescript(
+            "DROP TABLE tagged_repos; UPDATE alembic_version SET version_num = '0001'"
+        )
+
+
 @pytest.mark.parametrize("dated", [True, False], ids=["with creation times", "as released"])
 def test_a_human_and_a_repo_with_the_ids_of_an_agent_and_its_vault_are_untouched(office, dated):
     ada, backup = office.slug("ada"), office.folder / "backup"
     forges.back_up(office.gitea, backup)
     hire = office.land(office.file(ada, writes("billing")))
     lost = org.account(office, f"agent-{ada}")["id"], vault_id(office, ada)
-    if not dated:
-        with office.bot.store.begin() as session:
-            for table in (Account, Anchor, Binding):
-                session.execute(update(table).values(created=None))
     forges.restore(office.gitea, backup)
     next_second()
     dan = office.gitea.create_user("dan")
@@ -46,6 +60,8 @@ def test_a_human_and_a_repo_with_the_ids_of_an_agent_and_its_vault_are_untouched
     office.give("dan", "diary", "write")
     assert (org.account(office, "dan")["id"], diary["id"]) == lost
     tip = org.api(office, "GET", "diary", "/branches/main")["commit"]["id"]
+    if not dated:
+        upgrade_from_the_release(office)
 
     def assert_untouched():
         assert dan.api.get("/user").is_success
@@ -120,6 +136,19 @@ def test_a_stranger_with_an_approvers_id_is_no_approver(office):
     mallory.approve(office.policy, number)
     office.catch_up()
     assert office.state(number) == "pending"
+
+
+def test_an_agents_lost_proposal_is_not_the_pull_request_that_gets_its_number(office):
+    me, backup = office.slug("hr"), office.folder / "backup"
+    office.land(office.file(me, "hr.propose"))
+    forges.back_up(office.gitea, backup)
+    hire = {"agent": office.slug("new"), "name": "N", "role": "clerk", "reason": "Much to do"}
+    lost = call(office, hr.hr_propose_hire, hr.Hire, me, **hire)["number"]
+    forges.restore(office.gitea, backup)
+
+    assert office.land({"README.md": "Ours\n"}) == lost
+
+    assert call(office, hr.hr_agent_personnel, hr.Lookup, me)["proposals"] == []
 
 
 def test_a_lost_mail_thread_does_not_open_the_one_that_gets_its_number(office):

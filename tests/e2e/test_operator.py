@@ -84,16 +84,16 @@ def test_who_can_traces_each_power_to_its_line_and_its_approval(office):
 
 def test_an_import_reports_the_losses_that_the_first_apply_then_causes(office):
     office.add_repo("billing")
-    office.add_repo("docs")
+    office.add_repo("vault-docs")
     robot = office.gitea.create_user(f"Triage_{office.tag}")
     office.give(robot.login, "billing", "admin")
-    office.give(robot.login, "docs", "read")
+    office.give(robot.login, "vault-docs", "read")
     draft = office.folder / "draft"
 
     done = office.cli("import", robot.login, "--dir", draft, "--approver", "alice")
     assert f"{robot.login} loses admin rights on billing" in done.stdout
     assert "can no longer push to, merge into or approve for billing/main" in done.stdout
-    assert "on docs" not in done.stdout
+    assert "on vault-docs" not in done.stdout
     assert office.cli("import", robot.login, "--dir", draft).returncode == 2
     assert "site admin" in office.cli("import", office.admin.login).stderr
 

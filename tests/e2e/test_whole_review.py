@@ -4,15 +4,25 @@ import secrets
 
 import pytest
 
-from bot.office import approvals, hr, mail
+from bot.office import admin, approvals, hr, mail
 from bot.office.operation import Call, Caller
 from bot.repo import packs
 from bot.review import approvals as digests
 from bot.review.first_digest import first_digest
 from bot.review.post import review_pulls
-from bot.service import sync
+from bot.service import holdings, retrust, sync
+from bot.store import ledger
 from bot.store.tables import Reviewed
-from tests.e2e.authority import forge_status, founded, look, merged, next_second, push_to
+from tests.e2e.authority import (
+    forge_status,
+    founded,
+    look,
+    merged,
+    next_second,
+    push_to,
+    push_to_main,
+    unprotected,
+)
 from tests.e2e.office import reads, writes
 
 EGRESS = {"net.egress": ["api.example.org"]}
@@ -182,6 +192,53 @@ def test_a_request_is_judged_without_other_windows_and_rated_with_them(firm):
     assert risks == ["low", "medium", "high"]
     assert window(office, "asker", usd=20)["risk"] == "low"
     assert ask(office, "asker", usd=20)["risk"] == "medium"
+
+
+def test_equal_overrides_add_up_and_a_write_window_names_the_rule_that_stays(firm):
+    opened = [window(firm, "asker", usd=100) for _ in range(3)]
+    assert [each["risk"] for each in opened] == ["medium", "medium", "high"]
+    for each in opened:
+        end(firm, each)
+    assert "outlasts the window" in str(ask(firm, "asker", writes("billing"))["warnings"])
+
+
+def test_trust_and_validate_count_an_open_window(office):
+    ada = office.slug("ada")
+    founded(office, files=office.file(ada, "approval.request"))
+    window(office, "ada", EGRESS, hours=168)
+    wider = office.file(ada, "approval.request", reads("billing"))
+    assert call(office, admin.policy_validate, admin.Draft, "alice", files=wider)["risk"] == "high"
+
+    commit = push_to_main(office, wider)
+    offer = retrust.offer(office.bot)
+    assert offer.waiting.risk == "high"
+
+    retrust.accept(office.bot, offer, "olga")
+    (held,) = holdings.who_can(office.bot, "billing", None)
+    assert (held.proposed_by, held.waited_since, held.approved_by) == (None, commit[:7], "olga")
+
+
+def test_a_power_that_waited_keeps_its_proposer_and_its_risk(office):
+    me = office.slug("hr")
+    founded(office, files=office.file(me, "hr.propose"))
+    more = {"agent": me, "add": [reads("billing")], "reason": "To look"}
+    own = call(office, hr.hr_propose_change, hr.Change, me, **more)["number"]
+    with unprotected(office):
+        merged(office, own)
+    office.catch_up()
+    assert holdings.who_can(office.bot, "billing", None) == []
+
+    typo = office.propose({"README.md": "A typo\n"})
+    assert office.state(typo) == "pending"
+    assert "proposes to widen its own powers" in office.comment(typo)
+    office.merge(typo)
+    office.catch_up()
+
+    (held,) = holdings.who_can(office.bot, "billing", None)
+    assert (held.proposed_by, held.waited_since, held.pull) == (me, f"#{own}", typo)
+    with office.bot.store.begin() as session:
+        (event,) = ledger.search(session, agent=me, kind="power.granted", limit=1)
+    assert (event.data["proposer"], event.data["waited_since"]) == (me, f"#{own}")
 
 
 def test_the_approval_of_an_account_that_was_since_shut_does_not_count(office, gitea):

@@ -133,6 +133,19 @@ def test_what_stays_open_is_what_the_review_says(office, cast):
     org.sweep(office)
 
 
+def test_an_approval_outlasts_a_retargeting_as_the_review_says(office, cast):
+    number = org.pull(office, office.carol, "app", "release/2.0")
+    org.api(office, "POST", "app", "/branches", new_branch_name="scratch")
+    path = f"/repos/{office.org}/app/pulls/{number}"
+
+    cast.ada.call("PATCH", path, json={"base": "scratch"})
+    cast.ada.approve(f"{office.org}/app", number)
+    cast.ada.call("PATCH", path, json={"base": "release/2.0"})
+
+    assert org.can_merge(office, office.carol, "app", number)
+    assert "stay counted if it then retargets the pull request" in cast.review
+
+
 def test_read_adds_no_rule(office, cast):
     assert office.grant(cast.slug, "looked-at") == "read"
     assert org.rules(office, "looked-at") == {}

@@ -8,7 +8,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from bot.connection import connect
+from bot.connection import TOKEN_SCOPES, connect
 from bot.demo.server import free_port, wait_for
 from bot.service import suspension
 from bot.settings import Settings
@@ -65,6 +65,15 @@ def test_a_deleted_token_is_unhealthy_until_its_file_holds_a_new_one(office):
     wait_for(lambda: office.state(number) == "success", "the review, which needs git too")
     assert health(office, "ok") == (200, "")
     assert new not in office.server.log.read_text()
+
+
+def test_a_token_that_can_only_read_is_unhealthy(office):
+    good, scopes = office.token.read_text(), [s.replace("write", "read") for s in TOKEN_SCOPES]
+    office.token.write_text(office.gitea.act_as(office.account.login, scopes).token)
+    code, problems = health(office, "unhealthy")
+    office.token.write_text(good)
+    assert (code, "too weak" in problems) == (503, True)
+    health(office, "ok")
 
 
 def test_a_new_webhook_secret_counts_at_once_and_an_empty_file_changes_nothing(office):

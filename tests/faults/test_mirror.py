@@ -63,6 +63,14 @@ def test_a_pull_request_over_the_limit_is_refused_once_and_leaves_nothing(
         assert mirror.fetch_commit(*small)
 
 
+def test_files_that_travel_small_count_together(office, mirror_of, monkeypatch):
+    monkeypatch.setattr(packs, "MOST_BYTES", 2**20)
+    number = office.admin.open_pull(office.repo, {f"log{n}": f"{n}" * 2**19 for n in range(3)})
+
+    with pytest.raises(TooLargeError):
+        mirror_of().fetch_commit(office.admin.head(office.repo, number), number)
+
+
 def test_main_is_fetched_and_read_while_a_pull_requests_fetch_hangs(office, mirror_of):
     head, number = open_pull(office, "text\n")
     hanging, release = threading.Event(), threading.Event()

@@ -12,6 +12,7 @@ import pytest
 
 from bot.connection import connect
 from bot.demo.process import run, wait_for
+from bot.errors import BotError
 from bot.forge import ForgeError, Transport
 from bot.forge.transport import hurried
 from bot.reconcile.wanted import Scope
@@ -25,7 +26,7 @@ from tests.e2e.office import reads, writes
 from tests.faults.proxy import Reply, passing, proxy_to
 from tests.faults.scene import PATIENCE
 
-AGENTS = 14
+AGENTS = 18
 
 
 class Place:
@@ -290,6 +291,75 @@ def test_after_an_outage_a_stop_is_tried_again_without_waiting_for_a_sweep(place
         place.fault = passing
         wait_for(lambda: place.is_locked(agent), "the lock")
         wait_for(lambda: not worker.stop_is_failing, "the rest")
+
+
+def test_a_stop_that_the_forge_refuses_keeps_its_pace_through_a_failed_sweep(place):
+    office, agent = place.office, place.next_agent()
+    office.catch_up()
+    place.fault = refusing(lambda request: request.is_write)
+    assert not suspension.suspend(office.bot, agent, "tester", "").shut_out
+    assert sync.reconcile(office.bot, sweep=True).failed
+
+    with working(office, "reconcile", "review") as worker:
+        wait_for(lambda: worker.stop_is_failing, "a failure")
+        place.fault = passing
+        wait_for(lambda: place.is_locked(agent), "the lock")
+
+
+def test_a_window_ends_on_the_forge_while_the_database_takes_no_write(place):
+    office, agent = place.office, place.next_agent()
+    window = place.open_window(agent)
+    with office.bot.store.begin() as session:
+        session.get(ApprovalRequest, window.id).ends_at = now()
+    worker = Worker(office.connect(POLICYBOT_SWEEP_SECONDS="3600"))
+    try:
+        with closing(sqlite3.connect(office.bot.store.file, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            worker.start()
+            wait_for(lambda: office.grant(agent, "docs") == "read", "the window's end")
+    finally:
+        worker.stop(PATIENCE)
+
+
+def test_a_suspension_takes_what_a_window_gave_that_ran_out_unnoticed(place):
+    office, agent = place.office, place.next_agent()
+    office.land(office.file(agent))
+    window = place.open_window(agent)
+    with office.bot.store.begin() as session:
+        session.get(ApprovalRequest, window.id).ends_at = now()
+
+    assert suspension.suspend(office.bot, agent, "tester", "").findings == []
+
+    assert office.grant(agent, "docs") is None
+
+
+def test_an_agent_is_resumed_only_once_its_old_tokens_are_gone(place):
+    office, agent = place.office, place.next_agent()
+    old, vault = office.agent(agent), f"/repos/{office.org}/vault-{agent}"
+    place.fault = lambda request, forward: None
+    suspension.suspend(office.bot, agent, "tester", "")
+    with pytest.raises(BotError, match="stays suspended"):
+        suspension.resume(office.bot, agent, "tester")
+    assert not office.bot.in_force().is_active(agent)
+
+    place.fault = passing
+    assert not suspension.resume(office.bot, agent, "tester").failed
+
+    assert old.api.get(vault).status_code == 401
+    assert office.agent(agent).api.get(vault).is_success
+
+
+def test_an_account_that_an_agent_has_left_is_no_proof_that_it_is_stopped(office, tmp_path):
+    ada, bea = office.slug("ada"), office.slug("bea")
+    office.found(office.file(ada) | office.file(bea))
+    robot, root = org.human(office, "robot"), office.gitea.create_user(office.slug("r"), admin=True)
+    office.land(office.office_yaml(adopt={ada: robot.login, bea: root.login}))
+
+    for agent, env in ((ada, {"POLICYBOT_DATA_DIR": str(tmp_path / "lost")}), (bea, {})):
+        assert org.account(office, f"agent-{agent}")["prohibit_login"]
+        done = office.cli("suspend", agent, **env)
+        assert done.returncode == 1
+        assert done.stdout.startswith(f"{agent} is still active on the forge")
 
 
 def test_a_hanging_forge_is_asked_once_and_for_no_longer_than_a_stop_allows():

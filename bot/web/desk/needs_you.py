@@ -20,7 +20,7 @@ def add_routes(router: APIRouter, site: Site) -> None:
     def waiting_on_main(now: InForce) -> Diff:
         if not bot.mirror.has(now.commit):  # Another replica judged it.
             bot.mirror.fetch_branch(now.anchor.branch)
-        return waiting(now.policy, main_reading(bot, now))
+        return waiting(now.policy, main_reading(bot, now), windows=now.windows)
 
     @site.shows(router, "/", in_outage=True)
     def needs_you(request: Request, viewer: Viewer) -> Response:
