@@ -65,6 +65,9 @@ class Forge(ForgeReader):
         body = {"has_pull_requests": True, "autodetect_manual_merge": False}
         self.http.send("PATCH", in_repo(repo), body)
 
+    # Its released name.
+    stop_detecting_manual_merges = configure_pulls
+
     def grant(self, repo: str, login: str, level: Literal["read", "write"]) -> None:
         # Forgejo adds a collaborator with write and then lowers it, so a failure can leave write.
         starts_as_write = (

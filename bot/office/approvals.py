@@ -27,7 +27,7 @@ from bot.review import comment
 from bot.service.windows import follow_now, leave_chore
 from bot.store import ledger, tables
 from bot.store.endings import close_window
-from bot.store.in_force import InForce, dollars_of, powers_of
+from bot.store.in_force import InForce, powers_of
 from bot.store.tables import Account, ApprovalRequest, Chore, stamp
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
@@ -223,8 +223,8 @@ def _effect(now: InForce, request: ApprovalRequest) -> Diff:
     asked = powers_of(request)
     others = now.windows.get(request.agent, frozenset()) - (asked if request.open else set())
     others = frozenset(power for power in others if power.capability != OVERRIDE)
-    if (usd := now.overrides.get(request.agent, 0) - dollars_of(request) * request.open) > 0.001:
-        others |= {Power(OVERRIDE, str(usd))}
+    if sums := [usd for n, usd in now.overrides.get(request.agent, {}).items() if n != request.id]:
+        others |= {Power(OVERRIDE, str(sum(sums)))}
     widened = replace(personnel, powers=personnel.powers | asked, lines={})
     after = Policy(now.office, {**now.policy.agents, request.agent: widened})
     return diff(now.policy, after, windows={request.agent: others})

@@ -35,8 +35,8 @@ class InForce:
     policy: Policy
     suspended: frozenset[str] = frozenset()
     windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
-    # Each agent's open budget overrides together, in dollars. In `windows`, equal sums are one.
-    overrides: Mapping[str, float] = field(default_factory=dict)
+    # Each agent's open budget overrides in dollars, by request. In `windows`, equal sums are one.
+    overrides: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
 
     @property
     def office(self) -> Office:
@@ -65,9 +65,10 @@ def load(session: Session) -> InForce:
         raise NotTrustedError
     suspended = frozenset(session.scalars(select(Suspension.agent)))
     windows: dict[str, frozenset[Power]] = {}
-    overrides: dict[str, float] = {}
+    overrides: dict[str, dict[int, float]] = {}
     for window in open_windows(session):
-        overrides[window.agent] = overrides.get(window.agent, 0) + dollars_of(window)
+        for usd in targets(powers_of(window), "budget.override"):
+            overrides.setdefault(window.agent, {})[window.id] = float(usd)
         windows[window.agent] = windows.get(window.agent, frozenset()) | powers_of(window)
     return InForce(step.id, step.commit, anchor, policy_after(step), suspended, windows, overrides)
 
@@ -80,10 +81,6 @@ def open_windows(session: Session, agent: str | None = None) -> Sequence[Approva
 
 def powers_of(request: ApprovalRequest) -> frozenset[Power]:
     return frozenset(Power(*power) for power in request.powers)
-
-
-def dollars_of(request: ApprovalRequest) -> float:
-    return sum(map(float, targets(powers_of(request), "budget.override")))
 
 
 def policy_after(step: Step) -> Policy:

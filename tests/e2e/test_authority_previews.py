@@ -41,16 +41,15 @@ def test_a_preview_writes_the_comment_and_the_status_once_and_nothing_else(offic
 
 def test_drift_is_shown_apart_and_a_reused_slug_is_flagged(office):
     ada, eve, kim = map(office.slug, ("ada", "eve", "kim"))
-    files = office.file(ada, reads("billing")) | office.file(office.slug("bo"), writes("billing"))
-    founded(office, files=files | office.file(eve) | office.file(kim))
+    founded(office, files=office.file(ada, writes("billing")) | office.file(eve) | office.file(kim))
     office.land({personnel_path(eve): None} | office.file(kim, status="terminated"))
     rules = f"/repos/{office.org}/billing/branch_protections"
     office.admin.call("DELETE", f"{rules}/main")
 
-    number = office.propose(office.file(ada, writes("billing")))
+    number = office.propose(office.file(ada, reads("billing")))
     coming, drift = office.comment(number).partition("On merge")[2].split("Drift that was there")
     assert office.state(number) == "success"
-    assert "write on billing" in coming
+    assert "read on billing" in coming
     assert "protect `billing/main`" not in coming
     assert "protect `billing/main`" in drift.partition("</details>")[0]
     assert office.admin.call("GET", rules) == []

@@ -68,7 +68,9 @@ def test_an_account_that_the_bot_never_took_over_is_not_said_to_be_locked(office
     office.gitea.create_user(f"agent-{ada}")
     office.give(f"agent-{ada}", "billing", "write")
     office.found(office.file(ada, writes("billing")))
-    assert "locked none" in org.said(suspension.suspend(office.bot, ada, "tester", ""), "notice")
+    assert "did not lock it" in org.said(
+        suspension.suspend(office.bot, ada, "tester", ""), "notice"
+    )
 
     number = office.land(office.file(ada, status="terminated"))
 

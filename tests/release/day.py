@@ -301,9 +301,17 @@ class Day:
         self.tokens["revoked"] = minted["token"]
         self.tool("revoked", "ledger_search", status=401)
         self.gitea.act_as("agent-cleo")
-        self.tool("alice", "agent_suspend", agent="cleo", reason="A drill")
-        self._event("account.tokens_deleted", "cleo")
-        self.tool("alice", "agent_resume", agent="cleo")
+
+        def drill():
+            """A reply lists no action if the server's own work got there first."""
+            stopped = self.tool("alice", "agent_suspend", agent="cleo", reason="A drill")
+            self._event("account.tokens_deleted", "cleo")
+            self.tool("alice", "reconcile_run")
+            return (
+                self.tool("alice", "agent_resume", agent="cleo")["actions"] and stopped["actions"]
+            )
+
+        wait_for(drill, "a suspension and a resume that list their actions")
         self._event("account.unlocked", "cleo")
         self.tool("alice", "reconcile_run")
 
