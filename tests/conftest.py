@@ -15,6 +15,26 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Hundreds of commands are started, and each would compile the whole program again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker, which then builds the office that they share only once."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group") and _shares_a_fixture(item):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
+
+
+def _shares_a_fixture(item):
+    return any(found[-1].scope == "module" for found in item._fixtureinfo.name2fixturedefs.values())
+
+
+def _by_password(person):
+    """Gitea hashes a token 10,000 times at each request, and the test forge's passwords once."""
+    person.api.auth = person.login, person.password
+
 
 @pytest.fixture(scope="session")
 def gitea():
@@ -22,6 +42,7 @@ def gitea():
     from bot.demo.gitea import local_gitea  # here, so that the core's tests need none of it
 
     with local_gitea() as running:
+        _by_password(running.admin)
         yield running
 
 
@@ -54,6 +75,9 @@ def _fail_if_skipped_in_ci(report):
 @pytest.fixture(scope="session")
 def people(gitea):
     humans = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
+    # carol keeps her token, which shows that no human loses one.
+    for login in ("alice", "bob"):
+        _by_password(humans[login])
     return {**humans, "policybot": gitea.create_user("policybot", admin=True)}
 
 
