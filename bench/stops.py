@@ -25,6 +25,7 @@ from tests.faults.proxy import proxy_to
 ROUND_TRIP = 0.1
 FIRST_WRITE, REPLY = 15, 30
 PATIENCE = 600
+CLIENT = {"timeout": PATIENCE, "limits": SHARED_BY_THREADS, "trust_env": False}
 
 
 @dataclass
@@ -154,9 +155,10 @@ class Bench:
         with self.office.bot.store.begin() as session:
             _, token = tokens.for_agent(session, self.office.bot.in_force(), agent, "bench")
         headers = {"Authorization": f"Bearer {token}"}
-        with ThreadPoolExecutor(300) as callers:
+        # A client of its own: in a shared one, the suspension's reply would queue for the pool.
+        with httpx.Client(**CLIENT) as client, ThreadPoolExecutor(300) as callers:
             calls = [
-                callers.submit(self.client.get, f"{self.url}/api/v1/pulls", headers=headers)
+                callers.submit(client.get, f"{self.url}/api/v1/pulls", headers=headers)
                 for _ in range(300)
             ]
             wait_for(lambda: any(call.done() for call in calls), "a first answer", PATIENCE)
@@ -229,8 +231,7 @@ class Bench:
 
 
 def stops():
-    limits = {"timeout": PATIENCE, "limits": SHARED_BY_THREADS, "trust_env": False}
-    with offices(1) as (office,), httpx.Client(**limits) as client:
+    with offices(1) as (office,), httpx.Client(**CLIENT) as client:
         bench = Bench(office, client)
         with (
             proxy_to(office.gitea.url, bench.way) as proxy,
