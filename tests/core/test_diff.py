@@ -9,7 +9,7 @@ from policy_schema.diff import diff
 from tests.core.samples import HEAD, OFFICE_YAML, listing, office_with, read
 
 READ, WRITE = "forge.read: {repos: [billing]}", "forge.write: {repos: [billing]}"
-LIMIT = "cannot push to, approve or merge into a protected branch"
+LIMIT = "cannot push to or merge into a protected branch"
 EGRESS = "net.egress: [a.example.org]"
 
 
