@@ -118,6 +118,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert not forge.issue(billing, issue)[1]
     assert forge.blob(billing, edited.blobs["a"]) == b"3"
     assert forge.web_url(billing) == f"{office.gitea.url}/{billing}"
+    forge.stop_detecting_manual_merges(office.policy)
     assert forge.repo(billing).id in forge.readable(office.org, "carol")
     (application,) = [app for app in forge.applications() if office.policy in app.name]
     forge.delete_application(application.id)
