@@ -10,8 +10,10 @@ import httpx
 import pytest
 
 from bot.demo.server import wait_for
+from bot.review import ahead
 from bot.runs import host
 from bot.service.compiled import compiled
+from tests.e2e.authority import merged
 from tests.e2e.office import reads, writes
 from tests.runs.rig import bash, read, through_git, tool, write
 
@@ -245,6 +247,20 @@ def test_a_revocation_ends_a_run(rig):
     outcome = stopped_by(rig, agent, lambda: rig.office.land(rig.office.file(agent, "vault.write")))
 
     assert "no longer holds forge.read" in outcome
+
+
+def test_a_firing_ends_a_run_before_its_merge_is_judged(rig):
+    agent, bot = rig.hire("fired", "vault.write"), rig.office.bot
+    number = rig.office.propose(rig.office.file(agent, status="terminated"))
+
+    def fire():
+        # The lock keeps the server from judging the merge.
+        with bot.store.lock("trust"):
+            merged(rig.office, number)
+            ahead.note(bot, bot.in_force(), bot.mirror.fetch_branch("main"))
+            wait_for(lambda: rig.events(agent, "run.ended"), "the run to end", 60)
+
+    assert "no longer active on main" in stopped_by(rig, agent, fire)
 
 
 def test_a_suspension_ends_a_run(rig):
