@@ -13,13 +13,16 @@ from policy_schema.layout import vault_name
 
 Subject = tuple[str | None, str | None]
 
+_NOT_OURS = "policybot never set up or took over this account, or it is an approver's or a lead's"
+
 
 def lines(
     before: Wanted, after: Wanted, now: Wanted, findings: Sequence[Finding], owned: Collection[str]
 ) -> Iterator[ReceiptLine]:
     """`now` is what the pass worked towards; its findings are `findings`.
 
-    `owned` are the logins of the accounts that the bot has made or taken over.
+    `owned` are the logins of the accounts that the bot has made or taken over, without any
+    that an approver or a lead has now.
     """
     troubles: dict[Subject, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
@@ -43,8 +46,8 @@ def lines(
 
     def removal(text: str, agent: str, old: Post, repo: str | None) -> ReceiptLine:
         """Of a repo or, with none, the account itself. Either may go by another name by now."""
-        if old.login not in owned and (not old.adopted or old.login in adopters):
-            return ReceiptLine("skipped", text, "policybot never set up or took over this account")
+        if old.login not in owned:
+            return ReceiptLine("skipped", text, _NOT_OURS)
         holder = adopters.get(old.login, agent)
         post = now.post(holder)
         held = {None, vault_name(holder), *post.grants} if post and post.login == old.login else ()

@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import count
 
 import structlog
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.exc import OperationalError
 
 from bot.connection import Bot
@@ -24,17 +24,14 @@ from bot.reconcile.apply import Application, Outcome
 from bot.reconcile.observe import Survey
 from bot.reconcile.parallel import Progress, quietly
 from bot.reconcile.plan import plan
-from bot.reconcile.state import ELSEWHERE, Finding, Observed
-from bot.reconcile.wanted import EVERYTHING, Scope, Wanted
-from bot.review import ahead, comment, receipt
-from bot.review.post import sync_comment
-from bot.review.verdict import Receipt
-from bot.service import findings, run_records, stops
+from bot.reconcile.state import Finding, Observed
+from bot.reconcile.wanted import EVERYTHING, Scope
+from bot.review import ahead
+from bot.service import findings, receipts, run_records, stops
 from bot.service.windows import close_due
-from bot.store import in_force
 from bot.store.database import LockLostError
 from bot.store.in_force import InForce
-from bot.store.tables import Account, Chore, Reviewed, Step
+from bot.store.tables import Chore
 
 log = structlog.get_logger()
 
@@ -117,7 +114,7 @@ def _round(bot: Bot, chores: Sequence[Chore], sweep: bool, progress: Progress) -
             if not _forge_answers(bot):
                 raise
             outcome = Outcome(findings=[Finding("failed", f"could not read the forge: {error}")])
-            _write_receipts(bot, bot.in_force(), scope, answered, outcome)
+            receipts.write(bot, bot.in_force(), scope, answered, outcome)
         except Exception as error:
             surprise, outcome = error, Outcome()
         total.done += outcome.done
@@ -167,7 +164,7 @@ def _pass(
         outcome = _carry_out(bot, now, scope, seen, progress)
     if outcome.overtaken:
         return outcome
-    _write_receipts(bot, now, scope, chores, outcome)
+    receipts.write(bot, now, scope, chores, outcome)
     with bot.store.begin() as session:
         findings.keep(session, scope, outcome.findings)
     if not bot.observing and (scope.everything or not outcome.failed):
@@ -206,38 +203,3 @@ def _carry_out(bot: Bot, now: InForce, scope: Scope, seen: set[int], progress: P
         with bot.store.begin() as session:
             memory.forget_old(session, ahead.wanted(session, now), observed)
     return outcome
-
-
-def _write_receipts(
-    bot: Bot, now: InForce, scope: Scope, chores: Sequence[Chore], outcome: Outcome
-) -> None:
-    due = select(Step.id).where(~Step.settled, Step.id <= now.step).order_by(Step.id)
-    if not scope.everything:
-        due = due.where(Step.id.in_([chore.step_id for chore in chores]))
-    with bot.store.begin() as session:
-        step_ids = session.scalars(due).all()
-        owned = set(session.scalars(select(Account.login).where(Account.user_id.is_not(None))))
-    for step_id in step_ids:
-        with bot.store.begin() as session:
-            step = session.get_one(Step, step_id)
-            if step.pull is None:
-                continue
-            after = in_force.policy_after(step)
-            before = in_force.policy_before(session, step) or after
-            states = Wanted(before), Wanted(after), ahead.wanted(session, now)
-            lines = tuple(receipt.lines(*states, outcome.findings, owned))
-            text = comment.render_receipt(
-                Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
-            )
-            session.merge(Reviewed(number=step.pull, receipt=text))
-        try:
-            sync_comment(bot, step.pull)
-        except BotError as error:
-            if getattr(error, "status", None) != 404:
-                outcome.findings.append(
-                    Finding("failed", f"the receipt of #{step.pull}: {error}", ELSEWHERE)
-                )
-                continue
-        if all(line.outcome not in ("failed", "withheld") for line in lines):
-            with bot.store.begin() as session:
-                session.execute(update(Step).filter_by(id=step_id).values(settled=True))

@@ -1,9 +1,12 @@
 """A receipt says "applied" only of what the forge shows, whatever hides or renames its subject."""
 
 import pytest
+from sqlalchemy import delete
 
 from bot.forge import ForgeError
+from bot.review import trust
 from bot.service import suspension
+from bot.store.tables import Chore
 from policy_schema.layout import personnel_path
 from tests.e2e import org
 from tests.e2e.office import writes
@@ -77,3 +80,49 @@ def test_an_account_that_the_bot_never_took_over_is_not_said_to_be_locked(office
     assert "applied:" not in office.comment(number)
     assert f"skipped: lock agent-{ada}" in office.comment(number)
     assert office.grant(ada, "billing") == "write"
+
+
+def assert_left_alone(office, number, login):
+    assert f"skipped: lock {login}" in office.comment(number)
+    assert "applied: remove" not in office.comment(number)
+
+
+@pytest.mark.parametrize("role", ["leads", "approvers"])
+def test_an_account_that_goes_to_a_person_is_not_said_to_be_locked(office, ada, role):
+    account = org.human(office, "triage")
+    office.found(office.file(ada, writes("billing")), adopt={ada: account.login})
+    people = office.office_yaml(adopt={}, **{role: ["alice", account.login]})
+
+    number = office.land(people | office.file(ada, status="terminated"))
+
+    assert_left_alone(office, number, account.login)
+    assert account.api.get(f"/repos/{office.org}/billing").is_success
+
+
+def test_nor_is_one_that_was_renamed_for_that_person(office, ada):
+    office.found(office.file(ada, writes("billing")))
+    office.admin.call("POST", f"/admin/users/agent-{ada}/rename", json={"new_username": ada})
+
+    number = office.land(office.office_yaml(leads=[ada]) | office.file(ada, status="terminated"))
+
+    assert_left_alone(office, number, f"agent-{ada}")
+    assert not org.account(office, ada)["prohibit_login"]
+
+
+@pytest.mark.parametrize("admin", [False, True])
+def test_an_account_that_is_no_longer_adopted_is_said_to_be_locked_only_if_it_is(
+    office, ada, admin
+):
+    office.gitea.create_user(ada, admin=admin)
+    office.found(office.file(ada, writes("billing")), adopt={ada: ada})
+    number = office.propose(office.office_yaml(adopt={}) | office.file(ada, status="terminated"))
+    office.merge(number)
+    trust.advance(office.bot)
+    # Without its chore the merge is left to a sweep, which forgets the account before the receipt.
+    with office.bot.store.begin() as session:
+        session.execute(delete(Chore))
+
+    office.sweep()
+
+    assert org.account(office, ada)["prohibit_login"] != admin
+    assert f"{'skipped' if admin else 'applied'}: lock {ada}" in office.comment(number)
