@@ -70,9 +70,7 @@ class Survey:
         office, me = self.wanted.office, self.forge.me
         if self.scope.everything:
             self.org.list_everything()
-        seats = identity.seats(
-            self.agents, self.wanted, self.posts, self.memory, self.org.users, me
-        )
+        seats = self._find_seats()
         self.seats = {seat.user.id: seat for seat in seats if seat.user}
         seats = each(self._account, seats, progress, "Reading accounts")
         housed = self.agents if self.scope.everything else self.scope.agents
@@ -96,6 +94,29 @@ class Survey:
             tuple(self.findings),
             {login: self._person(login) for login in leads},
         )
+
+    def _find_seats(self) -> list[Seat]:
+        """A sweep goes on without an agent whose account cannot be looked up."""
+
+        def seats_of(agents: set[str]) -> list[Seat]:
+            posts = {agent: post for agent, post in self.posts.items() if agent in agents}
+            users, me = self.org.users, self.forge.me
+            return identity.seats(agents, self.wanted, posts, self.memory, users, me)
+
+        try:
+            return seats_of(self.agents)
+        except ForgeError:
+            if not self.scope.everything:
+                raise
+        found = set(self.agents)
+        for agent in sorted(self.agents):
+            try:
+                seats_of({agent})
+            except ForgeError as error:
+                found.remove(agent)
+                # It names no agent, so that no receipt calls this one's grants applied.
+                self.findings.append(Finding("failed", f"the account of {agent}: {error}"))
+        return seats_of(found)
 
     def _person(self, login: str) -> User | None:
         bound, users = self.memory.bindings.get(("person", login), Bound()), self.org.users

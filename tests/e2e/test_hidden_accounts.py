@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.forge import ForgeError
 from bot.service import suspension
 from tests.e2e import forges, org
 from tests.e2e.office import writes
@@ -70,3 +71,24 @@ def test_a_hire_is_revoked_and_suspended_and_its_deletion_is_no_failure(office):
     office.admin.call("DELETE", f"/admin/users/agent-{slug}")
     org.sweep(office)
     org.assert_settled(office)
+
+
+def test_an_account_that_cannot_be_looked_up_holds_up_no_other_agents_sweep(office, monkeypatch):
+    slug, robot = adopted_bot(office, "stuck")
+    other = office.slug("bea")
+    office.land(office.file(other, writes("billing")))
+    org.api(office, "DELETE", "billing", f"/collaborators/agent-{other}")
+
+    def refuse(*_):
+        raise ForgeError("the forge answered 500", 500)
+
+    with monkeypatch.context() as broken:
+        broken.setattr(office.bot.forge, "user_by_id", refuse)
+        number = office.land(office.file(slug))
+        assert f"the account of {slug}" in org.said(office.sweep(), "failed")
+    assert office.grant(other, "billing") == "write"
+    assert reaches(office, robot)
+    assert "applied:" not in office.comment(number)
+
+    office.catch_up()
+    assert not reaches(office, robot)
