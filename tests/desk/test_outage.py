@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 from sqlalchemy.exc import OperationalError
 
+from bot.office import approvals
 from bot.service import suspension, sync
 from bot.web.desk import entrance, switches
 from tests.api.served import Api, served
@@ -210,6 +211,20 @@ def test_with_a_locked_database_the_account_is_locked_and_the_reply_says_what_is
             assert result.structured_content["failed"]
         assert scene.is_locked()
     org.edit_account(api.office, f"agent-{scene.ada}", prohibit_login=False)
+
+
+def test_with_a_locked_database_a_window_is_not_said_to_have_ended(scene):
+    window, api = scene.open_window(), scene.api
+    locked = OperationalError("", (), sqlite3.OperationalError("database is locked"))
+    with patch.object(approvals, "close_window", side_effect=locked):
+        reply = api.post(f"/approvals/{window}/close", api.user_token("approval.decide"))
+    assert reply.status_code == 503
+    assert api.office.grant(scene.ada, "docs") == "read"
+
+    assert not api.post(f"/approvals/{window}/close", api.user_token("approval.decide")).json()[
+        "failed"
+    ]
+    assert api.office.grant(scene.ada, "docs") is None
 
 
 def test_without_any_database_the_reply_says_that_the_agent_is_still_active(scene):

@@ -71,6 +71,7 @@ def test_kill_9_before_during_and_after_every_write_of_a_hire_and_a_firing(scene
     scene.play(killer.restart_until)
     landed = {identity(request) for request in scene.watch.writes}
     assert len(landed) >= 16
+    # Two, if the write that was cut off got through: that kill was then the one after it.
     assert {killer.kills[key] for key in landed} <= {2, 3}
     scene.check()
 

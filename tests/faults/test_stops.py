@@ -6,6 +6,7 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -291,6 +292,22 @@ def test_after_an_outage_a_stop_is_tried_again_without_waiting_for_a_sweep(place
         place.fault = passing
         wait_for(lambda: place.is_locked(agent), "the lock")
         wait_for(lambda: not worker.stop_is_failing, "the rest")
+
+
+def test_after_an_outage_main_is_read_again_without_a_back_off(place, monkeypatch):
+    office, agent = place.office, place.next_agent()
+    office.merge(office.propose(office.file(agent, status="terminated")))
+    clock = SimpleNamespace(seconds=0, monotonic=lambda: clock.seconds)
+    monkeypatch.setattr("bot.service.worker.time", clock)
+    place.fault = lambda request, forward: None
+
+    with working(office, "reconcile", "review") as worker:
+        for tries in range(1, 6):
+            clock.seconds += RETRY_SECONDS
+            wait_for(lambda n=tries: worker.failures["trust"] >= n, f"failure {tries}")
+        place.fault = passing
+        clock.seconds += RETRY_SECONDS
+        wait_for(lambda: place.is_locked(agent), "the lock")
 
 
 def test_a_stop_that_the_forge_refuses_keeps_its_pace_through_a_failed_sweep(place):
