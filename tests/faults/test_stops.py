@@ -27,7 +27,8 @@ from tests.e2e.office import reads, writes
 from tests.faults.proxy import Reply, passing, proxy_to
 from tests.faults.scene import PATIENCE
 
-AGENTS = 18
+# One for each call of `next_agent`. Hiring them together is quicker than one by one.
+AGENTS = 19
 
 
 class Place:
