@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 # Run as a script, it cannot otherwise import its neighbours by the names that the tests use.
 sys.path.insert(0, str(ROOT))
 
-from scripts import api_contracts, api_page  # noqa: E402
+from scripts import api_contracts, api_page, commands_page  # noqa: E402
 
 _CAPABILITIES = """\
 # Capabilities
@@ -47,8 +47,8 @@ each on its own.
 
 ## The floor
 
-Every run gets the floor, whatever its capabilities. An agent that is not active gets nothing more:
-no tools, scopes or grants.
+The floor is the settings that every run gets, whatever the agent's capabilities. An agent that is
+not active gets nothing more: no tools, scopes or grants.
 
 - An active agent's forge token has the scopes {scopes}.
 - Each office tool is allowed or denied by name.
@@ -138,6 +138,7 @@ GENERATED: dict[str, Callable[[], str]] = {
     "contracts/http-capability-routes.json": lambda: as_json(api_contracts.sample_requests()),
     "docs/api.md": lambda: api_page.page(ROOT / "docs/api.md"),
     "docs/capabilities.md": capabilities_page,
+    "docs/commands.md": commands_page.page,
 }
 
 if __name__ == "__main__":
