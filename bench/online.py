@@ -17,9 +17,9 @@ import pygit2
 from bench.measure import Row, medians, timed
 from bot.demo.gitea import local_gitea
 from bot.demo.server import wait_for
-from bot.forge.transport import SHARED_BY_THREADS
-from bot.reconcile.wanted import Scope
-from bot.service import sync
+from bot.forge.gitea.client.transport import SHARED_BY_THREADS
+from bot.forge.wanted import Scope
+from bot.reconcile import passes
 from tests.e2e.office import Office, reads, writes
 
 
@@ -61,7 +61,7 @@ def review():
             files = {p: t for a in agents for p, t in office.file(a, "mail.read").items()}
             # Only the agent whose file changes needs to exist on the forge.
             office.found(files, apply=False)
-            sync.reconcile_part(office.bot, Scope(agents=frozenset(agents[:1])))
+            passes.reconcile_part(office.bot, Scope(agents=frozenset(agents[:1])))
             without_webhook(office)
         small, large = pair
         counter = itertools.count()
@@ -155,7 +155,7 @@ def sweep():
 
         def ours():
             requests.clear()
-            assert not sync.reconcile(office.bot, sweep=True).failed
+            assert not passes.reconcile(office.bot, sweep=True).failed
 
         serial, took = medians(lambda: timed(script), lambda: timed(ours), rounds=5)
     measured = f"{took:.2f} s, {requests.total()} requests; script {serial:.2f} s"

@@ -13,11 +13,12 @@ import httpx
 
 from bench.measure import Row
 from bench.online import offices, swept, without_webhook
+from bot.clock import now
 from bot.demo.server import wait_for
-from bot.forge.transport import SHARED_BY_THREADS
+from bot.forge.gitea.client.transport import SHARED_BY_THREADS
 from bot.office import tokens
-from bot.service import sync, windows
-from bot.store.tables import ApprovalRequest, now
+from bot.reconcile import passes, windows
+from bot.store.requests import ApprovalRequest
 from tests.e2e.office import reads, writes
 from tests.e2e.pushes import push_commits
 from tests.faults.proxy import proxy_to
@@ -106,7 +107,7 @@ class Bench:
     def settle(self):
         """Until the server has nothing to do."""
         self.way.delay = 0
-        wait_for(lambda: not sync.chore_ids(self.office.bot), "the chores", PATIENCE)
+        wait_for(lambda: not passes.chore_ids(self.office.bot), "the chores", PATIENCE)
         wait_for(lambda: time.monotonic() - self.way.passages[-1].left > 1.5, "quiet", PATIENCE)
         self.way.delay, self.way.passages = ROUND_TRIP, []
 

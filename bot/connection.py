@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.errors import BotError
-from bot.forge import Forge, Transport
+from bot.forge.gitea.client.transport import Transport
+from bot.forge.gitea.client.writer import Forge
 from bot.repo.mirror import Mirror
 from bot.settings import Settings
-from bot.store import Store, in_force
+from bot.store import Store, current
 
 TOKEN_SCOPES = (
     "write:admin",
@@ -29,9 +30,9 @@ class Bot:
     # Vaults whose files were found right, each with its stamp and contents then.
     checked_vaults: dict[int, Any] = field(default_factory=dict)
 
-    def in_force(self) -> in_force.InForce:
+    def in_force(self) -> current.InForce:
         with self.store.begin() as session:
-            return in_force.load(session)
+            return current.load(session)
 
     def close(self) -> None:
         self.forge.http.close()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.errors import BotError
 from policy_schema import File, Reader, Reading
-from policy_schema.walk import TooManyFilesError, walk
+from policy_schema.read.walk import TooManyFilesError, walk
 
 
 def read_folder(directory: Path) -> Reading:

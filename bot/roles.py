@@ -6,7 +6,7 @@ import yaml
 
 from bot.errors import BotError
 from bot.resources import TEMPLATES
-from policy_schema.problems import listing, show
+from policy_schema.model.problems import listing, show
 
 _ROLES = TEMPLATES / "roles"
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, HttpUrl, SecretStr, ValidationError,
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot.errors import BotError
-from policy_schema.suggest import Speller
+from policy_schema.model.suggest import Speller
 
 PREFIX = "POLICYBOT_"
 _TOKEN = r"[!-~]+"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from policy_schema import CATALOG, Capability, Context, Office, Personnel, compile
 from policy_schema.catalog import ANYONE, SHELL_PROFILES
-from policy_schema.compiler import BASE_SCOPES, CA_TRUST
-from policy_schema.json_schema import office_schema, personnel_schema
+from policy_schema.claude.compiler import BASE_SCOPES, CA_TRUST
+from policy_schema.read.json_schema import office_schema, personnel_schema
 
 ROOT = Path(__file__).parent.parent
 # Run as a script, it cannot otherwise import its neighbours by the names that the tests use.

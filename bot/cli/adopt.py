@@ -19,7 +19,7 @@ def doctor(
 ) -> None:
     """Check the token, the forge, the webhook and the policy repo, with a fix for each finding."""
     from bot.cli.session import connected
-    from bot.service.doctor import examine
+    from bot.setup.doctor import examine
 
     checks = []
     with connected(forge=False) as bot:
@@ -53,9 +53,9 @@ def import_accounts(
     """Draft a policy from accounts' present grants, and report what they would lose."""
     from bot.cli.session import progress
     from bot.connection import connect_forge, require_admin
-    from bot.service.importing import draft
-    from bot.service.setup import default_approvers
     from bot.settings import load_settings
+    from bot.setup.importing import draft
+    from bot.setup.init import default_approvers
 
     settings = load_settings()
     forge = connect_forge(settings)

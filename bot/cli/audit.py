@@ -25,7 +25,7 @@ def who_can(
 ) -> None:
     """List the agents that hold a repo or a capability, with the line and the approval."""
     from bot.cli.session import connected
-    from bot.service import holdings
+    from bot.trust import holdings
 
     with connected(forge=False) as bot:
         found = holdings.who_can(bot, what, at)
@@ -106,7 +106,7 @@ def _json_lines(events: Iterable[dict[str, Any]], more: bool) -> Iterator[str]:
 
 def _plain_lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """A table would have to hold every row, to measure its columns."""
-    from policy_schema.problems import printable
+    from policy_schema.model.problems import printable
 
     return (printable("{:<7}  {:<19}  {:<24}  {:<16}  {}".format(*row)) + "\n" for row in rows)
 
@@ -128,7 +128,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty
     from rich.table import Column, Table
     from rich.text import Text
 
-    from policy_schema.problems import printable
+    from policy_schema.model.problems import printable
 
     table = Table(
         *(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False

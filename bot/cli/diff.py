@@ -48,8 +48,8 @@ def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
     from bot.review.verdict import Approvals, Proposer, Verdict
     from policy_schema import Policy
     from policy_schema.diff import OfficeChange
-    from policy_schema.effect import assess
-    from policy_schema.risk import rate
+    from policy_schema.diff.effect import assess
+    from policy_schema.diff.risk import rate
 
     office = before.office or after.office
     if office is None:
@@ -70,7 +70,7 @@ def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
 def _read(
     reader: "Reader", directory: Path, revision: str, fallback: "Office | None" = None
 ) -> "Reading":
-    from policy_schema.walk import TooManyFilesError
+    from policy_schema.read.walk import TooManyFilesError
 
     try:
         return reader.read(_files(directory, revision), fallback)
@@ -82,7 +82,7 @@ def _files(directory: Path, revision: str) -> "dict[str, File]":
     import pygit2
 
     from bot.repo.trees import Trees
-    from policy_schema.problems import show
+    from policy_schema.model.problems import show
 
     try:
         found = pygit2.discover_repository(directory) if directory.is_dir() else None

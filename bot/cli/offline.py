@@ -36,8 +36,8 @@ def compile_agent(
 ) -> None:
     """Print an agent's Claude Code settings, MCP tools, token scopes and forge grants."""
     from policy_schema import Context, compile
-    from policy_schema.problems import show
-    from policy_schema.suggest import Speller
+    from policy_schema.model.problems import show
+    from policy_schema.model.suggest import Speller
 
     reading = _read(directory)
     if reading.office is None or agent in reading.invalid:
@@ -55,7 +55,7 @@ def compile_agent(
 
 def describe(problems: Sequence["Problem"]) -> str:
     """Problems in the file:line:column form that editors and CI annotate."""
-    from policy_schema.problems import printable
+    from policy_schema.model.problems import printable
 
     return "".join(
         f"{printable(p.file)}:{p.line}:{p.column}: {p.severity}: {p.message} [{p.code}]\n"

@@ -27,13 +27,13 @@ def init(
     """Create or take over the policy repo, protect it and install the webhook."""
     from bot.cli.session import connected, operator, show_outcome
     from bot.policy_dir import files_in
-    from bot.service import setup
+    from bot.setup import init
 
     approvers = " ".join(approver or ()).replace(",", " ").split()
     with connected() as bot:
-        outcome = setup.initialise(
+        outcome = init.initialise(
             bot,
-            lambda: files_in(source) if source else setup.starter(bot, approvers),
+            lambda: files_in(source) if source else init.starter(bot, approvers),
             operator(),
             typer.echo,
         )
@@ -85,16 +85,16 @@ def serve(
 def plan(as_json: Json = False) -> None:
     """Show the writes that a full sweep would make. Changes nothing on the forge."""
     from bot.cli.session import connected, progress, show_findings
-    from bot.reconcile.wanted import EVERYTHING
-    from bot.review.trust import advance
-    from bot.service.sync import survey
-    from bot.service.waiting import waiting_notice
-    from policy_schema.problems import printable
+    from bot.forge.wanted import EVERYTHING
+    from bot.reconcile.passes import survey
+    from bot.trust.judging import advance
+    from bot.trust.waiting import waiting_notice
+    from policy_schema.model.problems import printable
 
     with connected() as bot, progress() as show:
-        now = advance(bot)
-        _, planned = survey(bot, now, EVERYTHING, show)
-        findings = [*planned.findings, *waiting_notice(bot, now)]
+        in_force = advance(bot)
+        _, planned = survey(bot, in_force, EVERYTHING, show)
+        findings = [*planned.findings, *waiting_notice(bot, in_force)]
     if as_json:
         actions = [action.as_json() for action in planned.actions]
         print(json.dumps({"actions": actions, "findings": [vars(f) for f in findings]}, indent=2))
@@ -111,14 +111,14 @@ def plan(as_json: Json = False) -> None:
 def apply() -> None:
     """Carry out one full sweep. Safe beside a running server."""
     from bot.cli.session import connected, progress, show_outcome
-    from bot.review.trust import advance
-    from bot.service.sync import reconcile
-    from bot.service.waiting import waiting_notice
+    from bot.reconcile.passes import reconcile
+    from bot.trust.judging import advance
+    from bot.trust.waiting import waiting_notice
 
     with connected() as bot, progress() as show:
-        now = advance(bot)
+        in_force = advance(bot)
         outcome = reconcile(bot, sweep=True, progress=show)
-        outcome.findings += waiting_notice(bot, now)
+        outcome.findings += waiting_notice(bot, in_force)
     show_outcome(outcome)
     if not outcome.done and all(finding.kind == "notice" for finding in outcome.findings):
         typer.echo("Nothing to do: the forge matches the policy in force.")
@@ -130,24 +130,24 @@ def trust(
     """Show what is on main and not in force, and approve it."""
     from bot.cli.session import connected, operator
     from bot.review.comment import describe
-    from bot.service import retrust
+    from bot.trust import by_operator
 
     with connected() as bot:
-        offer = retrust.offer(bot)
+        offer = by_operator.offer(bot)
         if offer.empty:
             typer.echo(f"Nothing waits: {offer.commit[:7]} is in force.")
             return
-        if offer.now is None:
+        if offer.in_force is None:
             office = offer.policy.office
             typer.echo(f"No policy is in force. Approvers on main: {', '.join(office.approvers)}.")
-        if offer.now is None or offer.now.policy != offer.policy:
+        if offer.in_force is None or offer.in_force.policy != offer.policy:
             typer.echo(f"On main at {offer.commit[:7]} and not in force:\n")
             typer.echo(f"{describe(offer.waiting).rstrip()}\n")
         for text, _ in offer.bindings:
             typer.echo(f"Bind: {text}.")
         if not yes and not typer.confirm("Approve all of this?"):
             raise typer.Exit(1)
-        retrust.accept(bot, offer, operator())
+        by_operator.accept(bot, offer, operator())
     typer.echo(
         f"{offer.commit[:7]} is in force. The server applies it now; or run `policybot apply`."
     )

@@ -38,11 +38,11 @@ def run(
     import signal
 
     from bot.cli.session import connected, operator
-    from bot.review.trust import advance
     from bot.runs import host
     from bot.runs.launch import plan_launch
     from bot.runs.run import run_agent
     from bot.runs.watch import FINISHED, Console
+    from bot.trust.judging import advance
 
     say, note = _show, partial(_show, err=True)
     with connected() as bot:
@@ -101,7 +101,7 @@ def managed_settings(
     from bot.cli.offline import describe
     from bot.policy_dir import files_in
     from policy_schema import Reader
-    from policy_schema.launch import managed_floor
+    from policy_schema.claude.launch import managed_floor
 
     reading = Reader().read(files_in(directory))
     if reading.office is None:

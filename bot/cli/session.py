@@ -10,17 +10,15 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 from sqlalchemy.exc import OperationalError
 
-from bot import logs
+from bot import logs, parallel
 from bot.cli.offline import describe
 from bot.connection import Bot, connect, require_admin
 from bot.errors import BotError
-from bot.reconcile import parallel
-from bot.reconcile.apply import Outcome
-from bot.reconcile.state import Finding
-from bot.service.setup import InvalidPolicyError
+from bot.forge.plans import Finding, Outcome
 from bot.settings import load_settings, misspelt
 from bot.store.database import reason
-from policy_schema.problems import printable
+from bot.trust.checking import InvalidPolicyError
+from policy_schema.model.problems import printable
 
 
 @contextmanager

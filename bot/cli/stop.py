@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from bot.errors import BotError
+from bot.store.current import UnknownAgentError
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's slug.")]
 
@@ -14,8 +15,8 @@ def suspend(
 ) -> None:
     """Lock an agent out now. No pull request, no server needed, and no sweep undoes it."""
     from bot.cli.session import connected, operator, show_outcome
-    from bot.service import suspension
-    from policy_schema.problems import printable
+    from bot.trust import suspension
+    from policy_schema.model.problems import printable
 
     name = printable(agent)
     try:
@@ -23,7 +24,7 @@ def suspend(
             # No server may be there to try again, so a slow forge is given all of its time.
             seconds = bot.settings.forge_timeout
             outcome = suspension.suspend(bot, agent, operator(), reason, seconds=seconds)
-    except suspension.UnknownAgentError:
+    except UnknownAgentError:
         raise
     except BotError as error:
         typer.echo(f"{name} is still active on the forge, and nothing is on record.")
@@ -49,7 +50,7 @@ def suspend(
 def resume(agent: Agent) -> None:
     """End a suspension: the agent gets back what the policy in force gives it."""
     from bot.cli.session import connected, operator, show_outcome
-    from bot.service import suspension
+    from bot.trust import suspension
 
     with connected(forge=False) as bot:
         outcome = suspension.resume(bot, agent, operator())

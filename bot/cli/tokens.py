@@ -7,6 +7,7 @@ import typer
 
 from bot.cli.audit import print_table
 from bot.cli.operate import Json
+from bot.clock import now
 from bot.errors import BotError
 
 app = typer.Typer(help="Tokens for the office's API and MCP tools.", no_args_is_help=True)
@@ -31,22 +32,23 @@ def create(
 
     from bot.cli.session import connected, operator
     from bot.office import tokens
-    from bot.store import tables
 
     if bool(agent) == bool(user) or (agent and can):
         raise BotError("give either --agent SLUG, or --user LOGIN with --can CAP,...")
     if hours is not None and not 0 < hours <= 100_000:
         raise BotError("--hours must be above 0 and at most 100,000")
-    expires = tables.now() + timedelta(hours=hours) if hours else None
+    expires = now() + timedelta(hours=hours) if hours else None
     with connected(forge=False) as bot:
-        now = bot.in_force()
+        in_force = bot.in_force()
         with bot.store.begin() as session:
             if agent:
-                token, secret = tokens.for_agent(session, now, agent, operator(), expires, note)
+                token, secret = tokens.for_agent(
+                    session, in_force, agent, operator(), expires, note
+                )
             else:
                 held = can.replace(",", " ").split()
                 token, secret = tokens.for_user(
-                    session, now, user or "", held, operator(), expires, note
+                    session, in_force, user or "", held, operator(), expires, note
                 )
     typer.echo(f"Token {token.id}. It is not shown again.", err=True)
     typer.echo(secret)

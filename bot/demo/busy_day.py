@@ -5,7 +5,7 @@ All of it goes through the forge and the office's tools. No model is at hand, so
 
 import time
 
-from bot.demo.office import DEMO, ORG, POLICY, Office, files_in, tools_for
+from bot.demo.office import DEMO, ORG, POLICY, DemoOffice, files_in, tools_for
 from bot.demo.process import wait_for
 from bot.demo.screen import Screen
 from bot.demo.story import LEAD, VAULT, accepted, receipt
@@ -18,7 +18,7 @@ _ARTIFACTS = (
 )
 
 
-def play(office: Office, screen: Screen) -> None:
+def play(office: DemoOffice, screen: Screen) -> None:
     screen.heading("A busy day, to look at on the desk")
     with screen.step("three more hires; write on an empty repo is withheld"):
         _hire_staff(office)
@@ -39,7 +39,7 @@ def play(office: Office, screen: Screen) -> None:
         office.alice.call("PUT", f"/repos/{VAULT}/collaborators/carol", json={"permission": "read"})
 
 
-def _hire_staff(office: Office) -> None:
+def _hire_staff(office: DemoOffice) -> None:
     alice = office.alice
     alice.call("POST", f"/orgs/{ORG}/repos", json={"name": WEBSITE, "private": True})
     listed = (office.first_policy / "office.yaml").read_text(encoding="utf-8")
@@ -57,7 +57,7 @@ def _hire_staff(office: Office) -> None:
     receipt(alice, number)
 
 
-def _work(office: Office) -> None:
+def _work(office: DemoOffice) -> None:
     support, bookkeeper = (tools_for(office, "--agent", each) for each in ("support", "bookkeeper"))
     thread = support.call(
         "mail_send", to="bookkeeper", subject="Order 1042", body="Two tins arrived dented. Refund?"
@@ -73,7 +73,7 @@ def _work(office: Office) -> None:
         )
 
 
-def _ask(office: Office) -> None:
+def _ask(office: DemoOffice) -> None:
     def ask(agent: str, kind: str, reason: str, **details: object) -> int:
         tools = tools_for(office, "--agent", agent)
         return int(tools.call("approval_request", kind=kind, reason=reason, **details)["id"])
@@ -97,7 +97,7 @@ def _ask(office: Office) -> None:
     ask("bookkeeper", "action", "Refund $18 on order 1042: two tins arrived dented.")
 
 
-def _push_to_main(office: Office) -> None:
+def _push_to_main(office: DemoOffice) -> None:
     """An owner can lift the rule, but a push brings no addition into force."""
     path = "agents/support/personnel.yaml"
     text = files_in(DEMO / "staff")[path] + "  - net.egress: [status.example.org]\n"

@@ -29,7 +29,7 @@ ALLOW_FORK_WITHOUT_MAXIMUM_LIMIT = false
 
 
 @dataclass(frozen=True)
-class Office:
+class DemoOffice:
     gitea: Gitea
     alice: Person
     bob: Person
@@ -42,7 +42,7 @@ class Office:
     tools: dict[tuple[str, ...], Tools] = field(default_factory=dict)
 
 
-def found_office(gitea: Gitea, folder: Path) -> Office:
+def found_office(gitea: Gitea, folder: Path) -> DemoOffice:
     """Northwind before policybot: alice owns the org, and carol writes to its repos."""
     alice, bob, carol = (gitea.create_user(login) for login in ("alice", "bob", "carol"))
     alice.call("POST", "/orgs", json={"username": ORG, "visibility": "private"})
@@ -67,10 +67,10 @@ def found_office(gitea: Gitea, folder: Path) -> Office:
         "POLICYBOT_WEBHOOK_SECRET": secrets.token_hex(32),
         "POLICYBOT_DATA_DIR": str(folder / "data"),
     }
-    return Office(gitea, alice, bob, carol, folder, first_policy, port, env)
+    return DemoOffice(gitea, alice, bob, carol, folder, first_policy, port, env)
 
 
-def tools_for(office: Office, *holder: str) -> Tools:
+def tools_for(office: DemoOffice, *holder: str) -> Tools:
     """The office's tools, with the token that `policybot token create` mints for these options."""
     if holder not in office.tools:
         minted = run_bot(office.bot_env, "token", "create", *holder)

@@ -11,7 +11,7 @@ import httpx
 from bot.demo import busy_day, story
 from bot.demo.gitea import local_gitea
 from bot.demo.install import gitea_binary
-from bot.demo.office import GITEA_SETTINGS, POLICY, Office, found_office, tools_for
+from bot.demo.office import GITEA_SETTINGS, POLICY, DemoOffice, found_office, tools_for
 from bot.demo.process import last_words
 from bot.demo.screen import Screen
 from bot.demo.server import Server, run_bot, running_bot
@@ -44,7 +44,7 @@ def run_demo(keep: bool) -> bool:
     return True
 
 
-def set_up(stack: ExitStack, screen: Screen) -> tuple[Office, Server]:
+def set_up(stack: ExitStack, screen: Screen) -> tuple[DemoOffice, Server]:
     screen.heading("Setting up a throw-away office on this machine")
     with screen.step("find Gitea (the first run downloads it)"):
         gitea_binary()
@@ -60,7 +60,7 @@ def set_up(stack: ExitStack, screen: Screen) -> tuple[Office, Server]:
         return office, stack.enter_context(running_bot(office.bot_env, office.bot_port))
 
 
-def _invite(office: Office, server: Server, screen: Screen) -> None:
+def _invite(office: DemoOffice, server: Server, screen: Screen) -> None:
     settings = office.folder / "settings.sh"  # the folder is closed to other users
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in office.bot_env.items())
     settings.write_text("".join(exports), encoding="utf-8")

@@ -11,7 +11,7 @@ from subprocess import CompletedProcess
 
 import httpx
 
-from bot.demo.office import DEMO, ORG, POLICY, Office, tools_for
+from bot.demo.office import DEMO, ORG, POLICY, DemoOffice, tools_for
 from bot.demo.person import Person
 from bot.demo.process import last_words, wait_for
 from bot.demo.screen import Screen
@@ -38,7 +38,7 @@ Attempt = CompletedProcess[str] | httpx.Response
 """A git push, or a call to the forge's API."""
 
 
-def play(office: Office, screen: Screen) -> None:
+def play(office: DemoOffice, screen: Screen) -> None:
     """Raises BotError at the first step that differs."""
     refuse_invalid_proposal(office, screen)
     hire(office, screen)
@@ -47,7 +47,7 @@ def play(office: Office, screen: Screen) -> None:
     check_the_rest(office, screen)
 
 
-def refuse_invalid_proposal(office: Office, screen: Screen) -> None:
+def refuse_invalid_proposal(office: DemoOffice, screen: Screen) -> None:
     screen.heading("An invalid proposal gets nowhere")
     with screen.step("the HR agent calls hr_propose_hire with two slips: refused, nothing opened"):
         slips = ["vault.wirte", {"forge.write": {"repos": ["northwind-ofice"]}}]
@@ -70,7 +70,7 @@ def refuse_invalid_proposal(office: Office, screen: Screen) -> None:
     screen.quote(reason)
 
 
-def hire(office: Office, screen: Screen) -> None:
+def hire(office: DemoOffice, screen: Screen) -> None:
     alice = office.alice
     screen.heading("A valid hire is reviewed, merged and applied")
     with screen.step("the HR agent proposes it again, corrected, and the review passes"):
@@ -87,7 +87,7 @@ def hire(office: Office, screen: Screen) -> None:
     screen.comment("added to the same comment", applied)
 
 
-def try_the_agents_powers(office: Office, screen: Screen) -> None:
+def try_the_agents_powers(office: DemoOffice, screen: Screen) -> None:
     screen.heading("The new agent tries its powers, with real git")
     with screen.step(f"{AGENT} pushes a branch to {WORK}: accepted"):
         agent = office.gitea.act_as(AGENT, RUN_SCOPES)
@@ -112,7 +112,7 @@ def try_the_agents_powers(office: Office, screen: Screen) -> None:
     screen.quote(reason)
 
 
-def open_a_window(office: Office, screen: Screen) -> None:
+def open_a_window(office: DemoOffice, screen: Screen) -> None:
     screen.heading("It borrows a power for a while")
     with screen.step(f"it asks to read {HANDBOOK} for {_WINDOW_SECONDS} seconds"):
         agent = office.gitea.act_as(AGENT, RUN_SCOPES)
@@ -143,7 +143,7 @@ def open_a_window(office: Office, screen: Screen) -> None:
         screen.quote(f"{event['kind']}: {event['text']}")
 
 
-def check_the_rest(office: Office, screen: Screen) -> None:
+def check_the_rest(office: DemoOffice, screen: Screen) -> None:
     screen.heading("People keep their access")
     with screen.step(f"carol pushes to main of {WORK}, as before: accepted"):
         work = office.carol.clone(WORK, office.folder / "carol-work")

@@ -5,8 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from bot.clock import now
 from bot.errors import BotError
-from bot.forge import ForgeError
+from bot.forge.errors import ForgeError
+from bot.forge.plans import Outcome
+from bot.forge.wanted import EVERYTHING
 from bot.office import hr, tokens
 from bot.office.leads import confirm_lead
 from bot.office.operation import (
@@ -22,15 +25,14 @@ from bot.office.operation import (
     not_found,
     operation,
 )
-from bot.reconcile.apply import Outcome
-from bot.reconcile.wanted import EVERYTHING
-from bot.review import comment, trust
+from bot.reconcile import passes
+from bot.review import comment
 from bot.review.examine import main_reading
-from bot.service import holdings, suspension, sync
-from bot.service.compiled import compiled
-from bot.store import ledger, tables
-from policy_schema.effect import assess
-from policy_schema.problems import show
+from bot.store import ledger
+from bot.trust import holdings, judging, suspension
+from bot.trust.compiled import compiled
+from policy_schema.diff.effect import assess
+from policy_schema.model.problems import show
 
 
 class OneAgent(Arguments):
@@ -40,13 +42,13 @@ class OneAgent(Arguments):
 @operation("GET", "/catalog", "policy:read")
 def policy_catalog(call: Call, args: Arguments) -> Result:
     """The capabilities, shell profiles, repos and role templates of this office."""
-    return hr.catalog(call.now.office)
+    return hr.catalog(call.in_force.office)
 
 
 @operation("GET", "/agents/{agent}/compiled", "policy:read")
 def policy_compiled(call: Call, args: OneAgent) -> Result:
     """An agent's settings, tools, scopes and grants, from the policy in force and open windows."""
-    return compiled(call.now, args.agent, colleagues=call.caller.sees).as_json()
+    return compiled(call.in_force, args.agent, colleagues=call.caller.sees).as_json()
 
 
 class Draft(Arguments):
@@ -67,10 +69,12 @@ def policy_validate(call: Call, args: Draft) -> Result:
             raise invalid(
                 f"Write {show(path)} from the repo's root, as in agents/ada/personnel.yaml."
             )
-    now = trust.advance(call.bot)
+    in_force = judging.advance(call.bot)
     files = {path: None if text is None else text.encode() for path, text in args.files.items()}
-    merged = call.bot.mirror.read_with(now.commit, files, now.office)
-    assessment = assess(now.policy, main_reading(call.bot, now), merged, windows=now.windows)
+    merged = call.bot.mirror.read_with(in_force.commit, files, in_force.office)
+    assessment = assess(
+        in_force.policy, main_reading(call.bot, in_force), merged, windows=in_force.windows
+    )
     problems = (*assessment.blocking, *assessment.other_problems)
     return {"valid": not assessment.blocking, **comment.as_json(assessment.own, problems)}
 
@@ -127,11 +131,11 @@ class Sweep(Arguments):
 @operation("POST", "/reconcile", "reconcile:run")
 def reconcile_run(call: Call, args: Sweep) -> Result:
     """Carry out one full sweep, and report its writes and findings."""
-    now = trust.advance(call.bot)
+    in_force = judging.advance(call.bot)
     if args.dry_run or call.bot.observing:
-        _, plan = sync.survey(call.bot, now, EVERYTHING)
+        _, plan = passes.survey(call.bot, in_force, EVERYTHING)
         return {**_report(Outcome(list(plan.actions), list(plan.findings))), "dry_run": True}
-    return _report(sync.reconcile(call.bot, sweep=True))
+    return _report(passes.reconcile(call.bot, sweep=True))
 
 
 class Suspend(OneAgent):
@@ -149,7 +153,7 @@ def agent_resume(call: Call, args: OneAgent) -> Result:
     """End a suspension: the agent gets back what the policy in force gives it."""
     if call.bot.observing:
         raise conflict("This server only observes, and gives no access. Use `policybot resume`.")
-    office = call.now.office
+    office = call.in_force.office
     # Any other name may be a service's, which has no account.
     if call.caller.name in map(str.lower, (*office.leads, *office.approvers)):
         confirm_lead(call, "agent:suspend")
@@ -177,11 +181,11 @@ def token_create(call: Call, args: NewToken) -> Result:
                 "A token that decides requests can only be minted for yourself.", tokens.DECIDE
             )
         confirm_lead(call)
-    ends = [me.expires, tables.now() + timedelta(hours=args.hours) if args.hours else None]
+    ends = [me.expires, now() + timedelta(hours=args.hours) if args.hours else None]
     expires = min(filter(None, ends), default=None)
     with call.bot.store.begin() as session:
         token, secret = tokens.for_user(
-            session, call.now, args.user, args.capabilities, me.name, expires, args.note or ""
+            session, call.in_force, args.user, args.capabilities, me.name, expires, args.note or ""
         )
     return {**tokens.as_json(token), "token": secret}
 

@@ -8,6 +8,8 @@ from pydantic import Field
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from bot.clock import now, stamp
+from bot.forge.wanted import Scope
 from bot.office.operation import (
     Arguments,
     Call,
@@ -22,13 +24,14 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.tokens import DECIDE
-from bot.reconcile.wanted import Scope
+from bot.reconcile.windows import follow_now, leave_chore
 from bot.review import comment
-from bot.service.windows import follow_now, leave_chore
-from bot.store import ledger, tables
+from bot.store import ledger
+from bot.store.accounts import Account
+from bot.store.chores import Chore
+from bot.store.current import InForce, powers_of
 from bot.store.endings import close_window
-from bot.store.in_force import InForce, powers_of
-from bot.store.tables import Account, ApprovalRequest, Chore, stamp
+from bot.store.requests import ApprovalRequest
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
 
@@ -63,11 +66,11 @@ def approval_request(call: Call, args: Ask) -> Result:
             found = session.get(ApprovalRequest, args.id)
         if found is None or found.agent != agent:
             raise not_found(f"You made no request {args.id}.")
-        return describe(call.now, found)
+        return describe(call.in_force, found)
     if args.kind is None or args.reason is None:
         raise invalid("A request needs `kind` and `reason`.")
     entry = _entry(args)
-    powers = _powers(call.now, entry) if entry else frozenset()
+    powers = _powers(call.in_force, entry) if entry else frozenset()
     request = ApprovalRequest(
         agent=agent,
         kind=args.kind,
@@ -98,17 +101,17 @@ def approval_request(call: Call, args: Ask) -> Result:
             request=request.id,
             entry=entry,
         )
-    return describe(call.now, request)
+    return describe(call.in_force, request)
 
 
-class Which(Arguments):
+class RequestFilter(Arguments):
     state: Literal["pending", "open", "all"] = Field(
         "pending", description="`open`: windows in effect."
     )
 
 
 @operation("GET", "/approvals", DECIDE)
-def approvals_list(call: Call, args: Which) -> Result:
+def approvals_list(call: Call, args: RequestFilter) -> Result:
     """List agents' requests, each with its power diff and risk: the latest 200."""
     only: dict[str, Any] = {"pending": {"state": "pending"}, "open": {"open": True}, "all": {}}
     query = (
@@ -119,7 +122,7 @@ def approvals_list(call: Call, args: Which) -> Result:
     )
     with call.bot.store.begin() as session:
         found = session.scalars(query).all()
-    return {"approvals": [describe(call.now, request) for request in reversed(found)]}
+    return {"approvals": [describe(call.in_force, request) for request in reversed(found)]}
 
 
 class Decision(Arguments):
@@ -139,8 +142,8 @@ def approval_decide(call: Call, args: Decision) -> Result:
         if lead in session.scalars(select(Account.login).filter_by(agent=request.agent)):
             raise denied("Nobody decides their own request.", DECIDE)
         if approved and request.state == "pending":
-            _check_still_as_asked(call.now, request)
-        state, moment = "approved" if approved else "denied", tables.now()
+            _check_still_as_asked(call.in_force, request)
+        state, moment = "approved" if approved else "denied", now()
         decided = update(ApprovalRequest).filter_by(id=args.id, state="pending")
         decided = decided.values(
             state=state, decided_by=lead, decided_at=moment, note=args.note or ""
@@ -160,15 +163,15 @@ def approval_decide(call: Call, args: Decision) -> Result:
             text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
             ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
             _leave_chores(session, request)
-    return describe(call.now, request)
+    return describe(call.in_force, request)
 
 
-class One(Arguments):
+class OneRequest(Arguments):
     id: Id
 
 
 @operation("POST", "/approvals/{id}/close", DECIDE)
-def window_close(call: Call, args: One) -> Result:
+def window_close(call: Call, args: OneRequest) -> Result:
     """End an open window before its time, and take back what it gave on the forge. If `failed` is
     true, the agent still holds some of that; `findings` says why, and the server keeps trying."""
     with call.bot.store.begin() as session:
@@ -191,8 +194,8 @@ def _leave_chores(session: Session, window: ApprovalRequest) -> None:
     session.add(Chore(scope=Scope().as_json()))
 
 
-def describe(now: InForce, request: ApprovalRequest) -> Result:
-    effect = comment.as_json(_effect(now, request), ())
+def describe(in_force: InForce, request: ApprovalRequest) -> Result:
+    effect = comment.as_json(_effect(in_force, request), ())
     if any(change["capability"] == "forge.write" for change in effect["changes"]):
         effect["warnings"].append({"agent": request.agent, "text": _RULES_STAY})
     return {
@@ -206,7 +209,7 @@ def describe(now: InForce, request: ApprovalRequest) -> Result:
         "requested_at": stamp(request.at),
         "decided_by": request.decided_by,
         "note": request.note,
-        "open": bool(request.open and request.ends_at and request.ends_at > tables.now()),
+        "open": bool(request.open and request.ends_at and request.ends_at > now()),
         "ends_at": stamp(request.ends_at),
         "risk": effect["risk"],
         "risk_reason": effect["reason"],
@@ -215,19 +218,21 @@ def describe(now: InForce, request: ApprovalRequest) -> Result:
     }
 
 
-def _effect(now: InForce, request: ApprovalRequest) -> Diff:
+def _effect(in_force: InForce, request: ApprovalRequest) -> Diff:
     """What it adds to the agent's file. Other windows add to its risk, and hide nothing."""
-    personnel = now.policy.agents.get(request.agent)
+    personnel = in_force.policy.agents.get(request.agent)
     if personnel is None:
         return Diff()
     asked = powers_of(request)
-    others = now.windows.get(request.agent, frozenset()) - (asked if request.open else set())
+    others = in_force.windows.get(request.agent, frozenset()) - (asked if request.open else set())
     others = frozenset(power for power in others if power.capability != OVERRIDE)
-    if sums := [usd for n, usd in now.overrides.get(request.agent, {}).items() if n != request.id]:
+    if sums := [
+        usd for n, usd in in_force.overrides.get(request.agent, {}).items() if n != request.id
+    ]:
         others |= {Power(OVERRIDE, str(sum(sums)))}
     widened = replace(personnel, powers=personnel.powers | asked, lines={})
-    after = Policy(now.office, {**now.policy.agents, request.agent: widened})
-    return diff(now.policy, after, windows={request.agent: others})
+    after = Policy(in_force.office, {**in_force.policy.agents, request.agent: widened})
+    return diff(in_force.policy, after, windows={request.agent: others})
 
 
 def _entry(args: Ask) -> Any:
@@ -245,20 +250,20 @@ def _entry(args: Ask) -> Any:
     return {OVERRIDE: {"usd": args.usd}} if args.usd else args.capability
 
 
-def _powers(now: InForce, entry: Any) -> frozenset[Power]:
+def _powers(in_force: InForce, entry: Any) -> frozenset[Power]:
     if len(str(entry)) > 20_000:
         raise invalid("The capability is longer than 20,000 characters.")
-    powers, problems = read_entry(entry, now.office, window=True)
+    powers, problems = read_entry(entry, in_force.office, window=True)
     if problems:
         text = " ".join(f"{problem.message} {problem.fix}" for problem in problems)
         raise invalid(text, problems=[vars(problem) for problem in problems])
     return powers
 
 
-def _check_still_as_asked(now: InForce, request: ApprovalRequest) -> None:
-    if not now.is_active(request.agent):
+def _check_still_as_asked(in_force: InForce, request: ApprovalRequest) -> None:
+    if not in_force.is_active(request.agent):
         raise conflict(f"{request.agent} is no longer active.")
-    if request.entry and read_entry(request.entry, now.office, window=True)[0] != powers_of(
+    if request.entry and read_entry(request.entry, in_force.office, window=True)[0] != powers_of(
         request
     ):
         raise conflict(

@@ -10,7 +10,8 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import select
 
-from bot.forge import ForgeError
+from bot.clock import now, stamp
+from bot.forge.errors import ForgeError
 from bot.office.operation import (
     Arguments,
     Call,
@@ -24,10 +25,10 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.places import bound_repo, confirm_held
-from bot.store import ledger, tables
-from bot.store.tables import Artifact, stamp
-from policy_schema.layout import vault_name
-from policy_schema.problems import show
+from bot.store import ledger
+from bot.store.artifacts import Artifact
+from policy_schema.model.layout import vault_name
+from policy_schema.model.problems import show
 
 MOST_BYTES = 5 * 1024 * 1024
 # No part starts with a dot, which rules out `..`, `.git` and `.claude` at once.
@@ -60,7 +61,7 @@ def artifact_publish(call: Call, args: Publication) -> Result:
     if vault is None or vault.empty:
         raise conflict("Your vault is not set up yet. Try again shortly, or tell a lead.")
     with call.bot.store.lock(f"vault-{agent}"):
-        name = f"artifacts/{tables.now():%Y-%m-%d}-{_slug(args.title)}"
+        name = f"artifacts/{now():%Y-%m-%d}-{_slug(args.title)}"
         names = (name if n == 1 else f"{name}-{n}" for n in count(1))
         folder = next(
             n for n in names if not forge.has_path(vault.full_name, vault.default_branch, n)

@@ -5,8 +5,8 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from bot.office.operation import Arguments, Call, Result, operation
-from bot.service import run_records
-from bot.store.tables import Thread
+from bot.reconcile import ended_runs
+from bot.store.threads import Thread
 
 
 @operation("GET", "/colleagues")
@@ -23,14 +23,14 @@ def office_overview(call: Call, args: Arguments) -> Result:
             select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
         )
         mail = dict(session.execute(counts).all())
-        running = run_records.running(session)
+        running = ended_runs.running(session)
     agents = [
         {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}
         for agent in _colleagues(call)
     ]
     statuses = Counter(agent["status"] for agent in agents)
     return {
-        "org": call.now.office.org,
+        "org": call.in_force.office.org,
         "statuses": dict(statuses),
         "agents": agents,
     }
@@ -42,7 +42,7 @@ def _colleagues(call: Call) -> list[Result]:
             "agent": slug,
             "name": personnel.name,
             "role": personnel.role,
-            "status": call.now.status(slug),
+            "status": call.in_force.status(slug),
         }
-        for slug, personnel in sorted(call.now.policy.agents.items())
+        for slug, personnel in sorted(call.in_force.policy.agents.items())
     ]

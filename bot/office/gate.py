@@ -13,16 +13,16 @@ from sqlalchemy.exc import OperationalError
 
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.forge import ForgeError
+from bot.forge.errors import ForgeError
 from bot.office import tokens
 from bot.office.approvals import approval_decide
 from bot.office.leads import confirm_lead
 from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid, too_many
 from bot.office.stops import STOPS, is_stop
 from bot.office.threads import Threads
-from bot.service.suspension import UnknownAgentError
-from bot.store import in_force, ledger
-from policy_schema.problems import listing, printable
+from bot.store import current, ledger
+from bot.store.current import UnknownAgentError
+from policy_schema.model.problems import listing, printable
 
 log = structlog.get_logger()
 
@@ -42,14 +42,18 @@ class Gate:
         scheme, _, secret = (authorization or "").partition(" ")
         with as_refusals(), self.bot.store.begin() as session:
             token = tokens.find(session, secret.strip()) if scheme.lower() == "bearer" else None
-            now = in_force.load(session) if token else None
-        if token is None or now is None or (token.agent and not now.is_active(token.agent)):
+            in_force = current.load(session) if token else None
+        if (
+            token is None
+            or in_force is None
+            or (token.agent and not in_force.is_active(token.agent))
+        ):
             message = (
                 "Send a valid token as `Authorization: Bearer ...`. This one is missing, "
                 "expired or revoked."
             )
             raise RefusalError(401, "unauthorized", message)
-        return Call(self.bot, now, tokens.caller_for(token, now))
+        return Call(self.bot, in_force, tokens.caller_for(token, in_force))
 
     def count(self, call: Call, cost: int = 1) -> None:
         """All of a holder's tokens draw on one allowance."""

@@ -20,16 +20,22 @@ from bot.office.operation import (
     invalid,
     operation,
 )
-from bot.review import trust
 from bot.roles import render_personnel, role_names, role_template
-from bot.service.suspension import UnknownAgentError
+from bot.store.current import UnknownAgentError
+from bot.trust import judging
 from policy_schema import CATALOG, Office
 from policy_schema.catalog import SHELL_PROFILES
-from policy_schema.editing import edit, entries_of, entry_name
-from policy_schema.layout import PERSONNEL_SCHEMA, SLUG_RULE, is_slug, personnel_path, schema_hint
-from policy_schema.policy import line_key
-from policy_schema.powers import minimal
-from policy_schema.problems import listing, show
+from policy_schema.catalog.powers import minimal
+from policy_schema.model.layout import (
+    PERSONNEL_SCHEMA,
+    SLUG_RULE,
+    is_slug,
+    personnel_path,
+    schema_hint,
+)
+from policy_schema.model.policy import line_key
+from policy_schema.model.problems import listing, show
+from policy_schema.read.editing import edit, entries_of, entry_name
 
 Entries = Annotated[list[Entry], Field(max_length=100)]
 DryRun = Annotated[bool, Field(description="Validate and show the effect, and open nothing.")]
@@ -58,12 +64,12 @@ def catalog(office: Office) -> Result:
     }
 
 
-class Lookup(Arguments):
+class PersonnelQuery(Arguments):
     agent: Line | None = Field(None, description="A slug. Omit to list.")
 
 
 @operation("GET", "/hr/personnel")
-def hr_agent_personnel(call: Call, args: Lookup) -> Result:
+def hr_agent_personnel(call: Call, args: PersonnelQuery) -> Result:
     """Without `agent`: every agent, the capability catalog, role templates, grantable repos, and
     your proposals with their verdicts and any changes that an approver asks for. With it: that
     agent's personnel file and powers in force."""
@@ -71,18 +77,18 @@ def hr_agent_personnel(call: Call, args: Lookup) -> Result:
     mine = proposals.with_objections(call)
     if args.agent is None:
         agents = [
-            {"agent": slug, "name": p.name, "role": p.role, "status": call.now.status(slug)}
-            for slug, p in sorted(call.now.policy.agents.items())
+            {"agent": slug, "name": p.name, "role": p.role, "status": call.in_force.status(slug)}
+            for slug, p in sorted(call.in_force.policy.agents.items())
         ]
-        return {"agents": agents, **catalog(call.now.office), "proposals": mine}
+        return {"agents": agents, **catalog(call.in_force.office), "proposals": mine}
     data, about = _on_main(call, args.agent), [p for p in mine if p["agent"] == args.agent]
-    if data is None and not about and args.agent not in call.now.policy.agents:
-        raise UnknownAgentError(call.now, args.agent)
+    if data is None and not about and args.agent not in call.in_force.policy.agents:
+        raise UnknownAgentError(call.in_force, args.agent)
     return {
         "agent": args.agent,
-        "status": call.now.status(args.agent),
+        "status": call.in_force.status(args.agent),
         "file": proposals.as_text(data) if data else None,
-        "powers": sorted(map(line_key, minimal(call.now.powers(args.agent)))),
+        "powers": sorted(map(line_key, minimal(call.in_force.powers(args.agent)))),
         "proposals": about,
     }
 
@@ -115,14 +121,14 @@ def hr_propose_hire(call: Call, args: Hire) -> Result:
     kept = [entry for entry in fields.pop("capabilities", []) if entry_name(entry) not in given]
     fields |= args.model_dump(include={"name", "role", "instructions"}, exclude_none=True)
     data = render_personnel({**fields, "capabilities": kept + args.capabilities}).encode()
-    if call.bot.mirror.file(call.now.commit, PERSONNEL_SCHEMA):
+    if call.bot.mirror.file(call.in_force.commit, PERSONNEL_SCHEMA):
         data = schema_hint(personnel_path(args.agent)).encode() + data
     return proposals.submit(
         call, args.agent, data, f"Hire {args.agent}", args.reason, dry_run=args.dry_run
     )
 
 
-class Change(Arguments):
+class PersonnelChange(Arguments):
     agent: Line
     reason: Reason = Field(description="Shown to the approver.")
     add: Entries = Field([], description="Each replaces the whole entry of its name.")
@@ -132,7 +138,7 @@ class Change(Arguments):
 
 
 @operation("POST", "/hr/changes")
-def hr_propose_change(call: Call, args: Change) -> Result:
+def hr_propose_change(call: Call, args: PersonnelChange) -> Result:
     """Propose a change to an agent's file as it is on main. An invalid proposal opens nothing and
     returns every problem with its fix. Proposing again replaces your open proposal for that
     agent, so state the whole change."""
@@ -144,7 +150,7 @@ def hr_propose_change(call: Call, args: Change) -> Result:
                 f"{args.agent} is not hired yet. Call hr_propose_hire again to revise "
                 "that proposal."
             )
-        raise UnknownAgentError(call.now, args.agent)
+        raise UnknownAgentError(call.in_force, args.agent)
     try:
         held = [entry_name(entry) for entry in entries_of(old)]
         if missing := [name for name in args.remove if name not in held]:
@@ -167,9 +173,13 @@ def hr_propose_change(call: Call, args: Change) -> Result:
 
 
 def _up_to_date(call: Call) -> Call:
-    return replace(call, now=trust.advance(call.bot))
+    return replace(call, now=judging.advance(call.bot))
 
 
 def _on_main(call: Call, agent: str) -> bytes | None:
-    found = call.bot.mirror.file(call.now.commit, personnel_path(agent)) if is_slug(agent) else None
+    found = (
+        call.bot.mirror.file(call.in_force.commit, personnel_path(agent))
+        if is_slug(agent)
+        else None
+    )
     return found[1] if found else None

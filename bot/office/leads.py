@@ -1,11 +1,11 @@
 """A token outlasts its holder's account, so the forge is asked before it gives any access."""
 
-from bot.forge.types import User
+from bot.forge.gitea.remember import bound_of
+from bot.forge.records import still_there
+from bot.forge.values import User
 from bot.office.operation import Call, denied
 from bot.office.tokens import DECIDE
-from bot.reconcile.identity import still_there
-from bot.reconcile.memory import bound_of
-from bot.store.tables import Binding
+from bot.store.bindings import Binding
 
 
 def may_sign_in(user: User) -> bool:

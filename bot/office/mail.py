@@ -9,7 +9,13 @@ import re
 from pydantic import Field
 from sqlalchemy import select, update
 
-from bot.forge.types import Comment, Repo
+from bot.clock import now, stamp
+from bot.forge.gitea.org import repo_directory
+from bot.forge.gitea.planner import names
+from bot.forge.gitea.remember import binding, recall
+from bot.forge.gitea.writes import create_own_repo
+from bot.forge.records import nonce_of
+from bot.forge.values import Comment, Repo
 from bot.office import proposals
 from bot.office.operation import (
     Arguments,
@@ -24,41 +30,37 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.places import bound_repo
-from bot.reconcile import identity
-from bot.reconcile.memory import binding, recall
-from bot.reconcile.org import repo_directory
-from bot.reconcile.writes import create_own_repo
 from bot.review.markdown import visible
-from bot.service.suspension import UnknownAgentError
-from bot.store import ledger, tables
-from bot.store.tables import Thread, stamp
+from bot.store import ledger
+from bot.store.current import UnknownAgentError
+from bot.store.threads import Thread
 from policy_schema import Power
-from policy_schema.layout import MAIL_REPO
-from policy_schema.powers import has, holds, targets
-from policy_schema.problems import listing, show
+from policy_schema.catalog.powers import has, holds, targets
+from policy_schema.model.layout import MAIL_REPO
+from policy_schema.model.problems import listing, show
 
 _MESSAGE = re.compile(r"From `([a-z0-9-]+)`:\n\n(`{3,})text\n(.*)\n\2\s*", re.DOTALL)
 # The forge turns these into links and references even in a title.
 _INERT = str.maketrans({"#": "\uff03", "@": "\uff20", "!": "\uff01", ":": "\ua789", "`": "'"})
 
 
-class Letter(Arguments):
+class NewMail(Arguments):
     to: Line = Field(description="An agent's slug.")
     subject: Line
     body: Body
 
 
 @operation("POST", "/mail")
-def mail_send(call: Call, args: Letter) -> Result:
+def mail_send(call: Call, args: NewMail) -> Result:
     """Start a mail thread with a colleague."""
     sender, powers = call.caller.name, call.caller.powers
     if not holds(powers, Power("mail.send", args.to)):
         allowed = listing(targets(powers, "mail.send"), most=20)
         raise denied(f"Your mail.send does not reach {show(args.to)}, only {allowed}.", "mail.send")
-    if args.to not in call.now.policy.agents:
-        raise UnknownAgentError(call.now, args.to)
-    if not call.now.is_active(args.to):
-        raise conflict(f"{args.to} is {call.now.status(args.to)}, and gets no mail.")
+    if args.to not in call.in_force.policy.agents:
+        raise UnknownAgentError(call.in_force, args.to)
+    if not call.in_force.is_active(args.to):
+        raise conflict(f"{args.to} is {call.in_force.status(args.to)}, and gets no mail.")
     repo = _mail_repo(call)
     title = f"{sender} to {args.to}: {visible(args.subject).translate(_INERT)}"[:255]
     number = call.bot.forge.open_issue(repo.full_name, title, _wrap(sender, args.body))
@@ -84,12 +86,12 @@ def mail_send(call: Call, args: Letter) -> Result:
     return _summary(thread, sender)
 
 
-class Filter(Arguments):
+class MailFilter(Arguments):
     closed: bool = Field(False, description="List closed threads instead.")
 
 
 @operation("GET", "/mail")
-def mail_inbox(call: Call, args: Filter) -> Result:
+def mail_inbox(call: Call, args: MailFilter) -> Result:
     """List your open threads, the latest first, up to 100. `proposals` appears while an approver
     asks for changes to one of yours."""
     me = call.caller.name
@@ -106,12 +108,12 @@ def mail_inbox(call: Call, args: Filter) -> Result:
     return inbox
 
 
-class Which(Arguments):
+class OneThread(Arguments):
     id: Id = Field(description="The thread's id.")
 
 
 @operation("GET", "/mail/{id}")
-def mail_read(call: Call, args: Which) -> Result:
+def mail_read(call: Call, args: OneThread) -> Result:
     """Read one of your threads."""
     thread, repo, first, is_open = _own_thread(call, args.id)
     forge, me = call.bot.forge, call.caller.name
@@ -126,7 +128,7 @@ def mail_read(call: Call, args: Which) -> Result:
     return {**_summary(thread, me), "messages": messages}
 
 
-class Reply(Which):
+class Reply(OneThread):
     body: Body
 
 
@@ -141,7 +143,7 @@ def mail_reply(call: Call, args: Reply) -> Result:
     with call.bot.store.begin() as session:
         thread = session.get_one(Thread, thread.id)
         thread.unread_by = thread.recipient if me == thread.sender else thread.sender
-        thread.open, thread.at = True, tables.now()
+        thread.open, thread.at = True, now()
         ledger.record(
             session,
             "mail.replied",
@@ -154,7 +156,7 @@ def mail_reply(call: Call, args: Reply) -> Result:
 
 
 @operation("POST", "/mail/{id}/close")
-def mail_close(call: Call, args: Which) -> Result:
+def mail_close(call: Call, args: OneThread) -> Result:
     """Close one of your threads."""
     thread, repo, _, _ = _own_thread(call, args.id)
     me = call.caller.name
@@ -176,11 +178,11 @@ def mail_close(call: Call, args: Which) -> Result:
 def _mail_repo(call: Call) -> Repo:
     if repo := bound_repo(call, "own", MAIL_REPO):
         return repo
-    bot, org = call.bot, call.now.office.org
+    bot, org = call.bot, call.in_force.office.org
     with bot.store.lock("mail"):
         with bot.store.begin() as session:
-            memory = recall(session)
-        repo, obstacle = identity.own_repo(MAIL_REPO, org, memory, repo_directory(bot.forge, org))
+            stored = recall(session)
+        repo, obstacle = names.own_repo(MAIL_REPO, org, stored, repo_directory(bot.forge, org))
         if obstacle:
             raise conflict(f"Mail is not available: {obstacle}. Tell a lead.")
         if repo is None:
@@ -188,7 +190,7 @@ def _mail_repo(call: Call) -> Repo:
                 bot.forge, bot.store, org, MAIL_REPO, "Mail between the office's agents"
             )
         with bot.store.begin() as session:
-            session.merge(binding("own", MAIL_REPO, repo, identity.nonce_of(repo)))
+            session.merge(binding("own", MAIL_REPO, repo, nonce_of(repo)))
         return repo
 
 

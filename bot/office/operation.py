@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from bot.connection import Bot
-from bot.store.in_force import InForce
+from bot.store.current import InForce
 from policy_schema import CATALOG, Power
 
 Result = dict[str, Any]
@@ -82,6 +82,11 @@ class Call:
     bot: Bot
     now: InForce
     caller: Caller
+
+    @property
+    def in_force(self) -> InForce:
+        """`now` is its released name."""
+        return self.now
 
 
 class Arguments(BaseModel):

@@ -1,12 +1,12 @@
 """The repos, the account and the powers that a call works with."""
 
-from bot.forge.types import Repo
+from bot.forge.values import Repo
 from bot.office.operation import Call, conflict, denied
-from bot.service.bound import account_of, repo_bound_to
+from bot.trust.bound import account_of, repo_bound_to
 
 
 def bound_repo(call: Call, kind: str, name: str) -> Repo | None:
-    return repo_bound_to(call.bot, call.now, kind, name)
+    return repo_bound_to(call.bot, call.in_force, kind, name)
 
 
 def confirm_held(call: Call, capability: str) -> None:
@@ -18,7 +18,7 @@ def confirm_held(call: Call, capability: str) -> None:
 
 def own_login(call: Call) -> str:
     """The calling agent's login on the forge."""
-    user = account_of(call.bot, call.now, call.caller.name)
+    user = account_of(call.bot, call.in_force, call.caller.name)
     if user is None:
         raise conflict("Your forge account is not set up yet. Try again shortly, or tell a lead.")
     return user.login

@@ -5,22 +5,24 @@ from contextlib import suppress
 
 from sqlalchemy import select, update
 
+from bot.clock import stamp
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.forge import ForgeError
-from bot.forge.review_words import words_of
-from bot.forge.types import Pull
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.review_words import words_of
+from bot.forge.values import PROPOSALS, Pull
 from bot.office.operation import Call, Result, conflict, invalid
-from bot.reconcile.protection import PROPOSALS
 from bot.review import approvals, comment
 from bot.review.examine import approvers_reviews, main_reading
-from bot.review.post import review_pulls
+from bot.reviewing import review_pulls
 from bot.store import ledger
-from bot.store.tables import Proposal, Reviewed, Step, stamp
+from bot.store.proposals import Proposal
+from bot.store.reviews import Reviewed
+from bot.store.steps import Step
 from policy_schema import Office
-from policy_schema.effect import assess
-from policy_schema.layout import personnel_path
-from policy_schema.problems import Problem, listing
+from policy_schema.diff.effect import assess
+from policy_schema.model.layout import personnel_path
+from policy_schema.model.problems import Problem, listing
 
 MOST_OPEN = 5
 
@@ -47,9 +49,11 @@ def submit(
     call: Call, agent: str, data: bytes, title: str, reason: str, *, dry_run: bool
 ) -> Result:
     """`call.now` is up to date with main."""
-    bot, now, proposer, path = call.bot, call.now, call.caller.name, personnel_path(agent)
-    merged = bot.mirror.read_with(now.commit, {path: data}, now.office)
-    assessment = assess(now.policy, main_reading(bot, now), merged, proposer, windows=now.windows)
+    bot, in_force, proposer, path = call.bot, call.in_force, call.caller.name, personnel_path(agent)
+    merged = bot.mirror.read_with(in_force.commit, {path: data}, in_force.office)
+    assessment = assess(
+        in_force.policy, main_reading(bot, in_force), merged, proposer, windows=in_force.windows
+    )
     if blocking := assessment.blocking:
         text = " ".join(_in_words(problem, path) for problem in blocking[:10])
         raise invalid(
@@ -70,7 +74,7 @@ def submit(
                 f"You have {MOST_OPEN} proposals open, for {listing(sorted(mine))}. "
                 "Wait for a human to merge or close one."
             )
-        asked = changes_requested(bot, now.office, pull.number) if pull else []
+        asked = changes_requested(bot, in_force.office, pull.number) if pull else []
         branch = (
             pull.head_branch if pull else f"{PROPOSALS}{proposer}/{agent}-{secrets.token_hex(4)}"
         )
@@ -79,12 +83,14 @@ def submit(
         if pull and not bot.mirror.fetch_commit(pull.head, pull.number):
             raise conflict(f"Pull request {pull.number} cannot be read just now. Try again.")
         # A push voids the reviews given, so a call that is only repeated makes none.
-        if not (pull and _holds(bot, pull.head, now.commit, path, data)):
-            bot.mirror.push_file(branch, now.commit, pull.head if pull else None, path, data, title)
+        if not (pull and _holds(bot, pull.head, in_force.commit, path, data)):
+            bot.mirror.push_file(
+                branch, in_force.commit, pull.head if pull else None, path, data, title
+            )
         # The reason is the agent's text, so it goes only into the review, which keeps it text.
         body = f"Proposed by the agent `{proposer}`. The review below gives its reason."
         opened = pull or bot.forge.open_pull(
-            bot.settings.repo, branch, now.anchor.branch, title, body
+            bot.settings.repo, branch, in_force.policy_repo.branch, title, body
         )
         with bot.store.begin() as session:
             # A restored forge hands a number out again.
@@ -144,7 +150,7 @@ def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]
 
 def with_objections(call: Call) -> list[Result]:
     """The caller's `verdicts`, each open one with the changes that approvers ask for."""
-    bot, office = call.bot, call.now.office
+    bot, office = call.bot, call.in_force.office
     found = verdicts(bot, call.caller.name)
     for each in found:
         is_open = each["state"] == "open"

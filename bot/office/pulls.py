@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field
 from pygit2 import reference_is_valid_name
 
-from bot.forge import ForgeError
-from bot.forge.types import Pull, Repo
+from bot.forge.errors import ForgeError
+from bot.forge.values import Pull, Repo
 from bot.office.operation import (
     Arguments,
     Body,
@@ -23,8 +23,8 @@ from bot.office.operation import (
 from bot.office.places import bound_repo, own_login
 from bot.store import ledger
 from policy_schema import Power
-from policy_schema.powers import forge_grants, holds
-from policy_schema.problems import listing, show
+from policy_schema.catalog.powers import forge_grants, holds
+from policy_schema.model.problems import listing, show
 
 
 class NewPull(Arguments):
@@ -62,13 +62,13 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
     return _summary(repo, pull)
 
 
-class Filter(Arguments):
+class PullFilter(Arguments):
     repo: Line | None = Field(None, description="Omit for every repo that you hold.")
     state: Literal["open", "closed", "all"] = "open"
 
 
 @operation("GET", "/pulls")
-def forge_list_prs(call: Call, args: Filter) -> Result:
+def forge_list_prs(call: Call, args: PullFilter) -> Result:
     """List the latest 50 pull requests of each repo that you were granted."""
     if args.repo:
         repos = [_granted(call, args.repo, "forge.read")]
@@ -101,7 +101,10 @@ def _as_agent(call: Call, repo: Repo) -> Iterator[str]:
 
 
 def _granted(call: Call, name: str, capability: str) -> Repo:
-    name, powers = name.lower().removeprefix(f"{call.now.office.org.lower()}/"), call.caller.powers
+    name, powers = (
+        name.lower().removeprefix(f"{call.in_force.office.org.lower()}/"),
+        call.caller.powers,
+    )
     if not holds(powers, Power(capability, name)):
         held = [repo for repo in forge_grants(powers) if holds(powers, Power(capability, repo))]
         raise denied(

@@ -12,15 +12,15 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from bot.clock import now, stamp
 from bot.errors import BotError
 from bot.office.operation import Caller, Result
-from bot.service.suspension import UnknownAgentError
-from bot.store import in_force, ledger, tables
+from bot.store import current, ledger
+from bot.store.current import InForce, UnknownAgentError
 from bot.store.endings import revoke_token
-from bot.store.in_force import InForce
-from bot.store.tables import Token, stamp
-from policy_schema.layout import ACCOUNT_PREFIX
-from policy_schema.problems import listing, show
+from bot.store.tokens import Token
+from policy_schema.model.layout import ACCOUNT_PREFIX
+from policy_schema.model.problems import listing, show
 
 LOGIN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
 DECIDE = "approval.decide"
@@ -37,24 +37,24 @@ USER_CAPABILITIES = (
 
 def for_agent(
     session: Session,
-    now: InForce,
+    in_force: InForce,
     agent: str,
     by: str,
     expires: datetime | None = None,
     note: str = "",
 ) -> tuple[Token, str]:
-    if agent not in now.policy.agents:
-        raise UnknownAgentError(now, agent)
+    if agent not in in_force.policy.agents:
+        raise UnknownAgentError(in_force, agent)
     minted = _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
     # Read after the write: a suspension since `now` has missed this token, which would outlive it.
-    if not in_force.load(session).is_active(agent):
+    if not current.load(session).is_active(agent):
         raise BotError(f"{agent} is not active, so can hold no token")
     return minted
 
 
 def for_user(
     session: Session,
-    now: InForce,
+    in_force: InForce,
     login: str,
     capabilities: Iterable[str],
     by: str,
@@ -70,19 +70,19 @@ def for_user(
         raise BotError(f"{show(unknown[0])} is not one of {listing(USER_CAPABILITIES, 'or')}")
     if not held:
         raise BotError(f"name at least one of {listing(USER_CAPABILITIES, 'or')}")
-    if login.startswith(ACCOUNT_PREFIX) or login in map(str.lower, now.office.adopt.values()):
+    if login.startswith(ACCOUNT_PREFIX) or login in map(str.lower, in_force.office.adopt.values()):
         raise BotError(
             f"{show(login)} is an agent's account; an agent's powers come from its personnel file"
         )
-    if DECIDE in held and not is_lead(now, login):
+    if DECIDE in held and not is_lead(in_force, login):
         raise BotError(f"{show(login)} is not a lead in office.yaml, so cannot hold {DECIDE}")
     return _mint(
         session, Token(login=login, capabilities=held, created_by=by, expires_at=expires, note=note)
     )
 
 
-def is_lead(now: InForce, login: str) -> bool:
-    return login.lower() in map(str.lower, now.office.leads)
+def is_lead(in_force: InForce, login: str) -> bool:
+    return login.lower() in map(str.lower, in_force.office.leads)
 
 
 def find(session: Session, secret: str) -> Token | None:
@@ -90,13 +90,13 @@ def find(session: Session, secret: str) -> Token | None:
     return token if token and state(token) == "live" else None
 
 
-def caller_for(token: Token, now: InForce) -> Caller:
+def caller_for(token: Token, in_force: InForce) -> Caller:
     if token.agent:
-        powers = now.powers(token.agent)
+        powers = in_force.powers(token.agent)
         names = frozenset(power.capability for power in powers)
         return Caller(token.agent, True, names, powers, token.expires_at)
     login = token.login or ""
-    held = frozenset(token.capabilities) - (set() if is_lead(now, login) else {DECIDE})
+    held = frozenset(token.capabilities) - (set() if is_lead(in_force, login) else {DECIDE})
     return Caller(login, False, held, expires=token.expires_at, minted=token.created_at)
 
 
@@ -113,7 +113,7 @@ def listed(session: Session, *, ended: bool = False) -> Sequence[Token]:
 
 
 def state(token: Token) -> str:
-    expired = token.expires_at is not None and token.expires_at <= tables.now()
+    expired = token.expires_at is not None and token.expires_at <= now()
     return "revoked" if token.revoked_at else "expired" if expired else "live"
 
 

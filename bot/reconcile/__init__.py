@@ -1,1 +1,1 @@
-"""Makes the forge match the policy: observe, plan (a pure function), apply."""
+"""Makes the forge follow what is in force: chores, stops, passes and receipts."""

@@ -6,8 +6,8 @@ import pygit2
 from pygit2.enums import FileMode
 
 from policy_schema import File
-from policy_schema.layout import MAX_AGENTS
-from policy_schema.walk import TooManyFilesError, walk
+from policy_schema.model.layout import MAX_AGENTS
+from policy_schema.read.walk import TooManyFilesError, walk
 
 __all__ = ["TooManyFilesError", "Trees"]
 

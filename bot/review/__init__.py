@@ -1,1 +1,1 @@
-"""From a pull request to a verdict, and from the history of main to the policy in force."""
+"""From a pull request to a verdict, and from that to its comment and status."""

@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from bot.forge.types import Pull, Review, Status
-from bot.reconcile.protection import STATUS
+from bot.forge.values import STATUS, Pull, Review, Status
 from bot.review.first_digest import first_digest
 from bot.review.verdict import Approvals
 from policy_schema import Office

@@ -19,8 +19,8 @@ from bot.review.settings_diff import COLLEAGUES_SHOWN, settings_of
 from bot.review.verdict import Receipt, Verdict
 from policy_schema import Problem
 from policy_schema.diff import Diff
-from policy_schema.layout import OFFICE_FILE
-from policy_schema.problems import listing
+from policy_schema.model.layout import OFFICE_FILE
+from policy_schema.model.problems import listing
 
 MARKER = "<!-- policybot:review -->"
 # In characters. Past it a comment gives up links and settings, but never a widening.

@@ -8,65 +8,71 @@ from functools import partial
 from sqlalchemy import select
 
 from bot.connection import Bot
-from bot.forge.types import Pull, Review, Status, User
-from bot.reconcile.identity import is_bound
-from bot.reconcile.memory import agent_behind, bound_of
+from bot.forge.gitea.remember import agent_behind, bound_of
+from bot.forge.records import is_bound
+from bot.forge.values import Pull, Review, Status, User
 from bot.review import approvals
 from bot.review.verdict import Approvals, Proposer, Verdict
 from bot.review.waited import self_proposed
-from bot.store.in_force import InForce, powers_of
-from bot.store.tables import ApprovalRequest, Binding, Proposal
+from bot.store.bindings import Binding
+from bot.store.current import InForce, powers_of
+from bot.store.proposals import Proposal
+from bot.store.requests import ApprovalRequest
 from policy_schema import Office, Power, Reading
-from policy_schema.effect import Assessment, assess
-from policy_schema.layout import slug_of
-from policy_schema.policy import Windows
-from policy_schema.powers import has
-from policy_schema.problems import listing
+from policy_schema.catalog.powers import has
+from policy_schema.diff.effect import Assessment, assess
+from policy_schema.model.layout import slug_of
+from policy_schema.model.policy import Windows
+from policy_schema.model.problems import listing
 
 
-def examine(bot: Bot, now: InForce, pull: Pull, tree: str, statuses: Sequence[Status]) -> Verdict:
+def examine(
+    bot: Bot, in_force: InForce, pull: Pull, tree: str, statuses: Sequence[Status]
+) -> Verdict:
     """`tree` is the merge result, and `statuses` are the bot's own for this pull request."""
-    verdict = blank(bot, now, pull)
+    verdict = blank(bot, in_force, pull)
     proposer = verdict.proposer
     agent = proposer.name if proposer.is_agent else None
-    merged = bot.mirror.read(tree, now.office)
-    windows = _windows_at(bot, pull.merged_at) if pull.merged_at else now.windows
-    assessing = partial(assess, now.policy, main_reading(bot, now), merged, agent, windows=windows)
+    merged = bot.mirror.read(tree, in_force.office)
+    windows = _windows_at(bot, pull.merged_at) if pull.merged_at else in_force.windows
+    assessing = partial(
+        assess, in_force.policy, main_reading(bot, in_force), merged, agent, windows=windows
+    )
     assessment = assessing()
-    if assessment.approves_waiting and (own := self_proposed(bot, now, assessment.target)):
+    if assessment.approves_waiting and (own := self_proposed(bot, in_force, assessment.target)):
         assessment = assessing(self_proposed=own)
-    paths = bot.mirror.changed_paths(bot.mirror.commit(now.commit).tree, tree)
-    refusals = list(_as_proposal(now, agent, paths)) if agent else []
-    refusals += misplaced(assessment.target.office, bot.settings.repo, now.office)
-    refusals += _unknown_approvers(bot, now.office, assessment.target.office)
+    paths = bot.mirror.changed_paths(bot.mirror.commit(in_force.commit).tree, tree)
+    refusals = list(_as_proposal(in_force, agent, paths)) if agent else []
+    refusals += misplaced(assessment.target.office, bot.settings.repo, in_force.office)
+    refusals += _unknown_approvers(bot, in_force.office, assessment.target.office)
     verdict = replace(verdict, assessment=assessment, refusals=tuple(refusals), paths=paths)
     if not verdict.valid:
         return verdict
-    hashed = assessment.effect, pull.number, now.anchor.salt
+    hashed = assessment.effect, pull.number, in_force.policy_repo.salt
     digest, digests = approvals.digest_of(*hashed), approvals.digests_of(*hashed)
-    counted = _approvals(bot, now, pull, assessment, statuses, digests)
+    counted = _approvals(bot, in_force, pull, assessment, statuses, digests)
     return replace(verdict, digest=digest, digests=digests, approvals=counted)
 
 
-def blank(bot: Bot, now: InForce, pull: Pull, *refusals: str) -> Verdict:
+def blank(bot: Bot, in_force: InForce, pull: Pull, *refusals: str) -> Verdict:
     files = pull.url.rsplit("/", 2)[0] + "/src/commit"
     return Verdict(
         number=pull.number,
         head=pull.head,
         proposer=proposer_of(bot, pull),
-        in_force=now.policy,
+        in_force=in_force.policy,
         assessment=None,
         refusals=refusals,
         head_url=f"{files}/{pull.head}",
-        main_url=f"{pull.url.rsplit('/', 2)[0]}/src/branch/{now.anchor.branch}",
+        main_url=f"{pull.url.rsplit('/', 2)[0]}/src/branch/{in_force.policy_repo.branch}",
     )
 
 
-def main_reading(bot: Bot, now: InForce) -> Reading:
-    if not bot.mirror.has(now.commit):
+def main_reading(bot: Bot, in_force: InForce) -> Reading:
+    if not bot.mirror.has(in_force.commit):
         # Force-pushed away, and the mirror lost since.
-        return Reading(now.office, now.policy.agents, {}, ())
-    return bot.mirror.read(bot.mirror.commit(now.commit).tree, now.office)
+        return Reading(in_force.office, in_force.policy.agents, {}, ())
+    return bot.mirror.read(bot.mirror.commit(in_force.commit).tree, in_force.office)
 
 
 def proposer_of(bot: Bot, pull: Pull) -> Proposer:
@@ -112,8 +118,8 @@ def misplaced(office: Office, repo: str, was: Office | None = None) -> list[str]
     ]
 
 
-def _as_proposal(now: InForce, agent: str, paths: frozenset[str]) -> Iterator[str]:
-    if not has(now.powers(agent), "hr.propose"):
+def _as_proposal(in_force: InForce, agent: str, paths: frozenset[str]) -> Iterator[str]:
+    if not has(in_force.powers(agent), "hr.propose"):
         yield f"The agent {agent} does not hold hr.propose. Ask a human to propose this."
     if others := sorted(path for path in paths if slug_of(path) is None):
         yield (
@@ -130,27 +136,30 @@ def _unknown_approvers(bot: Bot, was: Office, office: Office) -> Iterator[str]:
 
 def _approvals(
     bot: Bot,
-    now: InForce,
+    in_force: InForce,
     pull: Pull,
     assessment: Assessment,
     statuses: Sequence[Status],
     digests: frozenset[str],
 ) -> Approvals:
-    wanted, widens = approvals.required(now.office, assessment.effect), assessment.effect.widens
+    wanted, widens = (
+        approvals.required(in_force.office, assessment.effect),
+        assessment.effect.widens,
+    )
     if pull.merged_at and not wanted and not widens:
         # No review could stop it, and a revocation is waiting.
         return Approvals()
     repo = bot.settings.repo
     reviews = [
         review
-        for review in approvers_reviews(bot, now.office, pull.number)
+        for review in approvers_reviews(bot, in_force.office, pull.number)
         if pull.merged_at is None or review.at <= pull.merged_at
     ]
-    author = _listed_as(bot, now.office.approvers, pull.author) or pull.author.login
+    author = _listed_as(bot, in_force.office.approvers, pull.author) or pull.author.login
     return approvals.count(
         replace(pull, author=replace(pull.author, login=author)),
         wanted,
-        _lowered(now.office.approvers),
+        _lowered(in_force.office.approvers),
         _lowered(assessment.target.office.approvers),
         reviews,
         statuses,

@@ -8,8 +8,8 @@ the release could not express has no such digest, so an old status never vouches
 import hashlib
 import json
 
-from policy_schema.changes import Value
 from policy_schema.diff import Change, Diff
+from policy_schema.diff.changes import Value
 
 # The changes whose values the release hashed as they are.
 _PLAIN = frozenset({

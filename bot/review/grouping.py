@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from policy_schema.diff import Change, Remark
-from policy_schema.risk import RISKS
+from policy_schema.diff.risk import RISKS
 
 # Two agents read better one after the other.
 _SMALLEST_GROUP = 3

@@ -9,7 +9,7 @@ import re
 from itertools import groupby
 from urllib.parse import quote
 
-from policy_schema.problems import printable
+from policy_schema.model.problems import printable
 
 # Python calls these printable, and they show as nothing: fillers and variation selectors.
 _BLANK = re.compile(

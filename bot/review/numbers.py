@@ -3,8 +3,10 @@
 from sqlalchemy import select, update
 
 from bot.connection import Bot
-from bot.forge.types import Pull
-from bot.store.tables import Proposal, Reviewed, Step
+from bot.forge.values import Pull
+from bot.store.proposals import Proposal
+from bot.store.reviews import Reviewed
+from bot.store.steps import Step
 
 
 def is_judged(bot: Bot, seen: Pull) -> bool:

@@ -3,14 +3,15 @@
 from functools import cache
 from typing import Any
 
-from bot.forge import ForgeError, ForgeReader
-from bot.reconcile.actions import Plan
-from bot.reconcile.observe import Survey
-from bot.reconcile.plan import plan
-from bot.reconcile.state import Memory
-from bot.reconcile.wanted import Wanted, touched
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.observe import Observer
+from bot.forge.gitea.planner.plan import plan
+from bot.forge.plans import Plan
+from bot.forge.records import StoredRecords
+from bot.forge.wanted import Wanted, touched
 from bot.review.verdict import Preview
-from bot.store.in_force import InForce
+from bot.store.current import InForce
 from policy_schema import Policy
 
 _READS = (
@@ -20,28 +21,34 @@ _READS = (
 
 
 def preview(
-    forge: ForgeReader, now: InForce, target: Policy, memory: Memory, checked_vaults: dict[int, Any]
+    forge: ForgeReader,
+    in_force: InForce,
+    target: Policy,
+    stored: StoredRecords,
+    checked_vaults: dict[int, Any],
 ) -> Preview:
-    before, after = (Wanted(p, now.suspended, now.windows) for p in (now.policy, target))
+    before, after = (
+        Wanted(p, in_force.suspended, in_force.windows) for p in (in_force.policy, target)
+    )
     scope = touched(before, after)
     reader = _snapshot(forge)
 
     def planned(wanted: Wanted) -> Plan:
-        survey = Survey(reader, wanted, memory, now.anchor, scope, dict(checked_vaults))
+        survey = Observer(reader, wanted, stored, in_force.policy_repo, scope, dict(checked_vaults))
         return plan(wanted, survey.observe())
 
-    known = {record.agent for record in memory.accounts}
+    known = {record.agent for record in stored.accounts}
     cautions = [
         f"the slug {agent} was used before: this hire takes over its account, vault and mail"
         for agent in sorted(known)
-        if _employs(target, agent) and not _employs(now.policy, agent)
+        if _employs(target, agent) and not _employs(in_force.policy, agent)
     ]
     cautions += [
         f"{agent} is suspended by an operator, and gets nothing until `policybot resume`"
-        for agent in sorted(now.suspended)
+        for agent in sorted(in_force.suspended)
         if (personnel := target.agents.get(agent))
         and personnel.active
-        and personnel != now.policy.agents.get(agent)
+        and personnel != in_force.policy.agents.get(agent)
     ]
     if not scope:
         return Preview(cautions=tuple(cautions))
@@ -54,7 +61,8 @@ def preview(
     drift |= dict.fromkeys(
         found.text
         for found in due.findings
-        if not found.agent or now.policy.agents.get(found.agent) == target.agents.get(found.agent)
+        if not found.agent
+        or in_force.policy.agents.get(found.agent) == target.agents.get(found.agent)
     )
     return Preview(
         writes=tuple(action.text for action in coming.actions if action.text not in drift),

@@ -18,7 +18,7 @@ _MOST_AGENTS = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class SettingsDiff:
     # Each is an agent's slug with its text.
     diffs: list[tuple[str, str]]
     wholes: list[tuple[str, str]]
@@ -27,7 +27,7 @@ class Settings:
     abridged: bool
 
 
-def settings_of(slugs: Sequence[str], before: Policy, after: Policy, room: int) -> Settings:
+def settings_of(slugs: Sequence[str], before: Policy, after: Policy, room: int) -> SettingsDiff:
     """`room` is in characters."""
     staying = before.agents.keys() & after.agents.keys()
     colleagues = nsmallest(COLLEAGUES_SHOWN + 1, staying)
@@ -46,7 +46,7 @@ def settings_of(slugs: Sequence[str], before: Policy, after: Policy, room: int) 
         abridged |= len(after.agents.keys() - {slug}) > len(others)
         diffs += [(slug, difference)] if difference else []
         wholes += [(slug, whole)] if whole else []
-    return Settings(diffs, wholes, len(slugs) - shown, abridged)
+    return SettingsDiff(diffs, wholes, len(slugs) - shown, abridged)
 
 
 def _compiled(policy: Policy, slug: str, context: Context) -> list[str]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.forge.types import State
+from bot.forge.values import State
 from policy_schema import Policy
-from policy_schema.effect import Assessment
+from policy_schema.diff.effect import Assessment
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from bot.connection import Bot
-from bot.store.in_force import InForce
-from bot.store.tables import Step
+from bot.store.current import InForce
+from bot.store.steps import Step
 from policy_schema import CATALOG, Policy, Power
+from policy_schema.catalog.powers import effective, holds
 from policy_schema.diff import Change, diff
-from policy_schema.layout import OFFICE_FILE, personnel_path
-from policy_schema.powers import effective, holds
+from policy_schema.model.layout import OFFICE_FILE, personnel_path
 
 _PAGE = 200
 
@@ -40,31 +40,31 @@ def gained(before: Policy, after: Policy) -> Iterator[Item]:
         was = before.agents.get(agent)
         if was != personnel or before.office.repos != after.office.repos:
             had = effective(was, before.office) if was else frozenset()
-            now = effective(personnel, after.office)
-            yield from (Item(agent, *power) for power in now if not holds(had, power))
+            in_force = effective(personnel, after.office)
+            yield from (Item(agent, *power) for power in in_force if not holds(had, power))
 
 
-def brought(bot: Bot, now: InForce | None, approved: Policy) -> Waited:
+def brought(bot: Bot, in_force: InForce | None, approved: Policy) -> Waited:
     """For each part of `approved` that is waiting on main, the unapproved step that brought it."""
-    if now is None:
+    if in_force is None:
         return {}
-    mirror, values = bot.mirror, _values(now.policy, approved)
-    present, found = {*gained(now.policy, approved), *values}, dict[Item, Step]()
+    mirror, values = bot.mirror, _values(in_force.policy, approved)
+    present, found = {*gained(in_force.policy, approved), *values}, dict[Item, Step]()
     # What the tree last read says nothing about, because it cannot be parsed.
     unread: set[Item] = set()
     last = None
-    for step in _steps_back(bot, now) if present else ():
+    for step in _steps_back(bot, in_force) if present else ():
         if not present or not mirror.has(step.commit):
             break
         tree, agents = mirror.commit(step.commit).tree, {item.agent for item in present} - {""}
         files = {OFFICE_FILE, *map(personnel_path, agents)}
         if last is None or not files.isdisjoint(mirror.changed_paths(last, tree)):
-            reading = mirror.read(tree, now.office)
+            reading = mirror.read(tree, in_force.office)
             parts = {a: p for a in agents if (p := reading.agents.get(a) or reading.invalid.get(a))}
-            main = Policy(reading.office or now.office, parts)
+            main = Policy(reading.office or in_force.office, parts)
             broken = (reading.invalid.keys() - parts.keys()) | (set() if reading.office else {""})
             unread = {item for item in present if item.agent in broken}
-            there = _values(now.policy, main)
+            there = _values(in_force.policy, main)
             present = unread | {item for item in present if _holds(main, item, there, values)}
         last = tree
         if step.unapproved:
@@ -72,9 +72,9 @@ def brought(bot: Bot, now: InForce | None, approved: Policy) -> Waited:
     return found
 
 
-def self_proposed(bot: Bot, now: InForce | None, approved: Policy) -> frozenset[str]:
+def self_proposed(bot: Bot, in_force: InForce | None, approved: Policy) -> frozenset[str]:
     """The agents that proposed for themselves some part of `approved` that is waiting."""
-    waited = brought(bot, now, approved)
+    waited = brought(bot, in_force, approved)
     return frozenset(item.agent for item, step in waited.items() if step.proposer == item.agent)
 
 
@@ -98,8 +98,8 @@ def _holds(
     return personnel is not None and holds(effective(personnel, main.office), Power(*item[1:]))
 
 
-def _steps_back(bot: Bot, now: InForce) -> Iterator[Step]:
-    latest = now.step
+def _steps_back(bot: Bot, in_force: InForce) -> Iterator[Step]:
+    latest = in_force.step
     while True:
         with bot.store.begin() as session:
             query = select(Step).where(Step.id <= latest).order_by(Step.id.desc()).limit(_PAGE)

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from bot.errors import BotError
-from policy_schema.launch import not_accepted
-from policy_schema.problems import listing
+from policy_schema.claude.launch import not_accepted
+from policy_schema.model.problems import listing
 
 Event = dict[str, Any]
 

@@ -15,9 +15,9 @@ import pygit2
 from pygit2.enums import CheckoutStrategy, RepositoryOpenFlag
 
 from bot.errors import BotError
-from bot.forge.types import Repo
+from bot.forge.values import Repo
 from bot.repo.remote import reaching, reason
-from policy_schema.launch import SHELF_FOLDER
+from policy_schema.claude.launch import SHELF_FOLDER
 
 # The sandbox stands empty files in for these, and `git add -A` trips over them.
 _PLACEHOLDERS = (

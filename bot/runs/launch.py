@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 from bot.connection import Bot
 from bot.errors import BotError
 from bot.runs import budget, host, network, scratch
-from bot.service.compiled import compiled
-from bot.store.in_force import InForce
+from bot.store.current import InForce
+from bot.trust.compiled import compiled
 from policy_schema import Compiled
-from policy_schema.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
-from policy_schema.layout import account_name, home_dir, is_slug
+from policy_schema.claude.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
+from policy_schema.model.agent_names import account_name, home_dir
+from policy_schema.model.layout import is_slug
 
 OFFICE_TOKEN, FORGE_TOKEN = "OFFICE_TOKEN", "FORGE_TOKEN"
 # All of the caller's environment that reaches the client, beside the model's credential and the
@@ -29,7 +30,7 @@ class OverBudgetError(BotError):
 @dataclass(frozen=True)
 class Launch:
     agent: str
-    now: InForce
+    in_force: InForce
     compiled: Compiled
     settings: dict[str, Any]
     mcp: dict[str, Any]
@@ -45,7 +46,7 @@ class Launch:
         return self.home / "vault"
 
     def command(self, client: str, instructions: Path | None = None) -> list[str]:
-        model = self.now.policy.agents[self.agent].run.model
+        model = self.in_force.policy.agents[self.agent].run.model
         return [
             *(
                 client,
@@ -68,16 +69,16 @@ class Launch:
         ]
 
 
-def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
-    office = now.office
-    output = compiled(now, agent, host.local_addresses(office))
-    if not now.is_active(agent):
-        raise BotError(f"{agent} is {now.status(agent)}, so cannot run")
+def plan_launch(bot: Bot, in_force: InForce, agent: str) -> Launch:
+    office = in_force.office
+    output = compiled(in_force, agent, host.local_addresses(office))
+    if not in_force.is_active(agent):
+        raise BotError(f"{agent} is {in_force.status(agent)}, so cannot run")
     host.check_secrets_are_hidden(bot, office)
     home = Path(home_dir(office, agent))
     homes = {path.name for path in home.parent.glob("*") if is_slug(path.name)}
     secrets = (*host.MODEL_CREDENTIALS, OFFICE_TOKEN)
-    strangers = homes - now.policy.agents.keys()
+    strangers = homes - in_force.policy.agents.keys()
     temporary = str(scratch.folder_for(home).resolve())
     settings = tightened(output.settings, office, agent, secrets, temporary, strangers)
     server = {
@@ -85,7 +86,7 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
         "url": f"{office.office_url.rstrip('/')}/mcp",
         "headers": {"Authorization": f"Bearer ${{{OFFICE_TOKEN}}}"},
     }
-    most_usd, warnings = _allowance(bot, now, agent)
+    most_usd, warnings = _allowance(bot, in_force, agent)
     if office.host.sandbox and _bypasses_the_proxy(office.forge_url):
         warnings.append(
             "sandboxed git cannot reach a forge_url that is localhost or a private "
@@ -96,7 +97,7 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
     environment = _environment(home, account_name(office, agent), office.forge_url)
     return Launch(
         agent=agent,
-        now=now,
+        in_force=in_force,
         compiled=output,
         settings=settings,
         mcp={"mcpServers": {"office": server}},
@@ -108,8 +109,8 @@ def plan_launch(bot: Bot, now: InForce, agent: str) -> Launch:
     )
 
 
-def _allowance(bot: Bot, now: InForce, agent: str) -> tuple[float | None, list[str]]:
-    limit = now.policy.agents[agent].budget
+def _allowance(bot: Bot, in_force: InForce, agent: str) -> tuple[float | None, list[str]]:
+    limit = in_force.policy.agents[agent].budget
     if limit is None:
         return None, []
     with bot.store.begin() as session:

@@ -8,7 +8,7 @@ from urllib.request import getproxies_environment
 
 from bot.runs import host, scratch
 from policy_schema import Office
-from policy_schema.compiler import CA_TRUST
+from policy_schema.claude.compiler import CA_TRUST
 
 # The compiled settings hold SSL_CERT_FILE and GIT_SSL_CAINFO. These tools look elsewhere.
 _CA_VARIABLES = (

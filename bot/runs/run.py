@@ -5,33 +5,36 @@ import secrets
 from datetime import timedelta
 from pathlib import Path
 
+from bot.clock import now
 from bot.connection import Bot
 from bot.errors import BotError
-from bot.forge.types import Repo
+from bot.forge.values import Repo
+from bot.forge.vault_files import files_for
 from bot.office import tokens
-from bot.reconcile.vault import files_for
-from bot.review import trust
+from bot.reconcile import ended_runs
 from bot.runs import client, home, host, network, scratch
 from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
-from bot.service import run_records
-from bot.service.bound import account_of, repo_bound_to
-from bot.store import ledger, tables
+from bot.store import ledger
 from bot.store.backends import BusyError
-from bot.store.tables import Run
-from policy_schema.layout import vault_name
+from bot.store.runs import RunRecord
+from bot.trust import judging
+from bot.trust.bound import account_of, repo_bound_to
+from policy_schema.model.layout import vault_name
 
 # The office token outlives the time limit by this much, for the start and the stop.
 _GRACE_SECONDS = 600
 
 
-def run_agent(bot: Bot, agent: str, prompt: str, seconds: float, by: str, console: Console) -> Run:
+def run_agent(
+    bot: Bot, agent: str, prompt: str, seconds: float, by: str, console: Console
+) -> RunRecord:
     """Raises if the run cannot start. One run for each agent at a time: they would share a home."""
     _admitted(bot, agent, by)
     try:
         # Not fenced: a run that lost its lock must still give up its tokens and record its cost.
-        with bot.store.lock(run_records.lock_name(agent), patience=2, fence=False):
-            run_records.end_killed(bot, agent)
+        with bot.store.lock(ended_runs.lock_name(agent), patience=2, fence=False):
+            ended_runs.end_killed(bot, agent)
             # Again, now that no other run can be spending.
             return _run(bot, _admitted(bot, agent, by), prompt, seconds, by, console)
     except BusyError:
@@ -40,18 +43,23 @@ def run_agent(bot: Bot, agent: str, prompt: str, seconds: float, by: str, consol
 
 def _admitted(bot: Bot, agent: str, by: str) -> Launch:
     try:
-        return plan_launch(bot, trust.advance(bot), agent)
+        return plan_launch(bot, judging.advance(bot), agent)
     except OverBudgetError as error:
         with bot.store.begin() as session:
             ledger.record(session, "run.refused", str(error), agent=agent, actor=by)
         raise
 
 
-def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console: Console) -> Run:
-    agent, now = launch.agent, launch.now
+def _run(
+    bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console: Console
+) -> RunRecord:
+    agent, in_force = launch.agent, launch.in_force
     program, credentials = host.client(bot), host.model_credentials()
-    host.check_sandbox(now.office)
-    user, vault = account_of(bot, now, agent), repo_bound_to(bot, now, "own", vault_name(agent))
+    host.check_sandbox(in_force.office)
+    user, vault = (
+        account_of(bot, in_force, agent),
+        repo_bound_to(bot, in_force, "own", vault_name(agent)),
+    )
     if user is None or vault is None or user.locked:
         raise BotError(
             f"{agent} has no working account and vault on the forge; `policybot apply` says why"
@@ -69,12 +77,12 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
 
     # On record before the forge token exists, so that a sweep finds it after a kill.
     with bot.store.begin() as session:
-        expires = tables.now() + timedelta(seconds=seconds + _GRACE_SECONDS)
+        expires = now() + timedelta(seconds=seconds + _GRACE_SECONDS)
         token, credentials[OFFICE_TOKEN] = tokens.for_agent(
-            session, now, agent, by, expires, "for one run"
+            session, in_force, agent, by, expires, "for one run"
         )
-        name = run_records.TOKEN_PREFIX + secrets.token_hex(6)
-        run = Run(agent=agent, by=by, token_id=token.id, user_id=user.id, forge_token=name)
+        name = ended_runs.TOKEN_PREFIX + secrets.token_hex(6)
+        run = RunRecord(agent=agent, by=by, token_id=token.id, user_id=user.id, forge_token=name)
         session.add(run)
         session.flush()
         ledger.record(
@@ -88,13 +96,13 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
 
     def cut_off() -> None:
         with bot.store.begin() as session:
-            run_records.revoke_office_token(session, run)
+            ended_runs.revoke_office_token(session, run)
         try:
-            run_records.delete_forge_token(bot, run)
+            ended_runs.delete_forge_token(bot, run)
         except BotError as error:
             console.note(f"Warning: the next sweep deletes this run's forge token: {error}.")
 
-    proxy = network.proxy_variables(now.office)
+    proxy = network.proxy_variables(in_force.office)
     hidden = [*credentials.values(), *network.passwords(proxy.values())]
     watch, outcome = Watch(bot, launch, run.id, console, hidden), "could not start"
     try:
@@ -111,7 +119,7 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
                 command, launch.vault, launch.environment, credentials | proxy, errors
             ) as claude,
         ):
-            network.tell_wget(now.office, launch.home)
+            network.tell_wget(in_force.office, launch.home)
             claude.check_settings(launch.settings, hidden)
             if reason := watch.lost_power():
                 raise BotError(f"the run did not start: {reason}")
@@ -121,21 +129,21 @@ def _run(bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console
     finally:
         cut_off()
         with bot.store.begin() as session:
-            ended = session.get_one(Run, run.id)
-            run_records.end(
+            ended = session.get_one(RunRecord, run.id)
+            ended_runs.end(
                 session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost
             )
     return ended
 
 
 def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Console) -> None:
-    now, repos = launch.now, {}
+    in_force, repos = launch.in_force, {}
     for name in launch.compiled.forge_grants:
-        if repo := repo_bound_to(bot, now, "repo", name):
+        if repo := repo_bound_to(bot, in_force, "repo", name):
             repos[name] = repo
         else:
             console.note(f"Warning: {name} is granted, but is not on the forge.")
-    source = home.Source(bot.settings.forge_url, now.office.forge_url.rstrip("/"), token)
+    source = home.Source(bot.settings.forge_url, in_force.office.forge_url.rstrip("/"), token)
     try:
         home.prepare(
             launch.home, source, vault, repos, lambda text: console.note(f"Warning: {text}.")
@@ -148,7 +156,7 @@ def _write_files(launch: Launch) -> Path | None:
     """Returns a stand-in for the vault's CLAUDE.md if that is not what the policy in force says."""
     for name, value in {"settings.json": launch.settings, "mcp.json": launch.mcp}.items():
         (launch.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
-    wanted = files_for(launch.agent, launch.now.policy.agents[launch.agent].instructions)[
+    wanted = files_for(launch.agent, launch.in_force.policy.agents[launch.agent].instructions)[
         "CLAUDE.md"
     ]
     own = launch.vault / "CLAUDE.md"

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.connection import Bot
-from bot.review import ahead
 from bot.runs.client import EXITED, Client, Event, without
 from bot.runs.launch import Launch
 from bot.store import ledger
-from bot.store.tables import Run
-from policy_schema.policy import line_key
-from policy_schema.powers import holds
-from policy_schema.problems import printable
+from bot.store.runs import RunRecord
+from bot.trust import ahead
+from policy_schema.catalog.powers import holds
+from policy_schema.model.policy import line_key
+from policy_schema.model.problems import printable
 
 FINISHED = "finished"
 _LOOK_SECONDS = 0.5
@@ -65,20 +65,20 @@ class Watch:
         return f"was stopped: {reason}"
 
     def lost_power(self) -> str | None:
-        agent, was, now = self.launch.agent, self.launch.now, self.bot.in_force()
-        if not now.is_active(agent):
-            return f"the agent is {now.status(agent)}"
+        agent, was, in_force = self.launch.agent, self.launch.in_force, self.bot.in_force()
+        if not in_force.is_active(agent):
+            return f"the agent is {in_force.status(agent)}"
         with self.bot.store.begin() as session:
-            if session.get_one(Run, self.run_id).ended_at:
+            if session.get_one(RunRecord, self.run_id).ended_at:
                 return "it was taken for dead when its database connection was lost"
-            if ahead.wanted(session, now).post(agent) is None:
+            if ahead.wanted(session, in_force).access_of(agent) is None:
                 return "the agent is no longer active on main"
-        held = now.powers(agent)
+        held = in_force.powers(agent)
         if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):
             return f"the agent no longer holds {line_key(lost[0])}"
         before, after = (
             (p.agents[agent].run.mode, p.office.host, p.office.adopt.get(agent))
-            for p in (was.policy, now.policy)
+            for p in (was.policy, in_force.policy)
         )
         return (
             None if before == after else "its run mode, its account or the host's settings changed"

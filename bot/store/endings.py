@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from bot.clock import now
 from bot.store import ledger
-from bot.store.tables import ApprovalRequest, Token, now
+from bot.store.requests import ApprovalRequest
+from bot.store.tokens import Token
 
 
 def revoke_token(session: Session, token: Token, why: str = "", actor: str = ledger.BOT) -> None:

@@ -1,17 +1,36 @@
 """The append-only record of what was approved and done."""
 
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy import (
+    or_,
+    select,
+)
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from bot.store.tables import Event, stamp
-from policy_schema.suggest import Speller
+from bot.clock import now, stamp
+from bot.store.columns import GROWING_IDS, Table
+from policy_schema.model.suggest import Speller
 
 BOT = "policybot"
 # Where a session keeps its events until it commits.
 PENDING = "events"
+
+
+class Event(Table):
+    """The ledger. Triggers refuse updates and deletes."""
+
+    __tablename__ = "ledger"
+    __table_args__ = GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    kind: Mapped[str] = mapped_column(index=True)
+    agent: Mapped[str | None] = mapped_column(index=True)
+    actor: Mapped[str]
+    text: Mapped[str]
+    data: Mapped[dict[str, Any]]
 
 
 def record(

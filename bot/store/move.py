@@ -17,7 +17,7 @@ from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from bot.errors import BotError
 from bot.store.backends import backend_for
 from bot.store.database import Store, reason
-from bot.store.tables import Table
+from bot.store.tables import SCHEMA
 
 _BATCH = 200
 # For a command that is about to end, and for connections that are closing.
@@ -53,7 +53,7 @@ def move(source: Store, url: str) -> dict[str, int]:
         ):
             new = session.connection()
             _require_empty(new)
-            counts = {table.name: _copy(table, old, new) for table in Table.metadata.sorted_tables}
+            counts = {table.name: _copy(table, old, new) for table in SCHEMA.sorted_tables}
             if not _is_alone(old):
                 raise _InUseError
     except SQLAlchemyError as error:
@@ -72,7 +72,7 @@ class _InUseError(BotError):
 def _require_empty(connection: sa.Connection) -> None:
     """The bot's own tables may be there, as an attempt that failed leaves them."""
     for name in sa.inspect(connection).get_table_names():
-        if name in Table.metadata.tables:
+        if name in SCHEMA.tables:
             if connection.scalar(sa.select(1).select_from(sa.table(name)).limit(1)):
                 raise BotError(_NOT_EMPTY.format(f"rows in {name}"))
         elif name != "alembic_version":
@@ -91,7 +91,7 @@ def _alone_with(store: Store) -> Iterator[sa.Connection]:
                 time.sleep(0.1)
             if connection.dialect.name == "postgresql":
                 # A writer that comes later waits, and is seen by the check at the end.
-                names = ", ".join(Table.metadata.tables)
+                names = ", ".join(SCHEMA.tables)
                 connection.exec_driver_sql(f"LOCK TABLE {names} IN SHARE MODE")
             yield connection
         finally:

@@ -16,10 +16,10 @@ from bot import metrics
 from bot.connection import Bot
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
-from bot.service.health import Health
-from bot.service.worker import Worker
 from bot.web import api, mcp, webhook
 from bot.web.desk import routes as desk
+from bot.web.health import Health
+from bot.worker import Worker
 
 
 def create_app(bot: Bot) -> FastAPI:

@@ -24,7 +24,7 @@ from bot.settings import Settings
 from bot.web import calls
 from bot.web.api import BEARER, MAX_BODY, REFUSALS, classed
 from bot.web.schemas import input_schema
-from policy_schema.problems import show
+from policy_schema.model.problems import show
 
 CATALOG_URI = "office://catalog"
 SETTINGS_URI = "office://agents/{agent}/settings"
@@ -78,7 +78,8 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         call = await browsing(context)
         named = {"catalog": CATALOG_URI}
         named |= {
-            f"{a}-settings": SETTINGS_URI.format(agent=a) for a in sorted(call.now.policy.agents)
+            f"{a}-settings": SETTINGS_URI.format(agent=a)
+            for a in sorted(call.in_force.policy.agents)
         }
         found = [types.Resource(name=name, uri=uri, mime_type=_JSON) for name, uri in named.items()]
         return types.ListResourcesResult(

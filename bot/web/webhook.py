@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 
 from fastapi import APIRouter, HTTPException, Request
 
-from bot.service.worker import Worker
 from bot.web.api import classed
 from bot.web.body import read_body
+from bot.worker import Worker
 
 MAX_BODY = 1024 * 1024
 _SIGNATURES = ("X-Gitea-Signature", "X-Forgejo-Signature", "X-Hub-Signature-256")

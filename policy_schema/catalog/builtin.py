@@ -7,7 +7,7 @@ from policy_schema.catalog.commands import command_warnings
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
 from policy_schema.catalog.profiles import BASIC
-from policy_schema.problems import listing
+from policy_schema.model.problems import listing
 
 _GIT = "Bash(git *)"
 _EDIT_VAULT = "Edit(/{vault}/**)"

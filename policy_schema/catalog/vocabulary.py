@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from policy_schema.catalog.profiles import SHELL_PROFILES
-from policy_schema.policy import Power
-from policy_schema.suggest import Speller
+from policy_schema.model.policy import Power
+from policy_schema.model.suggest import Speller
 
 
 class Vocabulary:

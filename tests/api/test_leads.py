@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from bot.store import tables
-from bot.store.tables import Token
+from bot.clock import now
+from bot.store.tokens import Token
 from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org
@@ -74,7 +74,7 @@ def test_a_token_from_before_the_leads_account_was_made_approves_nothing(staffed
     api, login = staffed[0], staffed[1]["late"].login
     token, earlier = (
         api.user_token("approval.decide", login=login),
-        tables.now() - timedelta(days=1),
+        now() - timedelta(days=1),
     )
     with api.bot.store.begin() as session:
         session.execute(update(Token).filter_by(login=login).values(created_at=earlier))

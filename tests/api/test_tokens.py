@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from bot.clock import now, stamp
 from bot.errors import BotError
 from bot.office import tokens
-from bot.store import tables
 from tests.api.served import bearer
 
 
@@ -28,10 +28,10 @@ def test_a_token_is_shown_once_and_stored_as_its_hash(api):
 
 
 def test_a_token_stops_at_its_expiry(api, monkeypatch):
-    end = tables.now() + timedelta(hours=1)
+    end = now() + timedelta(hours=1)
     token = api.user_token("audit:read", expires=end)
     assert api.get("/ledger", token).status_code == 200
-    monkeypatch.setattr(tables, "now", lambda: end)
+    monkeypatch.setattr("bot.office.tokens.now", lambda: end)
     assert api.get("/ledger", token).status_code == 401
 
 
@@ -54,10 +54,10 @@ def test_nobody_mints_beyond_their_own(api, user, capability, status):
 
 @pytest.mark.parametrize("hours", [None, 2])
 def test_a_minted_token_does_not_outlive_its_minter(api, hours):
-    end = tables.now() + timedelta(hours=1)
+    end = now() + timedelta(hours=1)
     admin = api.user_token("token:admin", expires=end)
     made = api.post("/tokens", admin, user="ci", capabilities=["token:admin"], hours=hours)
-    assert made.json()["expires_at"] == tables.stamp(end)
+    assert made.json()["expires_at"] == stamp(end)
 
 
 def test_deciding_lasts_only_while_the_holder_is_a_lead(api):

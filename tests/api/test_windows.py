@@ -1,6 +1,6 @@
 """Windows and requests as office.yaml changes under them."""
 
-from bot.review.trust import advance
+from bot.trust.judging import advance
 from tests.api.served import served
 from tests.e2e import org
 from tests.e2e.office import reads

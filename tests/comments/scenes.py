@@ -1,7 +1,7 @@
 """Pull requests to a small office, as the verdicts that the comment is made from."""
 
 from bot.review.verdict import Approvals, Preview, Proposer, Verdict
-from policy_schema.effect import assess, narrow
+from policy_schema.diff.effect import assess, narrow
 from tests.core.samples import read
 
 OFFICE = """\

@@ -2,8 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.forge.types import Pull, Review, Status, User
-from bot.reconcile.protection import STATUS
+from bot.forge.values import STATUS, Pull, Review, Status, User
 from bot.review import approvals
 from bot.review.verdict import Approvals
 

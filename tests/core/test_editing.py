@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from policy_schema.editing import edit, entry_name
+from policy_schema.read.editing import edit, entry_name
 
 HEAD = "# Ada's file\nname: Ada\nrole: analyst  # since May\n"
 

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from policy_schema import Power
-from policy_schema.effect import assess, narrow, waiting
+from policy_schema.diff.effect import assess, narrow, waiting
 from tests.core.samples import HEAD, OFFICE, OFFICE_YAML, codes, listing, office_with, read
 
 READ, WRITE = "forge.read: {repos: [billing]}", "forge.write: {repos: [billing]}"

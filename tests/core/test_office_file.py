@@ -1,7 +1,7 @@
 import pytest
 
 from policy_schema import Office
-from policy_schema.layout import account_name
+from policy_schema.model.agent_names import account_name
 from tests.core.samples import ADA, OFFICE, OFFICE_YAML, codes, listing, office_with, read
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from policy_schema import CATALOG, Power
 from policy_schema.catalog import SHELL_PROFILES
-from policy_schema.powers import covers, holds, meet, minimal
+from policy_schema.catalog.powers import covers, holds, meet, minimal
 
 
 def power(text):

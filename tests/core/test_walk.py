@@ -8,8 +8,9 @@ from pygit2.enums import FileMode
 
 from bot.policy_dir import files_in, read_folder
 from bot.repo.trees import Trees
-from policy_schema import Reader, walk
-from policy_schema.effect import narrow
+from policy_schema import Reader
+from policy_schema.diff.effect import narrow
+from policy_schema.read import walk
 from tests.core.samples import ADA, HEAD, OFFICE_YAML, codes, read
 from tests.core.test_diff_command import commit, run
 

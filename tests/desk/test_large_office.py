@@ -10,12 +10,15 @@ import uvicorn
 from fastapi import FastAPI
 from sqlalchemy import select
 
+from bot.clock import now
 from bot.connection import connect
 from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.office.gate import Gate
 from bot.settings import Settings
-from bot.store import in_force, ledger
-from bot.store.tables import Run, Step, Token, now
+from bot.store import current, ledger
+from bot.store.runs import RunRecord
+from bot.store.steps import Step
+from bot.store.tokens import Token
 from bot.web.desk.routes import routes
 from policy_schema import Policy
 
@@ -48,14 +51,14 @@ def fill(bot):
     models = [held.policy.agents[slug] for slug in ("support", "bookkeeper")]
     agents = {f"a{n:03}": replace(models[n % 2], slug=f"a{n:03}") for n in range(1000)}
     with bot.store.begin() as session:
-        session.get(Step, held.step).policy = in_force.pack(Policy(held.office, agents))
+        session.get(Step, held.step).policy = current.pack(Policy(held.office, agents))
         for n in range(120):
             ledger.record(session, "mail.sent", f"parcel {n}", agent="a000")
         run = {"agent": "a000", "by": "alice", "user_id": 1}
         run["token_id"] = session.scalar(select(Token.id))
-        session.add(Run(**run, ended_at=now(), outcome="finished", cost_usd=1.25))
-        session.add(Run(**run, ended_at=now(), outcome="was killed"))
-        session.add(Run(**run))
+        session.add(RunRecord(**run, ended_at=now(), outcome="finished", cost_usd=1.25))
+        session.add(RunRecord(**run, ended_at=now(), outcome="was killed"))
+        session.add(RunRecord(**run))
 
 
 def follow(page, name):

@@ -10,7 +10,8 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from bot.office import approvals
-from bot.service import suspension, sync
+from bot.reconcile import passes
+from bot.trust import suspension
 from bot.web.desk import entrance, switches
 from tests.api.served import Api, served
 from tests.desk.plain import Guest
@@ -41,7 +42,7 @@ class Scene:
         return window
 
     def catch_up(self):
-        assert not sync.reconcile(self.api.office.bot).failed
+        assert not passes.reconcile(self.api.office.bot).failed
 
     def is_locked(self):
         return org.account(self.api.office, f"agent-{self.ada}")["prohibit_login"]

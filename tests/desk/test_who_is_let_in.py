@@ -9,8 +9,8 @@ from sqlalchemy import update
 
 from bot.demo.gitea import local_gitea
 from bot.demo.process import wait_for
-from bot.forge.access import readable_code
-from bot.store.tables import SignIn
+from bot.forge.gitea.client.readable import readable_code
+from bot.store.sign_ins import SignIn
 from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org

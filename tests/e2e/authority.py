@@ -5,8 +5,8 @@ import time
 from contextlib import contextmanager
 
 from bot.demo.server import wait_for
-from bot.reconcile.protection import STATUS
-from bot.review.post import review_pulls
+from bot.forge.values import STATUS
+from bot.reviewing import review_pulls
 
 
 def founded(office, **fields):

@@ -11,12 +11,13 @@ import yaml
 
 from bot.connection import connect
 from bot.demo.server import free_port, run_bot, running_bot
+from bot.reconcile import passes
 from bot.review.comment import MARKER
-from bot.review.post import review_pulls
-from bot.service import setup, sync
+from bot.reviewing import review_pulls
 from bot.settings import Settings
+from bot.setup import init
 from policy_schema import File
-from policy_schema.layout import personnel_path
+from policy_schema.model.layout import personnel_path
 
 
 def personnel(*capabilities, **fields):
@@ -89,7 +90,7 @@ class Office:
         self.fields |= fields
         texts = {**self.office_yaml(), **dict(files)}
         source = {path: File(None, len(t), t.encode) for path, t in texts.items()}
-        assert not setup.initialise(self.bot, lambda: source, "tester", lambda _: None).failed
+        assert not init.initialise(self.bot, lambda: source, "tester", lambda _: None).failed
         if apply:
             outcome = self.sweep()
             assert not outcome.failed, outcome.findings
@@ -115,11 +116,11 @@ class Office:
     def catch_up(self):
         """What the server does on a delivery: judge main, review, then do the chores."""
         review_pulls(self.bot)
-        return sync.reconcile(self.bot)
+        return passes.reconcile(self.bot)
 
     def sweep(self):
         review_pulls(self.bot)
-        return sync.reconcile(self.bot, sweep=True)
+        return passes.reconcile(self.bot, sweep=True)
 
     def cli(self, *args, **env):
         return run_bot(self.env | env, *args)

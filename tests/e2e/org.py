@@ -3,7 +3,7 @@
 import secrets
 from contextlib import contextmanager
 
-from bot.service import retrust
+from bot.trust import by_operator
 
 
 def api(office, method, repo, path="", **body):
@@ -91,6 +91,6 @@ def assert_settled(office):
 
 
 def trust(office):
-    offer = retrust.offer(office.bot)
-    retrust.accept(office.bot, offer, "tester")
+    offer = by_operator.offer(office.bot)
+    by_operator.accept(office.bot, offer, "tester")
     return "\n".join(text for text, _ in offer.bindings)

@@ -1,7 +1,7 @@
 """What a review writes and shows, and pull requests that an agent's own account opens."""
 
-from bot.review.post import review_pulls
-from policy_schema.layout import personnel_path
+from bot.reviewing import review_pulls
+from policy_schema.model.layout import personnel_path
 from tests.e2e.authority import forge_status, founded, look, merged, open_from, pull
 from tests.e2e.office import reads, writes
 

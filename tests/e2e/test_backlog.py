@@ -2,13 +2,13 @@
 
 import pytest
 
-from bot.forge import ForgeError
+from bot.forge.errors import ForgeError
 from bot.office import tokens
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
-from bot.review import ahead, trust
-from bot.service import sync
-from policy_schema.layout import personnel_path
+from bot.reconcile import passes
+from bot.trust import ahead, judging
+from policy_schema.model.layout import personnel_path
 from tests.e2e import org
 from tests.e2e.office import reads, writes
 from tests.e2e.pushes import notes, push_commits
@@ -31,36 +31,36 @@ def test_hundreds_of_commits_cost_few_requests_and_the_last_firing_goes_first(of
     office.merge(office.propose(office.file(new, "mail.read")))
     undone = [office.file(bea), office.file(bea, writes("billing"))]
     push_commits(office, [*notes(150), *undone, *notes(150), {personnel_path(ada): None}])
-    judged, take, note, other = [], trust._take, ahead.note, office.connect()
+    judged, take, note, other = [], judging._take, ahead.note, office.connect()
 
     def take_after_a_sweep(bot, now, move):
         if not judged:
             judged.append(len(sent))
-            sync.reconcile(other, sweep=True)
+            passes.reconcile(other, sweep=True)
             assert is_locked(office, ada) and office.grant(ada, "billing") is None
             # This one arrives while the rest is still being judged.
             push_commits(office, [office.file(cy, reads("billing"))])
-            monkeypatch.setattr(trust, "_LOOK_SECONDS", 0)
+            monkeypatch.setattr(judging, "_LOOK_SECONDS", 0)
         elif len(judged) == 1:
             judged.append(move)
-            sync.reconcile(other)
+            passes.reconcile(other)
             assert office.grant(cy, "billing") == "read"
         take(bot, now, move)
 
     def look_once(bot, now, tip):
-        monkeypatch.setattr(trust, "_LOOK_SECONDS", 3600)
+        monkeypatch.setattr(judging, "_LOOK_SECONDS", 3600)
         note(bot, now, tip)
 
     monkeypatch.setattr(ahead, "note", look_once)
-    monkeypatch.setattr(trust, "_take", take_after_a_sweep)
+    monkeypatch.setattr(judging, "_take", take_after_a_sweep)
     with org.requests(office) as sent:
-        now = trust.advance(office.bot)
+        now = judging.advance(office.bot)
 
     assert len(judged) == 2 and len(sent) <= 20
     assert (now.is_active(new), now.is_active(ada)) == (True, False)
     assert not office.catch_up().failed
     assert (office.grant(bea, "billing"), office.grant(cy, "billing")) == (None, "read")
-    assert sync.chore_ids(office.bot) == set()
+    assert passes.chore_ids(office.bot) == set()
 
 
 def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, monkeypatch):
@@ -78,9 +78,9 @@ def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, m
         broken.setattr(office.bot.forge, "statuses", failing)
         for _ in range(2):
             with pytest.raises(ForgeError):
-                trust.advance(office.bot)
-        assert len(sync.chore_ids(office.bot)) == 1
-        sync.reconcile(office.bot, sweep=True)
+                judging.advance(office.bot)
+        assert len(passes.chore_ids(office.bot)) == 1
+        passes.reconcile(office.bot, sweep=True)
         assert is_locked(office, di)
         with pytest.raises(RefusalError, match="revoked"):
             Gate(office.bot).identify(f"Bearer {token}")

@@ -8,9 +8,9 @@ import pytest
 
 from bot.office import hr, mail
 from bot.office.operation import RefusalError
-from bot.service import bound, suspension
 from bot.store import ledger
-from policy_schema.layout import MAIL_REPO
+from bot.trust import bound, suspension
+from policy_schema.model.layout import MAIL_REPO
 from tests.e2e import forges, org
 from tests.e2e.authority import next_second
 from tests.e2e.office import writes
@@ -157,7 +157,7 @@ def test_a_lost_mail_thread_does_not_open_the_one_that_gets_its_number(office):
     backup = office.folder / "backup"
 
     def send(by, to):
-        return call(office, mail.mail_send, mail.Letter, by, to=to, subject="Q3", body=by)["id"]
+        return call(office, mail.mail_send, mail.NewMail, by, to=to, subject="Q3", body=by)["id"]
 
     def read(by, thread):
         return call(office, mail.mail_read, mail.Which, by, id=thread)["messages"][0]["body"]
@@ -183,7 +183,7 @@ def test_init_leaves_a_webhook_that_got_the_id_of_its_own(office):
     forges.restore(office.gitea, backup)
     config = {"url": "http://127.0.0.1:1/webhook", "content_type": "json"}
     theirs = office.admin.call("POST", hooks, json={"type": "gitea", "config": config})
-    assert theirs["id"] == office.bot.in_force().anchor.hook_id
+    assert theirs["id"] == office.bot.in_force().policy_repo.hook_id
 
     init(office)
 

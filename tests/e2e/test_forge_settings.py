@@ -11,7 +11,7 @@ import pytest
 from bot.demo.gitea import local_gitea
 from bot.demo.office import GITEA_SETTINGS
 from bot.demo.server import wait_for
-from bot.service.doctor import examine
+from bot.setup.doctor import examine
 from tests.e2e.office import Office, reads, writes
 from tests.e2e.test_init import init, make_repo
 

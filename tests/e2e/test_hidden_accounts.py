@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.forge import ForgeError
-from bot.service import suspension
+from bot.forge.errors import ForgeError
+from bot.trust import suspension
 from tests.e2e import forges, org
 from tests.e2e.office import writes
 

@@ -1,7 +1,8 @@
 import pytest
 import yaml
 
-from bot.service import setup
+from bot.setup import init as setup
+from bot.trust.checking import InvalidPolicyError
 from policy_schema import File
 
 
@@ -107,7 +108,7 @@ def test_a_repo_with_a_policy_is_taken_over_as_it_is_and_trusted_only_once(offic
 
 def test_a_repo_without_office_yaml_gains_only_what_it_lacks_and_only_if_that_is_valid(office):
     before = make_repo(office, office.file("hr", "vault.wrte"))
-    with pytest.raises(setup.InvalidPolicyError):
+    with pytest.raises(InvalidPolicyError):
         init(office)
     assert tip(office) == before
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.review.post import review_pulls
+from bot.reviewing import review_pulls
 from tests.e2e.authority import clone, edit_pull, founded, look, merged, open_from
 from tests.e2e.office import reads, writes
 

@@ -3,11 +3,10 @@
 import pytest
 from sqlalchemy import delete
 
-from bot.forge import ForgeError
-from bot.review import trust
-from bot.service import suspension
-from bot.store.tables import Chore
-from policy_schema.layout import personnel_path
+from bot.forge.errors import ForgeError
+from bot.store.chores import Chore
+from bot.trust import judging, suspension
+from policy_schema.model.layout import personnel_path
 from tests.e2e import org
 from tests.e2e.office import writes
 
@@ -117,7 +116,7 @@ def test_an_account_that_is_no_longer_adopted_is_said_to_be_locked_only_if_it_is
     office.found(office.file(ada, writes("billing")), adopt={ada: ada})
     number = office.propose(office.office_yaml(adopt={}) | office.file(ada, status="terminated"))
     office.merge(number)
-    trust.advance(office.bot)
+    judging.advance(office.bot)
     # Without its chore the merge is left to a sweep, which forgets the account before the receipt.
     with office.bot.store.begin() as session:
         session.execute(delete(Chore))

@@ -3,13 +3,13 @@
 import pytest
 
 from bot.demo.process import wait_for
-from bot.forge import ForgeError
-from bot.reconcile.wanted import EVERYTHING
-from bot.review import trust
-from bot.service import sync
-from bot.service.worker import Worker
-from bot.store.tables import Chore
+from bot.forge.errors import ForgeError
+from bot.forge.wanted import EVERYTHING
+from bot.reconcile import passes
+from bot.store.chores import Chore
+from bot.trust import judging
 from bot.web.desk import viewer
+from bot.worker import Worker
 from tests.e2e.office import reads
 
 
@@ -25,17 +25,17 @@ def test_a_revocation_goes_through_while_a_due_sweep_cannot_list_the_org(office,
     with office.bot.store.begin() as session:
         session.add(Chore(scope=EVERYTHING.as_json()))
     office.merge(number)
-    trust.advance(office.bot)
+    judging.advance(office.bot)
 
     def failing():
         raise ForgeError("the list of users fails")
 
     monkeypatch.setattr(office.bot.forge, "users", failing)
     with pytest.raises(ForgeError):
-        sync.reconcile(office.bot)
+        passes.reconcile(office.bot)
 
     assert office.grant(ada, "billing") is None
-    assert len(sync.chore_ids(office.bot)) == 1
+    assert len(passes.chore_ids(office.bot)) == 1
 
 
 def test_a_revocation_goes_through_while_reviews_are_stuck(office):

@@ -10,8 +10,8 @@ import yaml
 from bot.office import tokens
 from bot.office.gate import Gate
 from bot.office.hr import Hire, hr_propose_hire
-from bot.service import setup
-from policy_schema.layout import PERSONNEL_SCHEMA, personnel_path
+from bot.setup import init
+from policy_schema.model.layout import PERSONNEL_SCHEMA, personnel_path
 
 HINT = re.compile(r"# yaml-language-server: \$schema=(\S+)\n")
 
@@ -25,7 +25,7 @@ def check_as_an_editor(file):
 
 
 def test_each_file_names_its_schema_and_the_readmes_hire_is_valid(office):
-    setup.initialise(office.bot, lambda: setup.starter(office.bot, ["alice"]), "tester", print)
+    init.initialise(office.bot, lambda: init.starter(office.bot, ["alice"]), "tester", print)
     root = office.folder / "clone"
     office.alice.clone(office.policy, root)
     hire = root / personnel_path("analyst")
@@ -53,7 +53,7 @@ def test_a_proposed_hire_names_the_schema_once_the_repo_has_it(office):
     hire = Hire(agent=ada, name="Ada", role="analyst", reason="Work", dry_run=True)
     assert not HINT.search(hr_propose_hire.run(call, hire)["file"])
 
-    schema = setup.starter(office.bot, ["alice"])[PERSONNEL_SCHEMA].read().decode()
+    schema = init.starter(office.bot, ["alice"])[PERSONNEL_SCHEMA].read().decode()
     office.land({PERSONNEL_SCHEMA: schema})
 
     root = office.folder / "clone"

@@ -1,5 +1,5 @@
 from bot.demo.server import wait_for
-from policy_schema.layout import personnel_path
+from policy_schema.model.layout import personnel_path
 from tests.e2e.office import reads, writes
 
 HIRE = {"name": "Nia", "role": "analyst", "reason": "quarterly close"}

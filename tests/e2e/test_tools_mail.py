@@ -1,4 +1,4 @@
-from policy_schema.layout import MAIL_REPO
+from policy_schema.model.layout import MAIL_REPO
 
 
 def issue_with(office, words):

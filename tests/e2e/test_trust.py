@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from bot.errors import BotError
-from bot.service import retrust
-from policy_schema.layout import personnel_path
+from bot.trust import by_operator
+from policy_schema.model.layout import personnel_path
 from tests.e2e.authority import (
     clone,
     force_main,
@@ -128,11 +128,11 @@ def test_the_trust_command_shows_what_waits_and_approves_only_that(office, staff
     assert f"{eve}\n  + " in unanswered.stdout
     assert grants(office, staff) == ["write", "read"]
 
-    stale = retrust.offer(office.bot)
+    stale = by_operator.offer(office.bot)
     push_to_main(office, office.file(ada))
     assert grants(office, staff) == [None, "read"]
     with pytest.raises(BotError, match="main has moved"):
-        retrust.accept(office.bot, stale, "tester")
+        by_operator.accept(office.bot, stale, "tester")
 
     assert office.cli("trust", "--yes").returncode == 0
     assert grants(office, staff) == [None, "write"]
@@ -163,7 +163,7 @@ def test_trust_leaves_the_agents_of_another_office_on_the_forge_alone(office, st
     neighbour = new_office()
     neighbour.found(neighbour.file(ada))
 
-    assert retrust.offer(neighbour.bot).empty
+    assert by_operator.offer(neighbour.bot).empty
 
 
 def test_trust_follows_a_renamed_main_branch(office, staff):

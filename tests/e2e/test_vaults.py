@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bot.demo.process import wait_for
-from bot.reconcile import observe
+from bot.forge.gitea import observe
 from tests.e2e import org
 
 

@@ -6,13 +6,14 @@ import pytest
 
 from bot.office import admin, approvals, hr, mail
 from bot.office.operation import Call, Caller
+from bot.reconcile import passes
 from bot.repo import packs
 from bot.review import approvals as digests
 from bot.review.first_digest import first_digest
-from bot.review.post import review_pulls
-from bot.service import holdings, retrust, sync
+from bot.reviewing import review_pulls
 from bot.store import ledger
-from bot.store.tables import Reviewed
+from bot.store.reviews import Reviewed
+from bot.trust import by_operator, holdings
 from tests.e2e.authority import (
     forge_status,
     founded,
@@ -155,10 +156,10 @@ def test_an_open_window_counts_in_a_pull_requests_risk_as_of_its_merge(firm):
     office, lent = firm, firm.slug("lent")
     number = office.propose(office.file(lent, "approval.request", reads("billing")))
     assert office.state(number) == "success"
-    sync.reconcile(office.bot)
+    passes.reconcile(office.bot)
 
     opened = window(office, "lent", EGRESS, hours=168)
-    assert sync.chore_ids(office.bot), "the server would not look at the pull request again"
+    assert passes.chore_ids(office.bot), "the server would not look at the pull request again"
     assert look(office, number) == "pending"
     assert "High risk" in office.comment(number)
     assert "with an open window" in office.comment(number)
@@ -210,10 +211,10 @@ def test_trust_and_validate_count_an_open_window(office):
     assert call(office, admin.policy_validate, admin.Draft, "alice", files=wider)["risk"] == "high"
 
     commit = push_to_main(office, wider)
-    offer = retrust.offer(office.bot)
+    offer = by_operator.offer(office.bot)
     assert offer.waiting.risk == "high"
 
-    retrust.accept(office.bot, offer, "olga")
+    by_operator.accept(office.bot, offer, "olga")
     (held,) = holdings.who_can(office.bot, "billing", None)
     assert (held.proposed_by, held.waited_since, held.approved_by) == (None, commit[:7], "olga")
 
@@ -259,7 +260,7 @@ def test_the_approval_of_an_account_that_was_since_shut_does_not_count(office, g
 def test_ending_a_window_says_whether_the_forge_followed(firm):
     office, asker = firm, firm.slug("asker")
     first, second = (window(office, "asker", reads(repo)) for repo in ("billing", "vault-tools"))
-    sync.reconcile(office.bot)
+    passes.reconcile(office.bot)
 
     ended = end(office, first)
     assert (ended["open"], ended["failed"], len(ended["actions"])) == (False, False, 1)
@@ -271,7 +272,7 @@ def test_ending_a_window_says_whether_the_forge_followed(firm):
     assert (ended["open"], ended["failed"]) == (False, True)
     assert ended["findings"][0]["kind"] == "failed"
     assert office.grant(asker, "vault-tools") == "read"
-    sync.reconcile(office.bot)
+    passes.reconcile(office.bot)
     assert office.grant(asker, "vault-tools") is None
 
 

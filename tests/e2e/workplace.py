@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from bot.demo.mcp_client import Tools
 from bot.demo.server import wait_for
 from bot.office import tokens
-from policy_schema.layout import personnel_path
+from policy_schema.model.layout import personnel_path
 from tests.e2e.office import reads, writes
 
 COMMENTED = """\

@@ -6,7 +6,9 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from bot.forge import Forge, ForgeError, Transport
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.transport import Transport
+from bot.forge.gitea.client.writer import Forge
 
 URL = "http://127.0.0.1:1"
 READS = {

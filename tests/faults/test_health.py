@@ -10,9 +10,9 @@ import pytest
 
 from bot.connection import TOKEN_SCOPES, connect
 from bot.demo.server import free_port, wait_for
-from bot.service import suspension
 from bot.settings import Settings
 from bot.store import Store
+from bot.trust import suspension
 from tests.e2e import org
 from tests.faults.proxy import passing, proxy_to
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from bot.errors import BotError
-from bot.forge.transport import ATTEMPTS
-from bot.service.worker import Worker
+from bot.forge.gitea.client.transport import ATTEMPTS
+from bot.worker import Worker
 from tests.e2e.office import writes
 from tests.faults.proxy import Reply, passing
 from tests.faults.scene import PATIENCE, identity

@@ -11,17 +11,21 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from bot.clock import now
 from bot.connection import connect
 from bot.demo.process import run, wait_for
 from bot.errors import BotError
-from bot.forge import ForgeError, Transport
-from bot.forge.transport import hurried
-from bot.reconcile.wanted import Scope
-from bot.service import locking, stops, suspension, sync, windows
-from bot.service.stop_runner import RETRY_SECONDS
-from bot.service.worker import Worker
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.transport import Transport
+from bot.forge.patience import hurried
+from bot.forge.wanted import Scope
+from bot.reconcile import locking, passes, stops, windows
+from bot.reconcile.stop_runner import RETRY_SECONDS
+from bot.store.chores import Chore
 from bot.store.endings import close_window
-from bot.store.tables import ApprovalRequest, Chore, now
+from bot.store.requests import ApprovalRequest
+from bot.trust import suspension
+from bot.worker import Worker
 from tests.e2e import org
 from tests.e2e.office import reads, writes
 from tests.faults.proxy import Reply, passing, proxy_to
@@ -227,9 +231,9 @@ def test_a_chore_that_keeps_failing_blocks_neither_another_nor_the_sweep(place):
     lookups = f"/users/{account['login']}", f"/users/search?uid={account['id']}"
     place.fault = refusing(lambda request: request.target.endswith(lookups))
 
-    assert sync.reconcile(bot).failed
-    assert (office.grant(other, "billing"), len(sync.chore_ids(bot))) == ("write", 1)
-    sync.reconcile(bot, sweep=True)
+    assert passes.reconcile(bot).failed
+    assert (office.grant(other, "billing"), len(passes.chore_ids(bot))) == ("write", 1)
+    passes.reconcile(bot, sweep=True)
     assert office.grant(other, "docs") == "read"
 
 
@@ -249,7 +253,7 @@ def test_a_large_pass_is_overtaken_while_it_is_still_reading(place):
             with bot.store.begin() as session:
                 session.add(Chore(scope=Scope(office=True).as_json()))
 
-    sync.reconcile(bot, progress=progress)
+    passes.reconcile(bot, progress=progress)
 
     assert ["/policy/" in request.path for request in sent].index(True) <= 20 < len(sent) / 3
 
@@ -299,7 +303,7 @@ def test_after_an_outage_main_is_read_again_without_a_back_off(place, monkeypatc
     office, agent = place.office, place.next_agent()
     office.merge(office.propose(office.file(agent, status="terminated")))
     clock = SimpleNamespace(seconds=0, monotonic=lambda: clock.seconds)
-    monkeypatch.setattr("bot.service.worker.time", clock)
+    monkeypatch.setattr("bot.worker.time", clock)
     place.fault = lambda request, forward: None
 
     with working(office, "reconcile", "review") as worker:
@@ -316,7 +320,7 @@ def test_a_stop_that_the_forge_refuses_keeps_its_pace_through_a_failed_sweep(pla
     office.catch_up()
     place.fault = refusing(lambda request: request.is_write)
     assert not suspension.suspend(office.bot, agent, "tester", "").shut_out
-    assert sync.reconcile(office.bot, sweep=True).failed
+    assert passes.reconcile(office.bot, sweep=True).failed
 
     with working(office, "reconcile", "review") as worker:
         wait_for(lambda: worker.stop_is_failing, "a failure")

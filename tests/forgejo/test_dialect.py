@@ -8,9 +8,11 @@ from inspect import isfunction
 
 import pytest
 
-from bot.forge import Forge, ForgeError, ForgeReader
-from bot.forge.access import readable_code
-from bot.forge.review_words import words_of
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.readable import readable_code
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.client.review_words import words_of
+from bot.forge.gitea.client.writer import Forge
 from tests.e2e.office import reads, writes
 from tests.e2e.test_init import make_repo
 

@@ -3,9 +3,10 @@
 import pytest
 
 from bot.errors import BotError
-from bot.forge import ForgeError, versions
-from bot.service import suspension
-from bot.service.doctor import examine
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client import versions
+from bot.setup.doctor import examine
+from bot.trust import suspension
 from tests.e2e.office import reads
 from tests.e2e.test_init import init
 

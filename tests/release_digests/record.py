@@ -14,7 +14,7 @@ import yaml
 
 from bot.review import approvals
 from policy_schema import File, Reader
-from policy_schema.effect import assess, narrow
+from policy_schema.diff.effect import assess, narrow
 
 OFFICE = {
     "org": "acme",

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from bot.review.approvals import digest_of, digests_of
-from policy_schema import agent_diff
-from policy_schema.diff import Change, OfficeChange
-from policy_schema.effect import assess, narrow
+from policy_schema.diff import Change, OfficeChange, agent_diff
+from policy_schema.diff.effect import assess, narrow
 from tests.core.samples import read
 
 RECORDED = json.loads(Path(__file__).with_name("digests.json").read_text())

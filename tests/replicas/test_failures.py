@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from bot.demo.server import wait_for
-from bot.review import trust
-from bot.service import sync
+from bot.reconcile import passes
 from bot.store.database import LockLostError
+from bot.trust import judging
 from tests.faults.scene import PATIENCE, Scene
 
 
@@ -91,7 +91,7 @@ def test_a_server_outlives_a_restart_of_the_database(scene, start_replica, postg
 def test_a_pass_that_loses_its_lock_writes_nothing_more_to_the_forge(scene, postgres):
     office = scene.office
     scene.merge_change()
-    trust.advance(office.bot)
+    judging.advance(office.bot)
 
     def cut_after_revoking(what, done, total):
         if what == "Revoking" and done == total:
@@ -99,7 +99,7 @@ def test_a_pass_that_loses_its_lock_writes_nothing_more_to_the_forge(scene, post
             scene.watch.writes.clear()
 
     with pytest.raises(LockLostError):
-        sync.reconcile(office.bot, progress=cut_after_revoking)
+        passes.reconcile(office.bot, progress=cut_after_revoking)
     assert scene.watch.writes == []
 
     with office.bot.store.lock("reconcile"):

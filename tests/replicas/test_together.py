@@ -6,9 +6,9 @@ import httpx
 
 from bot.demo.server import wait_for
 from bot.office import tokens
-from bot.review import trust
-from bot.review.post import review_pulls
-from bot.service.holdings import who_can
+from bot.reviewing import review_pulls
+from bot.trust import judging
+from bot.trust.holdings import who_can
 from tests.e2e.office import reads
 from tests.faults.proxy import proxy_to
 
@@ -82,7 +82,7 @@ def test_a_mirror_that_is_behind_answers_for_the_commit_that_another_judged(offi
     ada = office.slug("ada")
     office.found()
     other = other_bot(office)
-    trust.advance(other)
+    judging.advance(other)
     office.land(office.file(ada, "mail.read"))
 
     for revision, holders in (("main", [ada]), ("HEAD", [ada]), ("HEAD~1", [])):
@@ -108,10 +108,10 @@ def test_a_commit_that_only_another_judged_is_fetched_after_a_force_push(office)
     clone = office.admin.clone(office.policy, office.folder / "clone")
     judged = clone.commit({"notes.txt": "gone soon\n"})
     assert clone.push("HEAD:refs/heads/main").returncode == 0
-    assert trust.advance(office.bot).commit == judged
+    assert judging.advance(office.bot).commit == judged
     assert clone.push("+HEAD~1:refs/heads/main").returncode == 0
 
     other = other_bot(office)
 
-    assert trust.advance(other).commit != judged
+    assert judging.advance(other).commit != judged
     assert other.mirror.has(judged)

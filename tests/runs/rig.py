@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.clock import now
 from bot.demo.mcp_client import Tools
 from bot.demo.server import wait_for
 from bot.office import tokens
-from bot.service import run_records
-from bot.store import ledger, tables
+from bot.reconcile import ended_runs
+from bot.store import ledger
+from bot.store.requests import ApprovalRequest
 from tests.runs.servers import Model, Script, Web, serve, serve_web
 
 MODEL_KEY = f"dummy-key-{secrets.token_hex(8)}"
@@ -138,7 +140,7 @@ class Rig:
 
     def expire(self, window):
         with self.office.bot.store.begin() as session:
-            session.get_one(tables.ApprovalRequest, window).ends_at = tables.now()
+            session.get_one(ApprovalRequest, window).ends_at = now()
 
     def events(self, agent, kind):
         with self.office.bot.store.begin() as session:
@@ -149,7 +151,7 @@ class Rig:
     def run_tokens(self, agent):
         admin = self.office.admin
         found = admin.call("GET", f"/users/agent-{agent}/tokens", auth=(admin.login, admin.token))
-        return [token for token in found if token["name"].startswith(run_records.TOKEN_PREFIX)]
+        return [token for token in found if token["name"].startswith(ended_runs.TOKEN_PREFIX)]
 
     def on_forge(self, repo, path, branch="main"):
         """A file's text, or None."""

@@ -4,10 +4,13 @@ from datetime import timedelta
 
 import pytest
 
+from bot.clock import now
+from bot.reconcile.ended_runs import start_of_day
 from bot.runs import budget
-from bot.service.run_records import start_of_day
 from bot.store import Store
-from bot.store.tables import ApprovalRequest, Run, Token, now
+from bot.store.requests import ApprovalRequest
+from bot.store.runs import RunRecord
+from bot.store.tokens import Token
 from policy_schema import Budget
 
 
@@ -42,7 +45,9 @@ def test_an_override_is_spent_once_over_the_days_that_it_spans(tmp_path, costs, 
         for (days, hours), cost in costs.items():
             ended = today + timedelta(days=days, hours=hours)
             session.add(
-                Run(agent="ada", by="alice", token_id=1, user_id=1, ended_at=ended, cost_usd=cost)
+                RunRecord(
+                    agent="ada", by="alice", token_id=1, user_id=1, ended_at=ended, cost_usd=cost
+                )
             )
         assert budget.left(session, "ada", Budget(daily_usd=10)) == left
     store.close()

@@ -10,9 +10,9 @@ import httpx
 import pytest
 
 from bot.demo.server import wait_for
-from bot.review import ahead
 from bot.runs import host
-from bot.service.compiled import compiled
+from bot.trust import ahead
+from bot.trust.compiled import compiled
 from tests.e2e.authority import merged
 from tests.e2e.office import reads, writes
 from tests.runs.rig import bash, read, through_git, tool, write

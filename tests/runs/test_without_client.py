@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bot.demo.server import run_bot
-from bot.service import retrust
+from bot.trust import by_operator
 
 OFFICE = """\
 org: northwind
@@ -66,7 +66,7 @@ def test_trust_after_a_lost_database_deletes_the_tokens_of_runs_and_no_others(of
     office.restart()
     shutil.rmtree(office.env["POLICYBOT_DATA_DIR"])
 
-    retrust.accept(office.bot, retrust.offer(office.bot), "tester")
+    by_operator.accept(office.bot, by_operator.offer(office.bot), "tester")
 
     assert [token.name for token in office.bot.forge.tokens(f"agent-{ada}")] == [
         "made-by-an-operator"

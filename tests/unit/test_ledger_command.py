@@ -11,7 +11,7 @@ from sqlalchemy import insert
 
 from bot.demo.server import run_bot
 from bot.store import Store, ledger
-from bot.store.tables import Event
+from bot.store.ledger import Event
 from tests.release import stored
 
 COUNT = 2500

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from bot.demo.server import free_port
 from bot.errors import BotError
 from bot.store import Store, ledger, move
-from bot.store.tables import Chore, OpenFinding
+from bot.store.chores import Chore
+from bot.store.findings import OpenFinding
 from tests.release import stored
 
 

@@ -10,14 +10,18 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, text, update
 from sqlalchemy.exc import DBAPIError
 
+from bot.clock import now
 from bot.demo.process import free_port, wait_for
 from bot.errors import BotError
-from bot.reconcile.parallel import each
+from bot.parallel import each
 from bot.resources import TEMPLATES
-from bot.store import Store, in_force, ledger
+from bot.store import Store, current, ledger
 from bot.store.backends import BusyError
 from bot.store.database import LockLostError
-from bot.store.tables import Delivery, Event, Step, Table, now
+from bot.store.deliveries import Delivery
+from bot.store.ledger import Event
+from bot.store.steps import Step
+from bot.store.tables import SCHEMA
 from policy_schema import File, Reader
 
 OFFICE = """\
@@ -77,7 +81,7 @@ def notes(store, **query):
 
 def test_the_migrations_make_exactly_the_tables(store):
     with store.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), SCHEMA) == []
 
 
 @pytest.mark.parametrize("change", [update(Event).values(text="other"), delete(Event)])
@@ -101,9 +105,9 @@ def test_a_policy_comes_back_from_the_database_as_it_went_in(store):
     assert reading.policy, reading.problems
 
     with store.begin() as session:
-        session.add(Step(commit="abc", policy=in_force.pack(reading.policy)))
+        session.add(Step(commit="abc", policy=current.pack(reading.policy)))
     with store.begin() as session:
-        assert in_force.policy_after(session.get_one(Step, 1)) == reading.policy
+        assert current.policy_after(session.get_one(Step, 1)) == reading.policy
 
 
 def test_a_database_from_a_newer_version_gives_one_line(store, url):

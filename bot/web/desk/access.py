@@ -7,12 +7,12 @@ from math import ceil
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from bot.store.in_force import InForce
-from bot.store.tables import OpenFinding
-from bot.web.desk.site import PAGE_SIZE, Site, number
+from bot.store.current import InForce
+from bot.store.findings import OpenFinding
+from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Personnel, Power
-from policy_schema.powers import effective, holds, minimal
+from policy_schema.catalog.powers import effective, holds, minimal
 
 _CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
 _REPO = "repo:"
@@ -32,13 +32,17 @@ class Row:
     cells: dict[str, Cell]
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
-    @site.shows(router, "/access", in_outage=True)
+def add_routes(router: APIRouter, desk: Desk) -> None:
+    @desk.shows(router, "/access", in_outage=True)
     def access(request: Request, viewer: Viewer) -> Response:
         query = request.query_params
-        site.gate.admit(viewer.call, "access", ("policy:read",))
-        now = viewer.call.now
-        powers = {slug: now.powers(slug) for slug in sorted(now.policy.agents) if viewer.sees(slug)}
+        desk.gate.admit(viewer.call, "access", ("policy:read",))
+        in_force = viewer.call.in_force
+        powers = {
+            slug: in_force.powers(slug)
+            for slug in sorted(in_force.policy.agents)
+            if viewer.sees(slug)
+        }
         words, column, show = (
             query.get("q", "").casefold().split(),
             query.get("holds"),
@@ -47,21 +51,21 @@ def add_routes(router: APIRouter, site: Site) -> None:
         found = [
             slug
             for slug, held in powers.items()
-            if all(word in _words(now.policy.agents[slug]) for word in words)
+            if all(word in _words(in_force.policy.agents[slug]) for word in words)
             and (not column or column in map(_column, held))
             and {
-                "windows": slug in now.windows,
-                "active": now.is_active(slug),
-                "inactive": not now.is_active(slug),
+                "windows": slug in in_force.windows,
+                "active": in_force.is_active(slug),
+                "inactive": not in_force.is_active(slug),
             }.get(show or "", True)
         ]
         pages = max(1, ceil(len(found) / PAGE_SIZE))
         page = min(number(query.get("page")) or 1, pages)
-        rows = [_row(now, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
-        with site.bot.store.begin() as session:
+        rows = [_row(in_force, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
+        with desk.bot.store.begin() as session:
             for finding in session.scalars(select(OpenFinding).where(OpenFinding.kind != "notice")):
                 _mark(rows, finding)
-        return site.page(
+        return desk.page(
             request,
             "access",
             rows=rows,
@@ -101,11 +105,11 @@ def _grouped(columns: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
     return {heading: group for heading, group in groups.items() if group}
 
 
-def _row(now: InForce, slug: str) -> Row:
-    personnel = now.policy.agents[slug]
-    standing = effective(personnel, now.office)
+def _row(in_force: InForce, slug: str) -> Row:
+    personnel = in_force.policy.agents[slug]
+    standing = effective(personnel, in_force.office)
     by_column: dict[str, list[Power]] = {}
-    for power in sorted(minimal(now.powers(slug))):
+    for power in sorted(minimal(in_force.powers(slug))):
         by_column.setdefault(_column(power), []).append(power)
     cells = {}
     for column, held in by_column.items():
@@ -113,4 +117,4 @@ def _row(now: InForce, slug: str) -> Row:
         sentence = capability.sentence([power.target for power in held])
         window = not all(holds(standing, power) for power in held)
         cells[column] = Cell(capability.grant or "yes", f"Can {sentence}", window)
-    return Row(personnel, now.status(slug), cells)
+    return Row(personnel, in_force.status(slug), cells)

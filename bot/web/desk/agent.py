@@ -8,51 +8,54 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from bot.forge.wanted import Scope
 from bot.office import admin
-from bot.reconcile.wanted import Scope
-from bot.service import run_records
-from bot.service.holdings import Holding, holdings
-from bot.store.in_force import open_windows, powers_of
-from bot.store.tables import Chore, OpenFinding, Run, Suspension
-from bot.web.desk.site import Site, no_such
+from bot.reconcile import ended_runs
+from bot.store.chores import Chore
+from bot.store.current import open_windows, powers_of
+from bot.store.findings import OpenFinding
+from bot.store.runs import RunRecord
+from bot.store.suspensions import Suspension
+from bot.trust.holdings import Holding, holdings
+from bot.web.desk.rendering import Desk, no_such
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Power
-from policy_schema.powers import targets
+from policy_schema.catalog.powers import targets
 
 # A cookie that carries what a button left undone to the page that follows it.
 UNFINISHED = "policybot_unfinished"
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
-    @site.shows(router, "/agents/{agent}", in_outage=True)
+def add_routes(router: APIRouter, desk: Desk) -> None:
+    @desk.shows(router, "/agents/{agent}", in_outage=True)
     def agent_page(request: Request, viewer: Viewer) -> Response:
-        agent, now = request.path_params["agent"], viewer.call.now
-        if agent not in now.policy.agents:
+        agent, in_force = request.path_params["agent"], viewer.call.in_force
+        if agent not in in_force.policy.agents:
             raise no_such("agent")
-        compiled = site.call(viewer, admin.policy_compiled, agent=agent)
-        with site.bot.store.begin() as session:
+        compiled = desk.call(viewer, admin.policy_compiled, agent=agent)
+        with desk.bot.store.begin() as session:
             windows = open_windows(session, agent)
             values = {
                 # Without its windows: one that gives write would hide a standing read.
-                "powers": _in_words(holdings(session, replace(now, windows={}), agent)),
+                "powers": _in_words(holdings(session, replace(in_force, windows={}), agent)),
                 "runs": session.scalars(
-                    select(Run).filter_by(agent=agent).order_by(Run.id.desc()).limit(20)
+                    select(RunRecord).filter_by(agent=agent).order_by(RunRecord.id.desc()).limit(20)
                 ).all(),
                 "troubles": session.scalars(
                     select(OpenFinding).filter_by(agent=agent).where(OpenFinding.kind != "notice")
                 ).all(),
-                "spent": run_records.spent_today(session, agent),
+                "spent": ended_runs.spent_today(session, agent),
                 "suspension": session.get(Suspension, agent),
                 # A chore stays until the worker gets to it, even if the forge followed at once.
                 "behind": _has_chore(session, agent) and "followed" not in request.query_params,
             }
-        response = site.page(
+        response = desk.page(
             request,
             "agent",
             200,
-            agent=now.policy.agents[agent],
-            standing=now.status(agent),
-            commit=now.commit,
+            agent=in_force.policy.agents[agent],
+            standing=in_force.status(agent),
+            commit=in_force.commit,
             windows=[(window, _sentences(powers_of(window))) for window in windows],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),

@@ -9,20 +9,20 @@ from contextlib import nullcontext, suppress
 
 from fastapi import Request
 
-from bot.forge import ForgeError
-from bot.forge.transport import hurried
+from bot.forge.errors import ForgeError
+from bot.forge.patience import hurried
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.office.threads import begun
 from bot.office.tokens import hashed
-from bot.service.stops import REQUEST_SECONDS
+from bot.reconcile.stops import REQUEST_SECONDS
 from bot.web.desk.viewer import Viewer, viewer_of, viewer_on_record
 
 COOKIE = "policybot_desk"
 PATIENCE_SECONDS = 2.0
 
 
-class Entrance:
+class ViewerLookup:
     def __init__(self, gate: Gate) -> None:
         self._bot, self._threads = gate.bot, gate.threads
         # The policy repo as a browser reaches it, which need not be as the bot does.

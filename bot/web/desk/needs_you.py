@@ -5,29 +5,32 @@ from sqlalchemy import select
 
 from bot.office import approvals
 from bot.review.examine import main_reading
-from bot.store.in_force import InForce
-from bot.store.tables import ApprovalRequest, OpenFinding, Proposal, Reviewed
+from bot.store.current import InForce
+from bot.store.findings import OpenFinding
+from bot.store.proposals import Proposal
+from bot.store.requests import ApprovalRequest
+from bot.store.reviews import Reviewed
 from bot.web.api import classed
-from bot.web.desk.site import Site, go_to, number
+from bot.web.desk.rendering import Desk, go_to, number
 from bot.web.desk.viewer import Viewer
 from policy_schema.diff import Diff
-from policy_schema.effect import waiting
+from policy_schema.diff.effect import waiting
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
-    bot = site.bot
+def add_routes(router: APIRouter, desk: Desk) -> None:
+    bot = desk.bot
 
-    def waiting_on_main(now: InForce) -> Diff:
-        if not bot.mirror.has(now.commit):  # Another replica judged it.
-            bot.mirror.fetch_branch(now.anchor.branch)
-        return waiting(now.policy, main_reading(bot, now), windows=now.windows)
+    def waiting_on_main(in_force: InForce) -> Diff:
+        if not bot.mirror.has(in_force.commit):  # Another replica judged it.
+            bot.mirror.fetch_branch(in_force.policy_repo.branch)
+        return waiting(in_force.policy, main_reading(bot, in_force), windows=in_force.windows)
 
-    @site.shows(router, "/", in_outage=True)
+    @desk.shows(router, "/", in_outage=True)
     def needs_you(request: Request, viewer: Viewer) -> Response:
-        site.gate.admit(viewer.call, "needs_you", ("policy:read",))
-        now = viewer.call.now
+        desk.gate.admit(viewer.call, "needs_you", ("policy:read",))
+        in_force = viewer.call.in_force
         # A fetch from a forge that hangs may be holding the mirror.
-        waits = waiting_on_main(now) if viewer.confirmed else Diff()
+        waits = waiting_on_main(in_force) if viewer.confirmed else Diff()
         with bot.store.begin() as session:
             pending = session.scalars(
                 select(ApprovalRequest).filter_by(state="pending").order_by(ApprovalRequest.id)
@@ -43,11 +46,11 @@ def add_routes(router: APIRouter, site: Site) -> None:
             ).all()
             decided = session.get(ApprovalRequest, number(request.query_params.get("decided")) or 0)
         findings = [finding for finding in findings if viewer.sees(finding.agent)]
-        return site.page(
+        return desk.page(
             request,
             "needs_you",
             requests=[
-                approvals.describe(now, asked) for asked in pending if viewer.sees(asked.agent)
+                approvals.describe(in_force, asked) for asked in pending if viewer.sees(asked.agent)
             ],
             pulls=[(pull, by) for pull, by in pulls if viewer.sees(by.agent if by else None)],
             waiting=[change for change in waits.changes if viewer.sees(change.agent)],
@@ -59,12 +62,12 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
     @router.post("/requests/{id}", openapi_extra=classed("signed-in", "approval.decide"))
     async def decide(request: Request) -> Response:
-        known, fields = await site.form(request, stop=True)
+        known, fields = await desk.form(request, stop=True)
         given = {
             "id": request.path_params["id"],
             "decision": fields.get("decision"),
             "note": fields.get("note"),
         }
-        deciding = await site.submit(request, known, approvals.approval_decide, **given)
+        deciding = await desk.submit(request, known, approvals.approval_decide, **given)
         decided = await deciding
         return go_to(f"/?decided={decided['id']}")

@@ -10,8 +10,8 @@ from sqlalchemy import select
 
 from bot.office import admin
 from bot.office.artifacts import content as published
-from bot.store.tables import Artifact
-from bot.web.desk.site import HEADERS, PAGE_SIZE, Site, no_such, number
+from bot.store.artifacts import Artifact
+from bot.web.desk.rendering import HEADERS, PAGE_SIZE, Desk, no_such, number
 from bot.web.desk.viewer import Viewer
 
 # What a browser may show. Any other file is a download.
@@ -29,11 +29,11 @@ _AGENTS_FILE = (
 _LONGEST_TEXT = 100_000
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
-    bot = site.bot
+def add_routes(router: APIRouter, desk: Desk) -> None:
+    bot = desk.bot
 
     def visible(request: Request, viewer: Viewer) -> Artifact:
-        site.gate.admit(viewer.call, "artifact", ("policy:read",))
+        desk.gate.admit(viewer.call, "artifact", ("policy:read",))
         with bot.store.begin() as session:
             found = session.get(Artifact, number(request.path_params["id"]) or 0)
         if found is None or not viewer.sees(found.agent):
@@ -45,10 +45,10 @@ def add_routes(router: APIRouter, site: Site) -> None:
             raise no_such("file")
         return published(viewer.call, artifact, path)
 
-    @site.shows(router, "/artifacts")
+    @desk.shows(router, "/artifacts")
     def artifacts(request: Request, viewer: Viewer) -> Response:
         query = request.query_params
-        site.gate.admit(viewer.call, "artifacts", ("policy:read",))
+        desk.gate.admit(viewer.call, "artifacts", ("policy:read",))
         latest = select(Artifact).order_by(Artifact.id.desc()).limit(PAGE_SIZE + 1)
         if (agents := viewer.call.caller.sees) is not None:
             latest = latest.where(Artifact.agent.in_(agents))
@@ -58,11 +58,11 @@ def add_routes(router: APIRouter, site: Site) -> None:
             latest = latest.where(Artifact.id < before)
         with bot.store.begin() as session:
             found = session.scalars(latest).all()
-        return site.page(
+        return desk.page(
             request, "artifacts", artifacts=found[:PAGE_SIZE], more=len(found) > PAGE_SIZE
         )
 
-    @site.shows(router, "/artifacts/{id}")
+    @desk.shows(router, "/artifacts/{id}")
     def artifact(request: Request, viewer: Viewer) -> Response:
         found = visible(request, viewer)
         path = request.query_params.get("file") or next(iter(found.files))
@@ -80,9 +80,9 @@ def add_routes(router: APIRouter, site: Site) -> None:
             else None,
             "cut": len(text) > _LONGEST_TEXT,
         }
-        return site.page(request, "artifact", 200, artifact=found, **values)
+        return desk.page(request, "artifact", 200, artifact=found, **values)
 
-    @site.shows(router, "/artifacts/{id}/files/{path:path}")
+    @desk.shows(router, "/artifacts/{id}/files/{path:path}")
     def artifact_file(request: Request, viewer: Viewer) -> Response:
         path = PurePosixPath(request.path_params["path"])
         data = content(viewer, visible(request, viewer), str(path))
@@ -92,13 +92,13 @@ def add_routes(router: APIRouter, site: Site) -> None:
             headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.name)}"
         return Response(data, headers=headers, media_type=kind or "application/octet-stream")
 
-    @site.shows(router, "/ledger")
+    @desk.shows(router, "/ledger")
     def ledger(request: Request, viewer: Viewer) -> Response:
         query = request.query_params
         given = {name: query.get(name, "").strip() or None for name in ("text", "kind", "agent")}
         arguments = {**given, "before": number(query.get("before")), "limit": PAGE_SIZE + 1}
-        events = site.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]
-        return site.page(
+        events = desk.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]
+        return desk.page(
             request,
             "ledger",
             events=events[:PAGE_SIZE],

@@ -12,13 +12,13 @@ from bot.office.operation import RefusalError
 from bot.resources import TEMPLATES
 from bot.web.api import classed
 from bot.web.desk import access, agent, needs_you, records, sign_in, switches
-from bot.web.desk.site import HEADERS, Site, no_such
+from bot.web.desk.rendering import HEADERS, Desk, no_such
 
 _STATIC = {"desk.css": "text/css", "desk.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
 def routes(gate: Gate) -> APIRouter:
-    site = Site(gate)
+    desk = Desk(gate)
 
     class PageRoute(APIRoute):
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -29,15 +29,15 @@ def routes(gate: Gate) -> APIRouter:
                     with as_refusals():
                         return await handle(request)
                 except RefusalError as refusal:
-                    return site.refused(request, refusal)
+                    return desk.refused(request, refusal)
 
             return as_page
 
     router = APIRouter(
         route_class=PageRoute, include_in_schema=False, default_response_class=HTMLResponse
     )
-    for pages in (sign_in, needs_you, access, agent, switches, records):
-        pages.add_routes(router, site)
+    for module in (sign_in, needs_you, access, agent, switches, records):
+        module.add_routes(router, desk)
 
     @router.get("/static/{name}", openapi_extra=classed("public"))
     async def static(name: str) -> Response:

@@ -12,18 +12,18 @@ from authlib.integrations.httpx_client import OAuth2Client
 from fastapi import APIRouter, Request, Response
 
 from bot.office.operation import RefusalError
-from bot.service.sign_in import CALLBACK
-from bot.store.tables import OAuthClient
+from bot.setup.sign_in import CALLBACK
+from bot.store.sign_ins import OAuthClient
 from bot.web.api import classed
 from bot.web.desk import viewer
 from bot.web.desk.entrance import COOKIE
-from bot.web.desk.site import Site, go_to
+from bot.web.desk.rendering import Desk, go_to
 
 _ATTEMPT = "policybot_sign_in"
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
-    bot = site.bot
+def add_routes(router: APIRouter, desk: Desk) -> None:
+    bot = desk.bot
 
     def client() -> Any:
         with bot.store.begin() as session:
@@ -54,7 +54,7 @@ def add_routes(router: APIRouter, site: Site) -> None:
             return go_to(f"{home}/sign-in?moved=1&next={quote(path, safe='')}")
         verifier = secrets.token_urlsafe(48)
         with client() as oauth:
-            forge_url = site.entrance.find_policy_url().rsplit("/", 2)[0]
+            forge_url = desk.entrance.find_policy_url().rsplit("/", 2)[0]
             url, state = oauth.create_authorization_url(
                 f"{forge_url}/login/oauth/authorize", code_verifier=verifier
             )
@@ -89,8 +89,8 @@ def add_routes(router: APIRouter, site: Site) -> None:
 
     @router.post("/sign-out", openapi_extra=classed("signed-in"))
     async def sign_out(request: Request) -> Response:
-        known, _ = await site.form(request, stop=True)
-        await site.gate.threads.stops.run(known.key, viewer.sign_out, bot, request.cookies[COOKIE])
+        known, _ = await desk.form(request, stop=True)
+        await desk.gate.threads.stops.run(known.key, viewer.sign_out, bot, request.cookies[COOKIE])
         response = go_to("/")
         response.delete_cookie(COOKIE)
         return response

@@ -14,30 +14,31 @@ from sqlalchemy.orm import Session
 from bot.office import admin, approvals
 from bot.office.gate import saying_who_is_still_active
 from bot.office.operation import RefusalError, Result
-from bot.store.tables import ApprovalRequest, Suspension
+from bot.store.requests import ApprovalRequest
+from bot.store.suspensions import Suspension
 from bot.web.api import classed
 from bot.web.desk.agent import UNFINISHED
-from bot.web.desk.site import Site, go_to, number
+from bot.web.desk.rendering import Desk, go_to, number
 from bot.web.desk.viewer import Viewer
 
 # How long the browser waits for the forge to follow a stop that is on record.
 PATIENCE_SECONDS = 5.0
 
 
-def add_routes(router: APIRouter, site: Site) -> None:
+def add_routes(router: APIRouter, desk: Desk) -> None:
     async def after_stop(
         viewer: Viewer, stop: asyncio.Task[Result], stopped: Callable[[Session], str | None]
     ) -> Response:
         """`stopped` names the agent once the stop is on record."""
 
         def read_back() -> str | None:
-            with site.bot.store.begin() as session:
+            with desk.bot.store.begin() as session:
                 return stopped(session)
 
         while True:
             await asyncio.wait([stop], timeout=PATIENCE_SECONDS)
             report = stop.result() if stop.done() else None
-            if agent := await site.gate.threads.stop_lookups.run(viewer.key, read_back):
+            if agent := await desk.gate.threads.stop_lookups.run(viewer.key, read_back):
                 return _back_to(agent, report)
             if report:
                 raise _not_on_record(report)
@@ -45,31 +46,31 @@ def add_routes(router: APIRouter, site: Site) -> None:
     @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
     async def suspend(request: Request) -> Response:
         with saying_who_is_still_active():
-            known, fields = await site.form(request, stop=True)
+            known, fields = await desk.form(request, stop=True)
         agent = request.path_params["agent"]
 
         def suspended(session: Session) -> str | None:
             return agent if session.get(Suspension, agent) else None
 
         given = {"agent": agent, "reason": fields.get("reason")}
-        stop = await site.submit(request, known, admin.agent_suspend, **given)
+        stop = await desk.submit(request, known, admin.agent_suspend, **given)
         return await after_stop(known, stop, suspended)
 
     @router.post("/agents/{agent}/resume", openapi_extra=classed("signed-in", "agent:suspend"))
     async def resume(request: Request) -> Response:
-        (known, _), agent = await site.form(request, stop=False), request.path_params["agent"]
-        resuming = await site.submit(request, known, admin.agent_resume, agent=agent)
+        (known, _), agent = await desk.form(request, stop=False), request.path_params["agent"]
+        resuming = await desk.submit(request, known, admin.agent_resume, agent=agent)
         return _back_to(agent, await resuming)
 
     @router.post("/requests/{id}/close", openapi_extra=classed("signed-in", "approval.decide"))
     async def close_window(request: Request) -> Response:
-        (known, _), window_id = await site.form(request, stop=True), request.path_params["id"]
+        (known, _), window_id = await desk.form(request, stop=True), request.path_params["id"]
 
         def closed(session: Session) -> str | None:
             window = session.get(ApprovalRequest, number(window_id) or 0)
             return window.agent if window and not window.open else None
 
-        stop = await site.submit(request, known, approvals.window_close, id=window_id)
+        stop = await desk.submit(request, known, approvals.window_close, id=window_id)
         return await after_stop(known, stop, closed)
 
 

@@ -8,19 +8,21 @@ from datetime import timedelta
 
 from sqlalchemy import delete, select
 
+from bot.clock import now
 from bot.connection import Bot
-from bot.forge.access import readable_code
-from bot.forge.types import User
+from bot.forge.gitea.client.readable import readable_code
+from bot.forge.gitea.remember import bound_of, record_of
+from bot.forge.records import is_bound
+from bot.forge.values import User
 from bot.office.leads import may_sign_in
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import DECIDE, hashed
-from bot.reconcile.identity import is_bound
-from bot.reconcile.memory import bound_of, record_of
 from bot.review.examine import is_among
-from bot.store import tables
-from bot.store.in_force import InForce
-from bot.store.tables import Account, Binding, SignIn
-from policy_schema.layout import VAULT_PREFIX
+from bot.store.accounts import Account
+from bot.store.bindings import Binding
+from bot.store.current import InForce
+from bot.store.sign_ins import SignIn
+from policy_schema.model.layout import VAULT_PREFIX
 
 LIFETIME = timedelta(hours=12)
 _READING = frozenset({"policy:read", "audit:read"})
@@ -62,8 +64,8 @@ def sign_in(bot: Bot, user_id: int, login: str = "") -> str:
     secret = secrets.token_urlsafe(32)
     who = {"user_id": user.id, "login": user.login, "created": user.created}
     with bot.store.begin() as session:
-        session.execute(delete(SignIn).where(SignIn.expires_at <= tables.now()))
-        session.add(SignIn(hash=hashed(secret), expires_at=tables.now() + LIFETIME, **who))
+        session.execute(delete(SignIn).where(SignIn.expires_at <= now()))
+        session.add(SignIn(hash=hashed(secret), expires_at=now() + LIFETIME, **who))
     return secret
 
 
@@ -96,31 +98,31 @@ def viewer_on_record(bot: Bot, secret: str) -> Viewer | None:
 def _signed_in(bot: Bot, secret: str) -> User | None:
     with bot.store.begin() as session:
         row = session.get(SignIn, hashed(secret))
-    if row is None or row.expires_at <= tables.now() or row.login is None:
+    if row is None or row.expires_at <= now() or row.login is None:
         return None
     return User(row.user_id, row.login, created=row.created)
 
 
 def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
-    now, login = bot.in_force(), user.login.lower()
+    in_force, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
         account = session.scalar(select(Account).filter_by(user_id=user.id))
     if account and is_bound(user, account.login, record_of(account).bound):
         caller = Caller(login, False, frozenset(), sees=frozenset())
-    elif is_among(bot, now.office.leads, user):
+    elif is_among(bot, in_force.office.leads, user):
         caller = Caller(login, False, _STOPPING | {DECIDE})
-    elif is_among(bot, now.office.approvers, user):
+    elif is_among(bot, in_force.office.approvers, user):
         caller = Caller(login, False, _STOPPING)
     else:
-        agents = _vaults_read_by(bot, now, user) if confirmed else frozenset()
+        agents = _vaults_read_by(bot, in_force, user) if confirmed else frozenset()
         caller = Caller(login, False, _READING if agents else frozenset(), sees=agents)
     csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
-    return Viewer(Call(bot, now, caller), csrf, confirmed)
+    return Viewer(Call(bot, in_force, caller), csrf, confirmed)
 
 
-def _vaults_read_by(bot: Bot, now: InForce, user: User) -> frozenset[str]:
+def _vaults_read_by(bot: Bot, in_force: InForce, user: User) -> frozenset[str]:
     """By their agents' slugs."""
-    readable = {repo.id: repo for repo in readable_code(bot.forge, now.office.org, user.login)}
+    readable = {repo.id: repo for repo in readable_code(bot.forge, in_force.office.org, user.login)}
     own = select(Binding).filter_by(kind="own").where(Binding.name.startswith(VAULT_PREFIX))
     with bot.store.begin() as session:
         vaults = session.scalars(own).all()

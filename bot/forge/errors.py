@@ -1,0 +1,27 @@
+"""What a request to any forge can raise."""
+
+from bot.errors import BotError
+
+
+class ForgeError(BotError):
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def transient(self) -> bool:
+        return self.status is None or self.status == 429 or self.status >= 500
+
+
+class UnreachableError(ForgeError):
+    """No reply came."""
+
+
+class TimedOutError(UnreachableError):
+    pass
+
+
+class NotAsWrittenError(BotError):
+    def __init__(self) -> None:
+        super().__init__("the forge accepted the write, but does not show it")

@@ -1,0 +1,1 @@
+"""Gitea, and Forgejo as a dialect of it, behind the three protocols."""

@@ -1,0 +1,122 @@
+"""Carries out a plan: revoke, provision, protect, read back, grant.
+
+A failure stops only what depends on it.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import groupby
+
+from bot.errors import BotError
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.writer import Forge
+from bot.forge.gitea.planner import actions as act
+from bot.forge.gitea.writes import Writer
+from bot.forge.plans import PROTECT, PROVISION, REVOKE, Action, Finding, Outcome, Plan
+from bot.parallel import Progress, each, quietly
+from bot.store import Store, ledger
+
+
+class Applier:
+    def __init__(self, forge: Forge, store: Store, org: str, overtaken: Callable[[], bool]) -> None:
+        self.writer, self.store, self.overtaken = Writer(forge, store, org), store, overtaken
+        self.outcome = Outcome()
+        self.no_account: set[str | None] = set()
+        self.no_vault: set[str | None] = set()
+        self.unprotected: set[str | None] = set()
+
+    def run(self, plan: Plan, progress: Progress = quietly) -> Outcome:
+        self.outcome.findings += plan.findings
+        stages: dict[str, Callable[[int], bool]] = {
+            "Revoking": lambda phase: phase == REVOKE,
+            "Preparing accounts": lambda phase: phase == PROVISION,
+            "Protecting and granting": lambda phase: phase > PROVISION,
+        }
+        for what, belongs in stages.items():
+            # One writer for each repo and each account: the forge loses concurrent edits.
+            ordered = sorted((a for a in plan.actions if belongs(a.phase)), key=_lane)
+            lanes = [list(lane) for _, lane in groupby(ordered, _lane)]
+            each(self._in_turn, lanes, progress, what)
+        return self.outcome
+
+    def _in_turn(self, actions: Iterable[Action]) -> None:
+        for action in actions:
+            # Protection is never dropped: a vault may be lying open for it.
+            widens = action.phase not in (REVOKE, PROTECT)
+            if widens and (self.outcome.overtaken or self.overtaken()):
+                self.outcome.overtaken = True
+                self.no_vault |= (
+                    {action.repo_name}
+                    if isinstance(action, act.CreateVault | act.WriteVaultFiles)
+                    else set()
+                )
+            else:
+                self._attempt(
+                    replace(action, repo=action.repo or self.writer.created.get(action.repo_name))
+                )
+
+    def _attempt(self, action: Action) -> None:
+        try:
+            self._check_ready(action)
+            remember = self.writer.write(action)
+        except BotError as error:
+            self.outcome.findings.append(action.failure(str(error)))
+            if isinstance(action, act.CreateAccount | act.Restrict | act.Unlock):
+                self.no_account.add(action.agent)
+            elif isinstance(action, act.CreateVault | act.WriteVaultFiles):
+                self.no_vault.add(action.repo_name)
+            elif isinstance(action, act.ProtectionChange):
+                self.unprotected.add(action.repo_name)
+                self._contain(action)
+            elif isinstance(action, act.Grant) and self._read_instead(action):
+                self._attempt(replace(action, level="read"))
+            return
+        with self.store.begin() as session:
+            if remember:
+                remember(session)
+            ledger.record(
+                session, action.kind, action.text, agent=action.agent, repo=action.where or None
+            )
+        self.outcome.done.append(action)
+
+    def _check_ready(self, action: Action) -> None:
+        if not isinstance(action, act.Grant):
+            return
+        if action.agent in self.no_account:
+            raise BotError("its account is not ready")
+        if action.repo_name in self.no_vault:
+            raise BotError("the vault is not ready")
+        if action.level == "write" and action.repo_name in self.unprotected:
+            raise BotError(f"{action.where} is not protected")
+
+    def _read_instead(self, grant: act.Grant) -> bool:
+        return (
+            grant.repo_name in self.unprotected and grant.level == "write" and grant.had == "none"
+        )
+
+    def _contain(self, action: act.ProtectionChange) -> None:
+        """Agents lose write if the repo is seen to be open. A failed read takes nothing."""
+        if not action.exposed or action.repo is None:
+            return
+        try:
+            if self.writer.keeps_agents_out(action, action.repo):
+                return
+        except ForgeError:
+            return
+        for agent, login in action.exposed:
+            self._attempt(
+                act.Lower(
+                    agent=agent,
+                    login=login,
+                    repo_name=action.repo_name,
+                    repo=action.repo,
+                    level="read",
+                )
+            )
+            text = f"{login} is not given write on {action.where}: it is not protected"
+            self.outcome.findings.append(Finding("withheld", text, action.repo_name, agent))
+
+
+def _lane(action: Action) -> tuple[str, str]:
+    # Accounts sort first, so a leaver is locked before anything else is done.
+    return action.repo_name or "", "" if action.repo_name else action.login

@@ -1,0 +1,154 @@
+"""The checks that `doctor` and `init` share. They only read, and each finding has its fix."""
+
+from bot.connection import TOKEN_SCOPES, Bot
+from bot.forge.gitea.client import versions, wire
+from bot.forge.gitea.client.reader import ForgeReader, in_repo
+from bot.forge.gitea.client.transport import route
+from bot.forge.gitea.remember import recall
+from bot.forge.records import is_bound
+from bot.forge.values import Check, Checks, Repo, User
+from policy_schema.model.problems import listing
+
+TESTED_GITEA = "1.25"
+_TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
+
+
+def version(forge: ForgeReader) -> Check:
+    name = forge.version
+    if reason := versions.unsupported(name):
+        return Check("forge", "problem", reason, "Upgrade to Forgejo 16 or later.")
+    if versions.has_admin_token_routes(name):
+        text = f"Forgejo {name}; policybot follows Forgejo's source, and has never been run on it"
+        fix = "Try it on a test org first, with `serve --observe`."
+    elif forge.flavour == "forgejo":
+        text = f"Forgejo {name}; policybot cannot work on the updates that follow it, up to 15"
+        fix = "Upgrade straight to Forgejo 16 or later, then restart `policybot serve`."
+    elif name.startswith(f"{TESTED_GITEA}."):
+        return Check("forge", "ok", f"Gitea {name}")
+    else:
+        text = f"Gitea {name}; policybot is tested on {TESTED_GITEA}"
+        fix = f"Upgrade if it is older than {TESTED_GITEA}."
+    return Check("forge", "warning", text, fix)
+
+
+def token(bot: Bot) -> Checks:
+    me = bot.forge.me
+    if not me.admin:
+        yield Check(
+            "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
+        )
+    listed = bot.forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
+    own = [token for token in listed if bot.settings.token.endswith(token["token_last_eight"])]
+    scopes = {scope for token in own for scope in token["scopes"]}
+    if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
+        yield Check(
+            "token",
+            "problem",
+            f"it lacks {listing(missing)}",
+            f"Make a token with {listing(TOKEN_SCOPES)}.",
+        )
+    elif "public-only" in scopes:
+        yield Check(
+            "token", "problem", "it is limited to public repos", "Make a token for all repos."
+        )
+    elif me.admin:
+        yield Check("token", "ok", f"{me.login} is a site admin, with every scope needed")
+
+
+def obstacles(bot: Bot) -> Checks:
+    """What keeps the bot from reading the policy repo at all."""
+    forge, org = bot.forge, bot.settings.org
+    if forge.http.json("GET", "/settings/repository")["http_git_disabled"]:
+        text = f"git over HTTP is switched off, so policybot cannot fetch {bot.settings.repo}"
+        fix = "Set `DISABLE_HTTP_GIT = false` under [repository] in the forge's app.ini."
+        yield Check("forge", "problem", text, fix)
+    if not forge.has_org(org):
+        text = f"the forge has no org {org}"
+        yield Check("forge", "problem", text, "Create it, or correct POLICYBOT_REPO.")
+        return
+    for any_repo in _one_repo(forge, org):
+        yield from bot_shut_out(forge, any_repo)
+    if (repo := forge.repo(bot.settings.repo)) and repo.sha256:
+        text = f"{repo.full_name} uses the object format SHA-256, which policybot cannot read"
+        fix = (
+            "Rename it, and run `policybot init --from DIR` on a copy of its files: that makes "
+            "one with the object format sha1."
+        )
+        yield Check("policy", "problem", text, fix)
+
+
+def bot_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
+    if _hidden(forge, repo):
+        login = forge.me.login
+        text = f"the forge has {_TWO_FACTOR}, and hides every repo from {login} until it enrols"
+        fix = (
+            "Remove that setting from [security] in the forge's app.ini. Enrolling "
+            f"{login} is enough only if no agent is to open or list pull requests."
+        )
+        yield Check("forge", "problem", text, fix)
+
+
+def agents_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
+    """The repo's owner stands in for an agent: an org or a scratch account, so never enrolled."""
+    if _hidden(forge, repo, sudo=repo.owner):
+        text = (
+            f"the forge has {_TWO_FACTOR} and agents cannot enrol, so they can use git but cannot "
+            "open or list pull requests"
+        )
+        fix = "Remove that setting from [security] in the forge's app.ini."
+        yield Check("forge", "problem", text, fix)
+
+
+def two_factor(bot: Bot) -> Checks:
+    for repo in _one_repo(bot.forge, bot.settings.org):
+        yield from agents_shut_out(bot.forge, repo)
+
+
+def webhooks_off(bot: Bot) -> Check | None:
+    reply = bot.forge.http.send("GET", "/user/hooks", params={"limit": 1}, allow=[403])
+    # A token without the scope gets 403 too.
+    if reply.is_success or "webhooks disabled" not in reply.text:
+        return None
+    text = (
+        "the forge has `DISABLE_WEBHOOKS = true`, so reviews and merges, firings included, wait "
+        f"for the timer: up to {bot.settings.sweep_seconds:g} seconds"
+    )
+    fix = (
+        "Lower POLICYBOT_SWEEP_SECONDS; or remove that setting from [security] in the forge's "
+        "app.ini, and run `policybot init` again."
+    )
+    return Check("webhook", "warning", text, fix)
+
+
+def agents_in_teams(bot: Bot) -> Checks:
+    policy = bot.in_force().policy
+    with bot.store.begin() as session:
+        records = recall(session).accounts
+    # An adopted account is on record only after the first sweep that may write.
+    adopted = {name.lower() for slug, name in policy.office.adopt.items() if slug in policy.agents}
+
+    def is_agent(user: User) -> bool:
+        recorded = any(is_bound(user, record.login, record.bound) for record in records)
+        return recorded or user.login.lower() in adopted
+
+    for team in bot.forge.teams(bot.settings.org):
+        for user in filter(is_agent, bot.forge.team_members(team.id)):
+            text = (
+                f"{user.login} is in the team {team.name}, so holds access that no personnel "
+                "file gives"
+            )
+            fix = f"Remove {user.login} from {team.name}; policybot never changes a team."
+            yield Check("teams", "problem", text, fix)
+
+
+def _one_repo(forge: ForgeReader, org: str) -> list[Repo]:
+    found = forge.http.json("GET", route("orgs", org, "repos"), params={"page": 1, "limit": 1})
+    return [wire.repo(data) for data in found or ()]
+
+
+def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
+    """No API shows the setting. It hides a repo under its name, but not under its id."""
+    return (
+        forge.http.find(in_repo(repo.full_name), sudo=sudo) is None
+        and forge.http.find(route("repositories", repo.id), sudo=sudo) is not None
+    )

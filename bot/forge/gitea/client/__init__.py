@@ -1,0 +1,1 @@
+"""Gitea's API: one method for each request, in the bot's values."""

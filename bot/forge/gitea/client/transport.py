@@ -1,0 +1,248 @@
+"""HTTP to the forge: authentication, retries, paging and one-line errors.
+
+Redirects are never followed: after a rename the forge redirects writes too, and they would land on
+another repo or turn into reads. A failed request always raises, so it is never taken for "empty":
+that includes a reply of the wrong shape, and a 404 or a redirect from a gateway in between.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import tenacity
+
+from bot import metrics
+from bot.forge.errors import ForgeError, TimedOutError, UnreachableError
+from bot.forge.patience import CHECK, HURRY
+
+PAGE_SIZE = 50
+ATTEMPTS = 4
+LONGEST_WAIT = 30.0
+# One wrong Retry-After must not hold up revocations for a day.
+LONGEST_SILENCE = 300.0
+# Past its number to keep alive, the pool closes connections that it has just handed to a thread.
+SHARED_BY_THREADS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+_HURRIED_ATTEMPTS = 2
+_HURRIED_WAIT = 2.0
+
+
+class StrangeReplyError(ForgeError):
+    def __init__(self, url: str, what: str) -> None:
+        super().__init__(
+            f"{url} did not answer {what} as Gitea or Forgejo would; "
+            "check that the forge is up, and POLICYBOT_FORGE_URL"
+        )
+
+
+def route(*parts: str | int) -> str:
+    """A path in which each part stays one segment, whatever it holds."""
+    return "".join("/" + quote(str(part), safe="") for part in parts)
+
+
+class Transport:
+    def __init__(
+        self,
+        url: str,
+        token: str | Callable[[], str],
+        *,
+        timeout: float = 30,
+        sleep: Callable[[float], None] = time.sleep,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self.url = url.rstrip("/")
+        self.requests: Counter[str] = Counter()
+        # Raises to stop a write, at each attempt.
+        self.before_write: Callable[[], None] = lambda: None
+        self._token = token if callable(token) else lambda: token
+        self._timeout = timeout
+        self._sleep = sleep
+        self._silent_until = 0.0
+        self._client = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            transport=transport,
+            limits=SHARED_BY_THREADS,
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        json: Any = None,
+        *,
+        params: Mapping[str, str | int] | None = None,
+        sudo: str | None = None,
+        basic_as: str | None = None,
+        allow: Collection[int] = (),
+    ) -> httpx.Response:
+        """Raises unless the reply is a success or its status is in `allow`."""
+        hurry = HURRY.get()
+        longest_wait = _HURRIED_WAIT if hurry else LONGEST_WAIT
+
+        def once() -> httpx.Response:
+            self._keep_silence(longest_wait)
+            CHECK.get()()
+            if method != "GET":
+                self.before_write()
+            self.requests[method] += 1
+            metrics.FORGE_REQUESTS.labels(method).inc()
+            token = self._token()
+            try:
+                reply = self._client.request(
+                    method,
+                    path,
+                    json=json,
+                    params=params,
+                    headers={"Authorization": f"token {token}"} | ({"Sudo": sudo} if sudo else {}),
+                    auth=(basic_as, token) if basic_as else httpx.USE_CLIENT_DEFAULT,
+                    timeout=min(self._timeout, hurry or self._timeout),
+                )
+            except httpx.HTTPError as error:
+                timed_out = isinstance(error, httpx.TimeoutException)
+                raise (TimedOutError if timed_out else UnreachableError)(
+                    f"cannot reach the forge at {self.url} ({_clean(str(error), token)}); "
+                    "check that it is up, and POLICYBOT_FORGE_URL"
+                ) from None
+            if _from_a_gateway(reply):
+                raise self._strange(reply)
+            if reply.is_success or reply.status_code in allow:
+                return reply
+            refusal = self._refusal(method, path, reply, token)
+            if refusal.status == 429:
+                until = time.monotonic() + min(refusal.retry_after, LONGEST_SILENCE)
+                self._silent_until = max(self._silent_until, until)
+            raise refusal
+
+        def worth_repeating(error: BaseException) -> bool:
+            # A POST that failed half-way may have happened; the next pass looks before it writes.
+            return (
+                isinstance(error, ForgeError)
+                and (error.status == 429 or (error.transient and method != "POST"))
+                and error.retry_after <= longest_wait
+                and not (hurry and isinstance(error, TimedOutError))
+            )
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(worth_repeating),
+            stop=tenacity.stop_after_attempt(_HURRIED_ATTEMPTS if hurry else ATTEMPTS),
+            wait=_pause,
+            sleep=self._sleep,
+            reraise=True,
+        )(once)
+
+    def json(self, method: str, path: str, json: Any = None, **options: Any) -> Any:
+        return self.decode(self.send(method, path, json, **options))
+
+    def find(self, path: str, **options: Any) -> Any | None:
+        """The thing at `path`, or None if it is missing or has moved away."""
+        reply = self.send("GET", path, allow=(301, 307, 404), **options)
+        if not reply.is_success:
+            return None
+        if not (thing := self.decode(reply)) or not isinstance(thing, dict):
+            raise self._strange(reply)
+        return thing
+
+    def unpaged(self, path: str) -> list[Any]:
+        return self._items(self.send("GET", path))
+
+    def pages(
+        self,
+        path: str,
+        params: Mapping[str, str | int] | None = None,
+        under: str | None = None,
+        **options: Any,
+    ) -> list[tuple[Any, httpx.Response]]:
+        """Every item of a paged list, each with the reply that carried it."""
+        items: list[tuple[Any, httpx.Response]] = []
+        page = 0
+        while True:
+            page += 1
+            query = {**(params or {}), "page": page, "limit": PAGE_SIZE}
+            reply = self.send("GET", path, params=query, **options)
+            batch = self.decode(reply)[under] if under else self._items(reply)
+            items += [(item, reply) for item in batch]
+            # A server may cap pages below the size asked for, so only its count or an empty
+            # page ends the list.
+            total = reply.headers.get("X-Total-Count")
+            if not batch or (total is not None and len(items) >= int(total)):
+                return items
+
+    def all(
+        self, path: str, params: Mapping[str, str | int] | None = None, **opts: Any
+    ) -> list[Any]:
+        return [item for item, _ in self.pages(path, params, **opts)]
+
+    def decode(self, reply: httpx.Response) -> Any:
+        try:
+            return reply.json()
+        except ValueError:
+            raise self._strange(reply) from None
+
+    def _items(self, reply: httpx.Response) -> list[Any]:
+        # The forge writes some empty lists as null.
+        if not isinstance(items := self.decode(reply), list | None):
+            raise self._strange(reply)
+        return items or []
+
+    def _strange(self, reply: httpx.Response) -> ForgeError:
+        return StrangeReplyError(self.url, reply.request.url.path)
+
+    def _keep_silence(self, longest_wait: float) -> None:
+        """A rate limit is on the token, so it binds every thread and every later pass."""
+        left = self._silent_until - time.monotonic()
+        if left > longest_wait:
+            raise ForgeError("the forge limits the bot's requests, and asked it to wait", 429, left)
+        if left > 0:
+            self._sleep(left)
+
+    def _refusal(self, method: str, path: str, reply: httpx.Response, token: str) -> ForgeError:
+        status = reply.status_code
+        if status == 401:
+            return ForgeError(
+                f"the forge at {self.url} rejected the token; check POLICYBOT_FORGE_TOKEN", status
+            )
+        try:
+            reason = str(reply.json()["message"])
+        except (ValueError, KeyError, TypeError):
+            reason = ""
+        if reply.is_redirect:
+            reason = "it has moved"
+        return ForgeError(
+            f"the forge answered {method} {path} with {status}: "
+            + _clean(reason or reply.reason_phrase, token),
+            status,
+            _seconds(reply.headers.get("Retry-After", "")),
+        )
+
+
+def _clean(text: str, token: str) -> str:
+    return " ".join(text.replace(token, "***").split())[:300]
+
+
+def _from_a_gateway(reply: httpx.Response) -> bool:
+    """The forge says "missing" in JSON, and redirects only to a thing's new name in its API."""
+    if reply.status_code == 404:
+        return "json" not in reply.headers.get("Content-Type", "")
+    if reply.is_redirect:
+        target = reply.next_request.url.path if reply.next_request else ""
+        return "/api/v1/" not in target or target == reply.request.url.path
+    return False
+
+
+def _seconds(retry_after: str) -> float:
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return max(mktime_tz(date) - time.time(), 0) if date else 0
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.retry_after if isinstance(error, ForgeError) else 0
+    return max(asked, 0.1 * 2.0 ** (state.attempt_number - 1))

@@ -1,0 +1,334 @@
+"""Reads the part of the forge that a scope names. It is handed a reader, so cannot write."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from bot.forge.errors import ForgeError
+from bot.forge.gitea import vaults
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.org import Org
+from bot.forge.gitea.planner import allowlists, names
+from bot.forge.gitea.planner.state import (
+    AgentAccount,
+    Observed,
+    RepoProtection,
+    RepoState,
+    TeamAccess,
+)
+from bot.forge.gitea.remember import policy_repo
+from bot.forge.gitea.repos import find_repos
+from bot.forge.gitea.values import Rule, Team
+from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
+from bot.forge.records import Bound, StoredRecords, is_bound, still_there
+from bot.forge.values import Level, Repo, User, can_write
+from bot.forge.vault_files import files_for
+from bot.forge.wanted import Scope, Wanted
+from bot.parallel import Progress, each, quietly
+from bot.store.steps import PolicyRepo
+from policy_schema.model.layout import VAULT_PREFIX, vault_name
+from policy_schema.model.problems import listing
+
+# The forge stamps a push from a queue, which can drop it or stall, so no check is trusted for ever.
+VAULT_CHECK_SECONDS = 3600
+
+
+def effective_rule(
+    forge: ForgeReader, repo: Repo, rules: Iterable[Rule]
+) -> tuple[bool, Rule | None]:
+    """Whether the default branch exists, and the one rule that the forge applies to it."""
+    branch = forge.branch(repo.full_name, repo.default_branch)
+    name = branch.rule if branch else repo.default_branch
+    return branch is not None, next((rule for rule in rules if rule.name == name), None)
+
+
+class Observer:
+    def __init__(
+        self,
+        forge: ForgeReader,
+        wanted: Wanted,
+        stored: StoredRecords,
+        policy_repo: PolicyRepo,
+        scope: Scope,
+        checked_vaults: dict[int, Any],
+    ) -> None:
+        self.forge, self.wanted, self.stored = forge, wanted, stored
+        self.policy_repo, self.scope, self.checked_vaults = policy_repo, scope, checked_vaults
+        self.org = Org(forge, wanted.office.org, stored)
+        self.records = {record.user_id: record for record in stored.accounts}
+        self.findings: list[Finding] = []
+        self.reach: dict[tuple[int, int], Level] = {}
+        # The ids of the repos that each account in no team reaches, by user id.
+        self.held: dict[int, set[int]] = {}
+        self.agents = {*scope.agents, *(agent for _, agent in scope.grants)}
+        if scope.everything:
+            self.agents = {*wanted.policy.agents, *(record.agent for record in stored.accounts)}
+        self.accesses = wanted.access_by_agent(self.agents)
+
+    def observe(self, progress: Progress = quietly) -> Observed:
+        office, me = self.wanted.office, self.forge.me
+        if self.scope.everything:
+            self.org.list_everything()
+        accounts = self._find_accounts()
+        self.accounts = {account.user.id: account for account in accounts if account.user}
+        accounts = each(self._account, accounts, progress, "Reading accounts")
+        housed = self.agents if self.scope.everything else self.scope.agents
+        found, failures = find_repos(
+            self.org, office, self.stored, policy_repo(self.policy_repo), self.scope, housed
+        )
+        self.findings += failures
+        repos = [state for state in each(self._visit, found, progress, "Reading repos") if state]
+        approvers = [login.lower() for login in office.approvers] if self.scope.office else []
+        leads = [login.lower() for login in office.leads] if self.scope.office else []
+        if self.scope.everything:
+            self.findings += [*self._agents_in_teams(), *self._admins_left_out(repos)]
+        return Observed(
+            self.scope,
+            me,
+            self.policy_repo.branch,
+            self.stored,
+            tuple(accounts),
+            tuple(repos),
+            {login: self._person(login) for login in approvers},
+            tuple(self.findings),
+            {login: self._person(login) for login in leads},
+        )
+
+    def _find_accounts(self) -> list[AgentAccount]:
+        """A sweep goes on without an agent whose account cannot be looked up."""
+
+        def accounts_of(agents: set[str]) -> list[AgentAccount]:
+            accesses = {agent: access for agent, access in self.accesses.items() if agent in agents}
+            users, me = self.org.users, self.forge.me
+            return names.accounts(agents, self.wanted, accesses, self.stored, users, me)
+
+        try:
+            return accounts_of(self.agents)
+        except ForgeError:
+            if not self.scope.everything:
+                raise
+        found = set(self.agents)
+        for agent in sorted(self.agents):
+            try:
+                accounts_of({agent})
+            except ForgeError as error:
+                found.remove(agent)
+                # It names no agent, so that no receipt calls this one's grants applied.
+                self.findings.append(Finding("failed", f"the account of {agent}: {error}"))
+        return accounts_of(found)
+
+    def _person(self, login: str) -> User | None:
+        bound, users = self.stored.bindings.get(("person", login), Bound()), self.org.users
+        return still_there(login, bound, users.by_id) or users.by_name(login)
+
+    def _is_agent(self, user: User) -> bool:
+        record = self.records.get(user.id)
+        return user.id in self.accounts or (
+            record is not None and is_bound(user, record.login, record.bound)
+        )
+
+    def _account(self, account: AgentAccount) -> AgentAccount:
+        user = account.user
+        try:
+            if user and account.access is None:
+                account = replace(account, tokens=tuple(self.forge.tokens(user.login)))
+            if user and self.scope.everything:
+                self._read_reach(account, user)
+        except ForgeError as error:
+            self.findings.append(
+                Finding("failed", f"{account.login}: {error}", agent=account.agent)
+            )
+        return account
+
+    def _read_reach(self, account: AgentAccount, user: User) -> None:
+        """One request gives an account's level on every repo, and shows its forks."""
+        direct = self.org.knows_teams and user.id not in self._in_teams and not user.admin
+        if user.locked or account.obstacle or account.access is None:
+            if direct:
+                self.held[user.id] = self.forge.shared_with(user.id)
+            return
+        reached = self.forge.reachable(user.login)
+        if direct:
+            self.held[user.id] = {repo.id for repo, _ in reached}
+            self.reach.update({(repo.id, user.id): level for repo, level in reached})
+        for repo, _ in reached:
+            if repo.fork_of and repo.owner == user.login:
+                text = f"{user.login} owns {repo.full_name}, a fork of {repo.fork_of}"
+                self.findings.append(Finding("notice", text, agent=account.agent))
+
+    def _collaborators(self, state: RepoState, repo: Repo) -> list[User]:
+        """Where humans do not matter, the agents' reach already says who is on a private repo."""
+        only_agents = state.kind in ("vault", "other") and not self._has_our_lists(repo)
+        if only_agents and repo.private and self._holders is not None:
+            return self._holders.get(repo.id, [])
+        return self.forge.collaborators(repo.full_name)
+
+    @cached_property
+    def _holders(self) -> dict[int, list[User]] | None:
+        """The agents on each repo. None unless that is known of every one of them."""
+        if not self.scope.everything or self.held.keys() != self.accounts.keys():
+            return None
+        holders: dict[int, list[User]] = {}
+        for user_id, account in self.accounts.items():
+            for repo_id in self.held[user_id]:
+                holders.setdefault(repo_id, []).extend(filter(None, [account.user]))
+        return holders
+
+    def _visit(self, state: RepoState) -> RepoState | None:
+        repo = state.repo
+        if repo is None or state.agents == frozenset():
+            return state
+        try:
+            people = self._collaborators(state, repo)
+            agents = [user for user in people if self._is_agent(user)]
+            accounts = {
+                user.id: self.accounts[user.id] for user in agents if user.id in self.accounts
+            }
+            state = replace(
+                state,
+                agent_logins=frozenset(user.login.lower() for user in agents),
+                grants={
+                    user_id: self._level(state, repo, account)
+                    for user_id, account in accounts.items()
+                    if state.agents is None or account.agent in state.agents
+                },
+            )
+        except ForgeError as error:
+            self.findings.append(Finding("failed", f"{state.name}: {error}", state.name))
+            return None
+        try:
+            return self._with_protection(state, repo, [u for u in people if not self._is_agent(u)])
+        except ForgeError as error:
+            self.findings.append(
+                Finding("failed", f"{state.name}: {error}", state.name, PROTECTION)
+            )
+            return state
+
+    def _level(self, state: RepoState, repo: Repo, account: AgentAccount) -> Level:
+        if state.kind == "vault":
+            given = "write" if account.access and state.name == vault_name(account.agent) else None
+        else:
+            given = account.access.grants.get(state.name) if account.access else None
+        assert account.user
+        if given is None:
+            return "read"  # It goes whatever its level.
+        known = self.reach.get((repo.id, account.user.id))
+        return (
+            known if known and known == given else self.forge.level(repo.full_name, account.login)
+        )
+
+    def _with_protection(self, state: RepoState, repo: Repo, humans: list[User]) -> RepoState:
+        access = self.accesses.get(state.name.removeprefix(VAULT_PREFIX))
+        if state.kind == "vault":
+            needed = access is not None
+        else:
+            needed = (
+                state.kind == "policy" or self._has_our_lists(repo) or state.name in self._granted
+            )
+        if not needed or state.obstacle:
+            return state
+        rules = tuple(self.forge.rules(repo.full_name))
+        branch = self.policy_repo.branch if state.kind == "policy" else repo.default_branch
+        if not repo.empty and [rule.name for rule in rules] == [branch] == [repo.default_branch]:
+            has_branch, effective = True, next(iter(rules), None)
+        else:
+            has_branch, effective = effective_rule(
+                self.forge, replace(repo, default_branch=branch), rules
+            )
+        teams = tuple(map(self._access, self.org.teams_on(repo)))
+        if state.kind == "vault" and access:
+            files = files_for(state.name.removeprefix(VAULT_PREFIX), access.instructions)
+            seeded = self._is_seeded(repo, files)
+            return replace(
+                state,
+                protection=RepoProtection(rules, effective, has_branch, teams=teams),
+                seeded=seeded,
+            )
+        writers = frozenset(
+            user.login.lower()
+            for user in humans
+            if can_write(self.forge.level(repo.full_name, user.login))
+        )
+        protection = RepoProtection(rules, effective, has_branch, writers, teams)
+        written = state.kind == "listed" and state.name in self._written
+        written &= has_branch and not (repo.archived or repo.mirror)
+        if written or repo.id in self.stored.tagged:
+            protection = replace(protection, tag_rules=tuple(self.forge.tag_rules(repo.full_name)))
+        return replace(
+            state, protection=self._for_writers(repo, protection) if written else protection
+        )
+
+    def _for_writers(self, repo: Repo, protection: RepoProtection) -> RepoProtection:
+        exact = {rule.name for rule in protection.rules if not allowlists.is_glob(rule)}
+        globs = len(exact) < len(protection.rules)
+        matched = self.forge.protected_branches(repo.full_name) if globs else ()
+        return replace(
+            protection,
+            branches=frozenset([repo.default_branch, *exact, *matched]),
+            has_workflows=protection.effective is None
+            and self.forge.has_workflows(repo.full_name, repo.default_branch),
+        )
+
+    def _has_our_lists(self, repo: Repo) -> bool:
+        return repo.id in self.stored.rules or repo.id in self.stored.tagged
+
+    def _is_seeded(self, repo: Repo, files: dict[str, bytes]) -> bool:
+        seen, when = self.checked_vaults.get(repo.id, (None, 0))
+        if seen == (repo.stamp, files) and time.monotonic() - when < VAULT_CHECK_SECONDS:
+            return True
+        seeded = vaults.is_seeded(self.forge, repo, files)
+        if seeded and repo.stamp:
+            self.checked_vaults[repo.id] = (repo.stamp, files), time.monotonic()
+        return seeded
+
+    @cached_property
+    def _granted(self) -> set[str]:
+        return {name for access in self.accesses.values() for name in access.grants}
+
+    @cached_property
+    def _written(self) -> set[str]:
+        grants = (grant for access in self.accesses.values() for grant in access.grants.items())
+        return {name for name, level in grants if level == "write"}
+
+    @cached_property
+    def _in_teams(self) -> set[int]:
+        return {user.id for team in self.org.all_teams for user in self.org.members(team.id)}
+
+    def _access(self, team: Team) -> TeamAccess:
+        members = self.org.members(team.id)
+        agents = frozenset(user.login.lower() for user in members if self._is_agent(user))
+        humans = frozenset(user.login.lower() for user in members) - agents
+        return TeamAccess(team.name.lower(), team.level, humans, agents, team.shown)
+
+    def _agents_in_teams(self) -> Iterator[Finding]:
+        if error := self.org.teams_error:
+            yield Finding("failed", f"the teams of {self.org.name}: {error}", ELSEWHERE)
+        for team in self.org.all_teams:
+            for login in sorted(self._access(team).agents):
+                text = (
+                    f"{login} is in the team {team.name} ({team.level}), "
+                    "which the policy does not govern; remove it from the team"
+                )
+                yield Finding("notice", text)
+
+    def _admins_left_out(self, repos: list[RepoState]) -> Iterator[Finding]:
+        """The forge drops a site admin from an allowlist unless a grant or a team backs it."""
+        writers = {
+            state.name: state.protection.all_writers
+            for state in repos
+            if state.repo and state.protection and state.kind in ("listed", "other")
+            if state.protection.branches or self._has_our_lists(state.repo)
+        }
+        for user in self.org.all_users:
+            if user.admin and user.id != self.forge.me.id and not self._is_agent(user):
+                closed = sorted(
+                    n for n, logins in writers.items() if user.login.lower() not in logins
+                )
+                if closed:
+                    text = (
+                        f"the site admin {user.login} needs a grant or a team to push or merge "
+                        f"on the protected branches of {listing(closed, most=5)}"
+                    )
+                    yield Finding("notice", text)

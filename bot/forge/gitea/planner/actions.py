@@ -1,0 +1,187 @@
+"""The writes that a plan can hold. Each reads as one sentence, and has a place in the order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bot.forge.gitea.planner.allowlists import RuleChange
+from bot.forge.gitea.values import Allowlist, TagRule
+from bot.forge.plans import (
+    ADMIT,
+    GRANT,
+    PROTECT,
+    PROTECTION,
+    PROVISION,
+    REVOKE,
+    SEED,
+    Action,
+    Finding,
+)
+from bot.forge.records import AccountRecord, RuleRecord
+from bot.forge.values import ForgeToken, Level
+from policy_schema.catalog import Access
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteTokens(Action):
+    kind, phase = "account.tokens_deleted", REVOKE
+    tokens: tuple[ForgeToken, ...]
+
+    @property
+    def text(self) -> str:
+        return (
+            f"delete {len(self.tokens)} forge token{'s' * (len(self.tokens) > 1)} of {self.login}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revoke(Action):
+    kind, phase = "grant.revoked", REVOKE
+
+    @property
+    def text(self) -> str:
+        return f"remove {self.login} from {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lower(Action):
+    kind, phase = "grant.lowered", REVOKE
+    level: Access
+    # A team's level hides this grant's from every read.
+    masked: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"lower {self.login} to {self.level} on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateAccount(Action):
+    kind, phase = "account.created", PROVISION
+
+    @property
+    def text(self) -> str:
+        return f"create the restricted account {self.login}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restrict(Action):
+    kind, phase = "account.confined", PROVISION
+    record: AccountRecord
+
+    @property
+    def text(self) -> str:
+        return f"stop {self.login} from creating repos and orgs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unlock(Action):
+    kind, phase = "account.unlocked", PROVISION
+    record: AccountRecord
+
+    @property
+    def text(self) -> str:
+        return f"unlock the account {self.login}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateVault(Action):
+    kind, phase = "vault.created", SEED
+
+    @property
+    def text(self) -> str:
+        return f"create the private repo {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteVaultFiles(Action):
+    """Protected files bind the bot too, so it lifts them, with the agent lowered to read."""
+
+    kind, phase = "vault.seeded", SEED
+    files: Mapping[str, bytes]
+
+    @property
+    def text(self) -> str:
+        return f"write CLAUDE.md and .office/ in {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrantOnPolicyRepo(Action):
+    """An approver's or the bot's own write on the policy repo, which its allowlists need."""
+
+    kind, phase = "policy_repo.admitted", ADMIT
+
+    @property
+    def text(self) -> str:
+        return f"give {self.login} write on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistrustManualMerges(Action):
+    """The forge would credit a pushed merge to whoever its commit names as the author."""
+
+    kind, phase = "policy_repo.configured", ADMIT
+
+    @property
+    def text(self) -> str:
+        return f"turn off the detection of manual merges on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllowPulls(Action):
+    kind, phase = "policy_repo.configured", ADMIT
+
+    @property
+    def text(self) -> str:
+        return f"turn on pull requests on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectionChange(Action):
+    """No agent is given write on a repo where one of these fails."""
+
+    kind, phase = "protection.set", PROTECT
+    # Agents that hold write already, as (agent, login): they lose it if the repo stays open.
+    exposed: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+
+    def failure(self, reason: str) -> Finding:
+        return Finding("failed", f"could not {self.text}: {reason}", self.repo_name, PROTECTION)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protect(ProtectionChange):
+    change: RuleChange
+    # The branch on which the rule must come into effect; None to go by the rule's name.
+    branch: str | None
+    purpose: str
+    # Those who must not be missing from a list when it is read back. None: nobody may be.
+    writers: Allowlist | None = None
+    record: RuleRecord | None = None
+
+    @property
+    def text(self) -> str:
+        return f"protect {self.where}/{self.branch or self.change.rule.name} ({self.purpose})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectTags(ProtectionChange):
+    # All of the bot's tag rules, as they are to be.
+    rules: tuple[TagRule, ...]
+    # Of those, the ones to send: with an id where the forge has them already.
+    sent: tuple[TagRule, ...]
+    stale: tuple[TagRule, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return f"keep agents from making tags named like the protected branches of {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant(Action):
+    kind, phase = "grant.given", GRANT
+    level: Access
+    had: Level = "none"
+    masked: bool = False
+
+    @property
+    def text(self) -> str:
+        return f"grant {self.login} {self.level} on {self.where}"

@@ -1,0 +1,151 @@
+"""From what is wanted and what was seen to the writes that close the gap. Pure.
+
+Taking away needs nothing but the list of collaborators.
+"""
+
+from collections.abc import Mapping
+
+from bot.forge.gitea.planner import actions as act
+from bot.forge.gitea.planner import allowlists, grants, rules
+from bot.forge.gitea.planner.grants import Steps
+from bot.forge.gitea.planner.state import AgentAccount, Observed, RepoState
+from bot.forge.plans import PROTECTION, Action, Finding, Lock, Plan
+from bot.forge.records import is_bound
+from bot.forge.values import STATUS
+from bot.forge.wanted import Wanted
+from policy_schema.catalog import Access
+from policy_schema.model.layout import vault_name
+
+
+def plan(wanted: Wanted, observed: Observed) -> Plan:
+    asked: dict[str, list[tuple[AgentAccount, Access]]] = {}
+    for account in observed.accounts:
+        if account.access:
+            for name, level in {
+                **account.access.grants,
+                vault_name(account.agent): "write",
+            }.items():
+                asked.setdefault(name, []).append((account, level))
+    accounts = {account.user.id: account for account in observed.accounts if account.user}
+    steps = [step for account in observed.accounts for step in _account(account)]
+    for state in observed.repos:
+        here = [
+            (account, level)
+            for account, level in asked.get(state.name, ())
+            if state.kind in ("listed", "vault")
+            and (state.agents is None or account.agent in state.agents)
+        ]
+        steps += _repo(state, here, accounts, observed)
+        if state.kind == "policy":
+            steps += _policy_repo(state, observed)
+    actions = sorted((step for step in steps if isinstance(step, Action)), key=lambda a: a.phase)
+    findings = [*observed.findings, *(step for step in steps if isinstance(step, Finding))]
+    return Plan(tuple(actions), tuple(dict.fromkeys(findings)))
+
+
+def _account(account: AgentAccount) -> Steps:
+    agent, login, record, user = account.agent, account.login, account.record, account.user
+    if account.access is None:
+        if user and not user.locked:
+            yield Lock(agent=agent, login=login, record=record)
+        if account.tokens:
+            yield act.DeleteTokens(agent=agent, login=login, tokens=account.tokens)
+    elif account.obstacle:
+        yield Finding("withheld", f"{agent} waits: {account.obstacle}", agent=agent)
+    elif user is None:
+        yield act.CreateAccount(agent=agent, login=login)
+    else:
+        if login.lower() != record.login:
+            text = f"{record.login} was renamed to {login} and is still the account of {agent}"
+            yield Finding("notice", text, agent=agent)
+        if record.nonce and not (record.confined and user.restricted):
+            yield act.Restrict(agent=agent, login=login, record=record)
+        if user.locked and record.locked:
+            yield act.Unlock(agent=agent, login=login, record=record)
+        elif user.locked:
+            text = f"{login} was locked on the forge, not by policybot, so only an admin unlocks it"
+            yield Finding("withheld", text, agent=agent)
+
+
+def _repo(
+    state: RepoState,
+    asked: list[tuple[AgentAccount, Access]],
+    accounts: Mapping[int, AgentAccount],
+    observed: Observed,
+) -> Steps:
+    repo = state.repo
+    staying = {
+        account.user.id
+        for account, _ in asked
+        if account.user and not (state.obstacle or account.obstacle)
+    }
+    for user_id in state.grants.keys() - staying:
+        account = accounts[user_id]
+        yield act.Revoke(agent=account.agent, login=account.login, repo_name=state.name, repo=repo)
+    if repo and state.kind == "listed" and repo.name.lower() != state.name and not state.obstacle:
+        text = (
+            f"{state.name} was renamed to {repo.name} and keeps its grants; rename it in the policy"
+        )
+        yield Finding("notice", text, state.name)
+    for account, level in asked:
+        if obstacle := state.obstacle or account.obstacle:
+            yield grants.withheld(state, account, level, obstacle)
+    asked = [
+        (account, level) for account, level in asked if not state.obstacle and not account.obstacle
+    ]
+    if state.kind == "vault" and asked:
+        yield from grants.on_vault(state, asked[0][0], observed)
+    elif asked and repo:
+        yield from grants.on_listed(state, repo, asked, observed)
+    elif repo and state.protection and state.kind != "policy":
+        yield from rules.follow(state, repo, state.protection, observed)
+
+
+def _policy_repo(state: RepoState, observed: Observed) -> Steps:
+    repo, protection, me = state.repo, state.protection, observed.me.login.lower()
+    if repo is None:
+        text = "the policy repo was deleted; if it was made again, run `policybot trust`"
+        yield Finding("failed", text, state.name)
+    if repo is None or protection is None:
+        return
+    approvers = set()
+    for login, user in observed.approvers.items():
+        bound = observed.stored.bindings.get(("person", login))
+        if user is None:
+            yield Finding(
+                "withheld", f"the approver {login} has no account", state.name, PROTECTION
+            )
+        elif bound and not is_bound(user, login, bound):
+            text = f"{login} is not the account that was approved; `policybot trust` binds it"
+            yield Finding("withheld", text, state.name, PROTECTION)
+        else:
+            approvers.add(user.login.lower())
+            if user.login.lower() != login:
+                text = f"the approver {login} is now called {user.login}; rename it in office.yaml"
+                yield Finding("notice", text, state.name)
+    for login in sorted((approvers | {me}) - protection.writers):
+        yield act.GrantOnPolicyRepo(login=login, repo_name=state.name, repo=repo)
+    if not repo.has_pulls:
+        yield act.AllowPulls(repo_name=state.name, repo=repo)
+    if repo.detects_manual_merges:
+        yield act.DistrustManualMerges(repo_name=state.name, repo=repo)
+    branch = observed.branch
+    if not protection.has_branch and repo.default_branch != branch:
+        text = (
+            f"{repo.name} no longer has the branch {branch}, so nothing is reviewed; "
+            f"`policybot trust` follows it to {repo.default_branch}"
+        )
+        yield Finding("failed", text, state.name)
+    rule = allowlists.for_policy_repo(branch, protection, frozenset(approvers))
+    main = allowlists.place(rule, branch, protection)
+    if main.differs:
+        purpose = f"no pushes; only approvers merge, after {STATUS}"
+        yield act.Protect(
+            repo_name=state.name, repo=repo, change=main, branch=branch, purpose=purpose
+        )
+    proposals = allowlists.for_proposals(protection, me)
+    if proposals.differs:
+        purpose = "only the bot pushes"
+        yield act.Protect(
+            repo_name=state.name, repo=repo, change=proposals, branch=None, purpose=purpose
+        )

@@ -1,0 +1,105 @@
+"""What the planner is handed: what the bot remembers, and what it saw on the forge.
+
+Whatever could not be read is absent and has an entry in `findings`. Nothing is planned from it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bot.forge.gitea.values import Rule, TagRule
+from bot.forge.plans import Finding
+from bot.forge.records import AccountRecord, StoredRecords
+from bot.forge.values import ForgeToken, Level, Repo, User, can_write
+from bot.forge.wanted import AgentAccess, Scope
+
+
+@dataclass(frozen=True)
+class AgentAccount:
+    """An agent's account: the one that it should have, or one that it should have left."""
+
+    record: AccountRecord
+    # None if it does not exist, or is not the bot's to use.
+    user: User | None
+    # None if the agent has left this account.
+    access: AgentAccess | None
+    # Why nothing may be granted to it.
+    obstacle: str | None = None
+    tokens: tuple[ForgeToken, ...] = ()
+
+    @property
+    def agent(self) -> str:
+        return self.record.agent
+
+    @property
+    def login(self) -> str:
+        return self.user.login if self.user else self.record.login
+
+
+@dataclass(frozen=True)
+class TeamAccess:
+    name: str
+    level: Level
+    humans: frozenset[str]
+    agents: frozenset[str]
+    # A direct grant below this level cannot be read from the forge.
+    shown: Level = "none"
+
+
+@dataclass(frozen=True)
+class RepoProtection:
+    """All that bears on who can change a repo's protected branches."""
+
+    rules: tuple[Rule, ...] = ()
+    effective: Rule | None = None
+    has_branch: bool = True
+    # Collaborators with write or more who are not agents.
+    writers: frozenset[str] = frozenset()
+    teams: tuple[TeamAccess, ...] = ()
+    # Read only where an agent is to write, or the bot has made some.
+    tag_rules: tuple[TagRule, ...] = ()
+    # Read only where an agent is to write: the branches that have a rule, or are to get one.
+    branches: frozenset[str] = frozenset()
+    # Read only where the default branch is to get its first rule.
+    has_workflows: bool = False
+
+    @property
+    def all_writers(self) -> frozenset[str]:
+        """Everyone but agents who can write, directly or through a team."""
+        return self.writers.union(*(team.humans for team in self.teams if can_write(team.level)))
+
+
+@dataclass(frozen=True)
+class RepoState:
+    """One repo to visit, and what it is to the policy."""
+
+    # Lower-cased: the name in the policy, which a renamed repo no longer has.
+    name: str
+    kind: Literal["listed", "vault", "policy", "other"]
+    # None if it does not exist, or is not the bot's to use.
+    repo: Repo | None
+    # The agents whose grants here are looked at. None: all.
+    agents: frozenset[str] | None = None
+    # Why nothing may be granted on it.
+    obstacle: str | None = None
+    # The direct grants of the agents looked at, by user id.
+    grants: Mapping[int, Level] = field(default_factory=dict)
+    # The logins of all collaborators who are agents.
+    agent_logins: frozenset[str] = frozenset()
+    protection: RepoProtection | None = None
+    # For a vault: whether its protected files are right.
+    seeded: bool = False
+
+
+@dataclass(frozen=True)
+class Observed:
+    scope: Scope
+    me: User
+    branch: str
+    stored: StoredRecords
+    accounts: tuple[AgentAccount, ...]
+    repos: tuple[RepoState, ...]
+    # By the login in office.yaml: the account bound to it, or else the one that has it now.
+    approvers: Mapping[str, User | None]
+    findings: tuple[Finding, ...]
+    leads: Mapping[str, User | None] = field(default_factory=dict)

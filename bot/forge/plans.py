@@ -1,0 +1,85 @@
+"""Writes to the forge as values: planned, and what came of them."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from bot.forge.records import AccountRecord
+from bot.forge.values import Repo
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that a human should know. `repo` and `agent` say which receipt line it answers."""
+
+    kind: Literal["failed", "withheld", "notice"]
+    text: str
+    repo: str | None = None
+    agent: str | None = None
+
+
+# Stands in `Finding.agent` for a finding about the repo's protection.
+PROTECTION = "*"
+# Stands in `Finding.repo` for a finding that answers no line of a receipt.
+ELSEWHERE = "#"
+
+
+REVOKE, PROVISION, SEED, ADMIT, PROTECT, GRANT = range(6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    kind: ClassVar[str]
+    phase: ClassVar[int]
+
+    agent: str | None = None
+    login: str = ""
+    # The repo's name in the policy, and the repo; None while it is still to be created.
+    repo_name: str | None = None
+    repo: Repo | None = field(default=None, compare=False)
+
+    @property
+    def where(self) -> str:
+        return self.repo.name if self.repo else self.repo_name or ""
+
+    @property
+    def text(self) -> str:
+        raise NotImplementedError
+
+    def failure(self, reason: str) -> Finding:
+        return Finding("failed", f"could not {self.text}: {reason}", self.repo_name, self.agent)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "agent": self.agent,
+            "repo": self.where or None,
+            "text": self.text,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock(Action):
+    kind, phase = "account.locked", REVOKE
+    record: AccountRecord
+
+    @property
+    def text(self) -> str:
+        return f"lock the account {self.login}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    actions: tuple[Action, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass
+class Outcome:
+    done: list[Action] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # The policy changed meanwhile, so the rest of the plan was dropped.
+    overtaken: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.kind == "failed" for finding in self.findings)

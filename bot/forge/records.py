@@ -1,0 +1,115 @@
+"""What the bot has stored about the forge, and how it tells that a thing is still the same one.
+
+Names change hands, so each is bound to the forge's id when first seen and held by id after that.
+What the bot creates carries a nonce that it recorded first, so it is recognised after a crash.
+Ids change hands too, when the forge is restored from a backup, so an id alone proves nothing.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from bot.forge.gitea.values import Rule
+from bot.forge.values import Repo, User
+from policy_schema import Office
+
+
+class Bound(NamedTuple):
+    """An id on the forge, and what tells its holder from a later one."""
+
+    forge_id: int | None = None
+    nonce: str | None = None
+    created: int | None = None
+    existed_by: int | None = None
+
+
+class AccountRecord(NamedTuple):
+    login: str
+    agent: str
+    user_id: int | None = None
+    nonce: str | None = None
+    confined: bool = False
+    locked: bool = False
+    created: int | None = None
+    existed_by: int | None = None
+
+    @property
+    def bound(self) -> Bound:
+        return Bound(self.user_id, self.nonce, self.created, self.existed_by)
+
+
+StandIns = Mapping[str, list[str]]
+"""By team: the members who are listed in its place while it holds an agent."""
+
+
+class RuleRecord(NamedTuple):
+    """What is the bot's in a rule."""
+
+    allowlists: frozenset[str] = frozenset()
+    made: bool = False
+    # By the name of an allowlist that is the owners'.
+    stand_ins: Mapping[str, StandIns] = {}
+    created: int | None = None
+
+    def outlived(self, name: str, rules: Sequence[Rule]) -> bool:
+        """Whether its rule is gone. One that the owners made in its place is theirs alone."""
+        named = [rule for rule in rules if rule.name == name]
+        return self.created not in (None, *(rule.created for rule in named or rules))
+
+
+@dataclass(frozen=True)
+class StoredRecords:
+    accounts: tuple[AccountRecord, ...] = ()
+    # By (kind, name).
+    bindings: Mapping[tuple[str, str], Bound] = field(default_factory=dict)
+    # By repo id, then rule name.
+    rules: Mapping[int, Mapping[str, RuleRecord]] = field(default_factory=dict)
+    masked: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    # The ids of the repos in which the bot made tag rules.
+    tagged: frozenset[int] = frozenset()
+
+
+T = TypeVar("T", User, Repo)
+_MAIL_DOMAIN = "policybot.invalid"
+
+
+def marked_email(login: str, nonce: str) -> str:
+    return f"{login}.{nonce}@{_MAIL_DOMAIN}"
+
+
+def marked_description(text: str, nonce: str) -> str:
+    return f"{text} (policybot {nonce})"
+
+
+def nonce_of(thing: User | Repo) -> str | None:
+    if isinstance(thing, User):
+        found = re.search(rf"\.([0-9a-f]{{16}})@{re.escape(_MAIL_DOMAIN)}$", thing.email)
+    else:
+        found = re.search(r"\(policybot ([0-9a-f]{16})\)$", thing.description)
+    return found[1] if found else None
+
+
+def is_bound(thing: User | Repo, name: str, bound: Bound) -> bool:
+    """Whether this is what `name` was bound to, and not a later holder of its id."""
+    if thing.id != bound.forge_id:
+        return False
+    if bound.nonce and nonce_of(thing) == bound.nonce:
+        return True
+    if bound.created is not None:
+        return thing.created == bound.created
+    # Its creation time has yet to be stored.
+    called = thing.login if isinstance(thing, User) else thing.name
+    return called.lower() == name.lower() or (
+        thing.created is not None and thing.created <= (bound.existed_by or 0)
+    )
+
+
+def still_there(name: str, bound: Bound, by_id: Callable[[int], T | None]) -> T | None:
+    found = None if bound.forge_id is None else by_id(bound.forge_id)
+    return found if found and is_bound(found, name, bound) else None
+
+
+def is_human(user: User, office: Office, me: User) -> bool:
+    named = {login.lower() for login in (*office.approvers, *office.leads)}
+    return user.id == me.id or user.login.lower() in named

@@ -1,0 +1,132 @@
+"""What the forge holds, as values. Names inside sets are lower-cased: the forge ignores case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Level = Literal["none", "read", "write", "admin"]
+State = Literal["success", "pending", "failure"]
+
+
+def can_write(level: Level) -> bool:
+    return level in ("write", "admin")
+
+
+@dataclass(frozen=True)
+class User:
+    id: int
+    login: str
+    email: str = ""
+    admin: bool = False
+    locked: bool = False
+    restricted: bool = False
+    # False until its address is confirmed, or once an admin has deactivated it.
+    active: bool = True
+    # In seconds. A restored forge hands ids out again, so only this tells two holders apart.
+    created: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Repo:
+    id: int
+    owner: str
+    name: str
+    default_branch: str = "main"
+    description: str = ""
+    private: bool = True
+    empty: bool = False
+    archived: bool = False
+    mirror: bool = False
+    fork_of: str | None = None
+    detects_manual_merges: bool = False
+    # Moves with every push. None while the last push is too recent for a later one to move it.
+    stamp: str | None = field(default=None, compare=False)
+    created: int | None = field(default=None, compare=False)
+    has_pulls: bool = True
+    # Whether its objects are named by SHA-256, which libgit2 cannot read.
+    sha256: bool = False
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Committed:
+    commit: str
+    # The id of each file that was written, by its path.
+    blobs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Branch:
+    commit: str
+    rule: str | None
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str
+    author: User
+    base: str
+    head: str
+    head_branch: str
+    head_repo: str | None
+    open: bool
+    url: str
+    merge_base: str = ""
+    merge_commit: str | None = None
+    merged_by: User | None = None
+    merged_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    id: int
+    reviewer: User
+    approves: bool
+    dismissed: bool
+    commit: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Status:
+    id: int
+    creator: int
+    context: str
+    state: str
+    description: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    author: int
+    body: str
+    at: datetime
+    login: str = ""
+
+
+@dataclass(frozen=True)
+class ForgeToken:
+    id: int
+    name: str
+
+
+STATUS = "policybot/review"
+PROPOSALS = "proposals/"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "problem"]
+    text: str
+    fix: str = ""
+
+
+Checks = Iterator[Check]

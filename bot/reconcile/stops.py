@@ -1,0 +1,185 @@
+"""Takes access away, and does nothing else, so it needs no turn among the passes.
+
+It reads only what a removal needs, one agent at a time, and locks accounts first. The chore that
+asked for it stays: an ordinary pass later mends the rules, writes the receipt, and takes back any
+grant that was already on its way.
+"""
+
+import threading
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.errors import UnreachableError
+from bot.forge.gitea import remember
+from bot.forge.gitea.apply import Applier
+from bot.forge.gitea.observe import Observer
+from bot.forge.gitea.planner.plan import plan
+from bot.forge.gitea.planner.state import RepoState
+from bot.forge.patience import hurried
+from bot.forge.plans import PROTECTION, REVOKE, Finding, Lock, Outcome, Plan
+from bot.forge.records import AccountRecord, StoredRecords, is_human
+from bot.forge.values import Repo, User
+from bot.forge.wanted import Scope, Wanted
+from bot.parallel import Progress, each, quietly
+from bot.reconcile.locking import in_turn, lock_accounts
+from bot.store import current
+from bot.store.chores import Chore
+from bot.store.current import InForce
+from bot.store.database import reason
+from bot.store.steps import Step
+from bot.trust import ahead
+
+# A request that hangs would hide from a stop that the forge is back.
+REQUEST_SECONDS = 5.0
+# How long one agent's removals wait for another thread that is making them.
+_TURN_SECONDS = 10.0
+
+OBSERVING = Finding("withheld", "policybot is only observing, and changes no access")
+
+
+class _WithoutRules(Observer):
+    def _with_protection(self, state: RepoState, repo: Repo, humans: list[User]) -> RepoState:
+        """No removal depends on a repo's rules, whose reading costs a request for each human."""
+        return state
+
+
+def asked_by(bot: Bot, chore: Chore) -> Scope:
+    """The part of a chore that may take something away. Makes no request to the forge."""
+    scope = Scope.from_json(chore.scope)
+    if not scope.agents and not scope.grants:
+        return Scope()
+    in_force, wanted, stored = _state(bot)
+    logins: dict[str, set[str]] = {a: {login.lower()} for a, login in in_force.office.adopt.items()}
+    for record in stored.accounts:
+        logins.setdefault(record.agent, set()).add(record.login)
+    # Under observation a suspension is the one thing that changes access.
+    concerned = (
+        _agents(scope) & logins.keys() & (in_force.suspended if bot.observing else logins.keys())
+    )
+    accesses = wanted.access_by_agent(concerned)
+    leaving = {a for a in concerned if a not in accesses or logins[a] != {accesses[a].login}}
+    levels = {
+        (repo, agent): accesses[agent].grants.get(repo) if agent in accesses else None
+        for repo, agent in scope.grants
+        if agent in concerned
+    }
+    lost = {pair for pair, level in levels.items() if level is None}
+    reads = {pair for pair, level in levels.items() if level == "read"}
+    return Scope(frozenset(leaving & scope.agents), frozenset(lost | _lowered(bot, chore, reads)))
+
+
+def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
+    """Whatever fails on the forge is a finding, and stops no other agent's removal."""
+    outcome, unreachable = Outcome(), threading.Event()
+    if not scope:
+        return outcome
+
+    def lock(agent: str) -> None:
+        # The policy is read for each because a long list takes time, in which one may be resumed.
+        in_force, wanted, stored = _state(bot)
+        if unreachable.is_set() or wanted.access_of(agent):
+            return
+        records = accounts_of(agent, wanted, stored)
+        locking = lock_accounts(bot, records, partial(is_a_human, bot, in_force))
+        outcome.done += locking.done
+        outcome.findings += locking.failures.values()
+        if locking.unreachable:
+            unreachable.set()
+
+    def strip_in_turn(agent: str) -> None:
+        if unreachable.is_set():
+            return
+        grants = frozenset(pair for pair in scope.grants if pair[1] == agent)
+        try:
+            with turn_to_strip(bot, agent, _TURN_SECONDS):
+                part = strip(bot, agent, Scope(scope.agents & {agent}, grants))
+        except BotError as error:
+            part = Outcome(findings=[not_stripped(agent, error)])
+            if isinstance(error, UnreachableError):
+                unreachable.set()
+        outcome.done += part.done
+        outcome.findings += part.findings
+
+    with hurried(REQUEST_SECONDS):
+        each(lock, sorted(scope.agents))
+        each(strip_in_turn, sorted(_agents(scope)), progress, "Revoking")
+    return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
+
+
+def turn_to_strip(bot: Bot, agent: str, patience: float) -> AbstractContextManager[None]:
+    return in_turn(bot, f"strip-{agent}", patience)
+
+
+def not_stripped(agent: str, error: Exception) -> Finding:
+    text = f"could not take away all that {agent} has lost: {reason(error)}"
+    return Finding("failed", text, agent=agent)
+
+
+def is_a_human(bot: Bot, in_force: InForce, user: User) -> bool:
+    return is_human(user, in_force.office, bot.forge.me)
+
+
+def accounts_of(agent: str, wanted: Wanted, stored: StoredRecords) -> list[AccountRecord]:
+    """Without one that another agent has adopted since, and works under."""
+    taken = {
+        access.login
+        for access in wanted.access_by_agent(wanted.office.adopt.keys() - {agent}).values()
+    }
+    return [r for r in stored.accounts if r.agent == agent and r.login not in taken]
+
+
+def with_heirs(scope: Scope, wanted: Wanted, stored: StoredRecords) -> Scope:
+    """An account may have gone to another agent, and a repo to another name. Both then stay."""
+    adopters = {login.lower(): agent for agent, login in wanted.office.adopt.items()}
+    visited = _agents(scope)
+    heirs = {adopters.get(r.login, r.agent) for r in stored.accounts if r.agent in visited}
+    listed = {name.lower() for name in wanted.office.repos}
+    accesses = wanted.access_by_agent({agent for repo, agent in scope.grants if repo not in listed})
+    kept = frozenset((repo, agent) for agent, access in accesses.items() for repo in access.grants)
+    return scope | Scope(frozenset(heirs - visited), kept)
+
+
+def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
+    """Every removal within `scope`, which is about this agent alone."""
+    in_force, wanted, stored = _state(bot)
+    visited = with_heirs(scope, wanted, stored)
+    observed = _WithoutRules(bot.forge, wanted, stored, in_force.policy_repo, visited, {}).observe()
+    actions = tuple(a for a in plan(wanted, observed).actions if a.phase == REVOKE)
+    failures = tuple(f for f in observed.findings if f.kind == "failed" and f.agent != PROTECTION)
+    if any(isinstance(action, Lock) for action in actions):
+        with bot.store.begin() as session:
+            remember.bind_new(session, replace(observed, repos=()))
+    writing = Applier(bot.forge, bot.store, in_force.office.org, lambda: False)
+    outcome = writing.run(Plan(actions, failures))
+    if _state(bot)[1].access_of(agent) != wanted.access_of(agent):
+        # The pass for that change may have run already, and these writes undone it.
+        with bot.store.begin() as session:
+            session.add(Chore(scope=scope.as_json()))
+    return outcome
+
+
+def _lowered(bot: Bot, chore: Chore, reads: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those of `reads` that may have been write. A merge's new ones take nothing away."""
+    if not reads or chore.step_id is None:
+        return reads
+    with bot.store.begin() as session:
+        before = current.policy_before(session, session.get_one(Step, chore.step_id))
+    accesses = Wanted(before).access_by_agent(agent for _, agent in reads) if before else {}
+    return {
+        (repo, agent)
+        for repo, agent in reads
+        if agent in accesses and repo in accesses[agent].grants
+    }
+
+
+def _state(bot: Bot) -> tuple[InForce, Wanted, StoredRecords]:
+    with bot.store.begin() as session:
+        in_force = current.load(session)
+        return in_force, ahead.wanted(session, in_force), remember.recall(session)
+
+
+def _agents(scope: Scope) -> set[str]:
+    return {*scope.agents, *(agent for _, agent in scope.grants)}

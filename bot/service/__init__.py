@@ -1,1 +1,0 @@
-"""The bot's jobs, as the commands and the server run them."""

@@ -1,0 +1,200 @@
+"""`doctor`: checks the set-up from end to end. Each finding comes with its fix."""
+
+import time
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+import httpx
+from sqlalchemy import select
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.gitea import checks, probes
+from bot.forge.gitea.client.reader import in_repo
+from bot.forge.values import Check, Checks
+from bot.forge.wanted import Scope
+from bot.reconcile.passes import survey
+from bot.store.deliveries import Delivery
+from bot.trust.waiting import waiting_notice
+from policy_schema.model.problems import printable
+
+
+def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
+    """Raises if the forge cannot be reached at all; after that, a failure stops one check."""
+    yield (version := checks.version(bot.forge))
+    _ = bot.forge.me
+    yield from _attempt("token", lambda: checks.token(bot))
+    obstacles = list(_attempt("forge", lambda: checks.obstacles(bot)))
+    yield from obstacles
+    if obstacles or version.status == "problem":
+        fix = "Mend that, and run doctor again."
+        yield Check("forge", "warning", "the other checks wait for the problem above", fix)
+        return
+    rest: dict[str, Callable[[], Checks]] = {
+        "forge": lambda: checks.two_factor(bot),
+        "policy": lambda: _policy(bot),
+        "webhook": lambda: _webhook(bot, patience),
+        "teams": lambda: _teams(bot),
+        "server": lambda: _trials(bot) if trials else iter(()),
+        "health": lambda: _health(bot),
+    }
+    seen = set()
+    for name, examine_one in rest.items():
+        for check in _attempt(name, examine_one):
+            if check not in seen:
+                seen.add(check)
+                yield check
+
+
+def _attempt(name: str, examine_one: Callable[[], Checks]) -> Checks:
+    try:
+        yield from examine_one()
+    except BotError as error:
+        text = f"could not be checked: {error}"
+        yield Check(name, "problem", text, "Mend that, and run doctor again.")
+
+
+def _policy(bot: Bot) -> Checks:
+    in_force = bot.in_force()
+    _, planned = survey(bot, in_force, Scope(office=True))
+    for action in planned.actions:
+        yield Check("policy", "problem", f"still to do: {action.text}", "Run `policybot init`.")
+    for finding in planned.findings:
+        yield Check("policy", "problem", finding.text, "Mend that, then run `policybot apply`.")
+    if not planned.actions and not planned.findings:
+        yield Check(
+            "policy", "ok", f"{bot.settings.repo} takes no pushes, and only approvers merge"
+        )
+    for finding in waiting_notice(bot, in_force):
+        yield Check(
+            "policy", "warning", finding.text, "Approve it with `policybot trust`, or revert it."
+        )
+    if bot.forge.me.login.lower() in map(str.lower, in_force.office.approvers):
+        text = (
+            f"the bot's account, {bot.forge.me.login}, is an approver, so cannot review "
+            "agents' proposals"
+        )
+        yield Check("policy", "warning", text, "Give the bot an account of its own.")
+
+
+def _webhook(bot: Bot, patience: float) -> Checks:
+    if off := checks.webhooks_off(bot):
+        yield off
+        return
+    repo, url = bot.settings.repo, bot.settings.public_url
+    # Forgejo has no event for statuses.
+    wanted = {"push", "pull_request"} | ({"status"} if bot.forge.flavour == "gitea" else set())
+    hook = next((h for h in bot.forge.hooks(repo) if h.url == f"{url}/webhook" and h.active), None)
+    if hook is None or not wanted <= hook.events:
+        yield Check(
+            "webhook",
+            "problem",
+            f"{repo} has no complete webhook to {url}",
+            "Run `policybot init`.",
+        )
+        return
+    before = _deliveries(bot)
+    bot.forge.http.send("POST", in_repo(repo, "hooks", hook.id, "tests"))
+    deadline = time.monotonic() + patience
+    while not (arrived := _deliveries(bot) - before) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if any(result == "accepted" for result, _ in arrived):
+        yield Check("webhook", "ok", f"a test delivery arrived at {url}")
+    elif arrived:
+        fix = "Run `policybot init` with the server's POLICYBOT_WEBHOOK_SECRET."
+        yield Check("webhook", "problem", "a test delivery arrived with the wrong signature", fix)
+    else:
+        allow = (
+            f"add {urlsplit(url).hostname} to ALLOWED_HOST_LIST under [webhook] in the "
+            "forge's app.ini"
+        )
+        if _health_problems(url) is not None:
+            yield Check(
+                "webhook",
+                "problem",
+                f"{url} is up, but no test delivery arrived",
+                f"Check that the forge can reach it, and {allow}.",
+            )
+        else:
+            fix = (
+                f"Start `policybot serve`, and check POLICYBOT_URL. If still none arrives, {allow}."
+            )
+            yield Check(
+                "webhook", "problem", f"no test delivery arrived, and {url} does not answer", fix
+            )
+
+
+def _deliveries(bot: Bot) -> set[tuple[str, object]]:
+    with bot.store.begin() as session:
+        return {(row.result, row.at) for row in session.scalars(select(Delivery))}
+
+
+def _health(bot: Bot) -> Checks:
+    """The server may hold another token than this command does, so only it can say."""
+    url = bot.settings.public_url
+    problems = _health_problems(url)
+    if problems is None:
+        text = f"{url}/healthz does not answer, so policybot may not be running"
+        fix = "Start `policybot serve`, and check POLICYBOT_URL from this machine."
+        # With webhooks on, the test delivery has shown whether a server is there.
+        yield Check("health", "problem" if checks.webhooks_off(bot) else "warning", text, fix)
+    elif not problems:
+        yield Check("health", "ok", f"the server at {url} reports no problem")
+    for problem in problems or ():
+        text = f"the server at {url} reports: {printable(problem)}"
+        yield Check("health", "problem", text, "Mend that where the server runs; its log has more.")
+
+
+def _health_problems(url: str) -> list[str] | None:
+    """What the server says is wrong with it, or None if no policybot answers."""
+    try:
+        reply = httpx.get(f"{url}/healthz", timeout=10)
+        match reply.status_code, reply.json():
+            case 200 | 503, {"problems": [_, *_] as problems}:
+                return [str(problem) for problem in problems]
+            case 200, {"status": "ok"}:
+                return []
+            case 503, {"status": str(status)}:
+                return [f"its status is {status}"]
+    except (httpx.HTTPError, ValueError):
+        pass
+    return None
+
+
+def _teams(bot: Bot) -> Checks:
+    yield from list(checks.agents_in_teams(bot)) or [Check("teams", "ok", "no agent is in a team")]
+
+
+def _trials(bot: Bot) -> Checks:
+    forge = bot.forge
+    with probes.scratch(forge) as (repo, login):
+        if shut_out := [*checks.bot_shut_out(forge, repo)] or [
+            *checks.agents_shut_out(forge, repo)
+        ]:
+            yield from shut_out
+            return
+        renames = probes.renames_slip_through(forge, bot.settings.token, repo)
+        forge.grant(repo.full_name, login, "read")
+        refusal = probes.token_refusal(forge, repo, login)
+        forks = probes.forks_slip_through(forge, repo, login)
+    if refusal:
+        fix = (
+            "If it asks for two-factor authentication, set `GLOBAL_TWO_FACTOR_REQUIREMENT` under "
+            "[security] in app.ini to `admin` or `none`."
+        )
+        yield Check("server", "problem", f"an agent's token does not work: {refusal}", fix)
+    else:
+        yield Check("server", "ok", "an agent's token can be made, used and deleted")
+    if renames:
+        text = "an agent can rename its vault's protected files away until the next sweep"
+        yield Check(
+            "server", "warning", text, "Set `diff.renames = false` under [git.config] in app.ini."
+        )
+    else:
+        yield Check("server", "ok", "protected files cannot be renamed away")
+    if forks:
+        text = "an agent can fork a repo, and keep the fork after its grant ends"
+        fix = "Set `ALLOW_FORK_WITHOUT_MAXIMUM_LIMIT = false` under [repository] in app.ini."
+        yield Check("server", "warning", text, fix)
+    else:
+        yield Check("server", "ok", "agents cannot fork")

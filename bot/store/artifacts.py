@@ -1,0 +1,28 @@
+"""Published artifacts."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.clock import now
+from bot.store.columns import GROWING_IDS, Table
+
+
+class Artifact(Table):
+    """Held by blob id, so what humans see is what was published, whatever the vault holds now."""
+
+    __tablename__ = "artifacts"
+    __table_args__ = GROWING_IDS
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    agent: Mapped[str] = mapped_column(index=True)
+    title: Mapped[str]
+    summary: Mapped[str]
+    repo_id: Mapped[int] = mapped_column(BigInteger)
+    commit: Mapped[str]
+    folder: Mapped[str]
+    # Each path in the folder, with its size, and with its blob's id.
+    files: Mapped[dict[str, Any]]
+    blobs: Mapped[dict[str, Any]]

@@ -1,0 +1,27 @@
+"""The desk's sign-ins, and the application on the forge that they go through."""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.store.columns import Table
+
+
+class OAuthClient(Table):
+    """The one application on the forge through which people sign in."""
+
+    __tablename__ = "oauth_client"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    client_id: Mapped[str]
+    secret: Mapped[str]
+
+
+class SignIn(Table):
+    __tablename__ = "sign_ins"
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(BigInteger)
+    expires_at: Mapped[datetime]
+    # The account's login and creation time then. Null in a sign-in from revision 0001.
+    login: Mapped[str | None]
+    created: Mapped[int | None] = mapped_column(BigInteger)

@@ -1,0 +1,153 @@
+"""Who holds which power, from which line, and on whose approval."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bot.clock import stamp
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.store import current
+from bot.store.current import InForce
+from bot.store.steps import Origin, Step
+from bot.trust.recording import name_of
+from policy_schema import CATALOG, Power, read_entry
+from policy_schema.catalog.powers import covers, effective, holds, minimal
+from policy_schema.model.layout import personnel_path, vault_name
+from policy_schema.model.policy import line_key
+from policy_schema.model.problems import show
+from policy_schema.model.suggest import Speller
+
+
+@dataclass(frozen=True)
+class Holding:
+    agent: str
+    capability: str
+    target: str
+    file: str | None = None
+    line: int | None = None
+    # The commit and pull request that approved it.
+    commit: str | None = None
+    pull: int | None = None
+    proposed_by: str | None = None
+    approved_by: str | None = None
+    reviewed_by: tuple[str, ...] = ()
+    approved_at: str | None = None
+    # For a power from a window.
+    until: str | None = None
+    # For a power that reached main before its approval: the pull request ("#12") or the commit
+    # that brought it. `proposed_by` is then that pull request's proposer, or None for a push.
+    waited_since: str | None = None
+
+
+def who_can(bot: Bot, what: str, revision: str | None = None) -> list[Holding]:
+    """`what` is a repo or a capability."""
+    in_force = bot.in_force() if revision is None else _as_of(bot, revision)
+    office = in_force.office
+    agents: Iterable[str] = in_force.policy.agents
+    repo = what.lower().removeprefix(f"{office.org.lower()}/")
+    vaults = {vault_name(agent): agent for agent in agents}
+    matches: Callable[[Power], bool]
+    if what in CATALOG:
+        names = {what, *CATALOG[what].included_in}
+        matches = lambda power: power.capability in names  # noqa: E731
+    elif what in office.custom_capabilities:
+        bundle, _ = read_entry(what, office)
+        agents = [a for a in agents if all(holds(in_force.powers(a), power) for power in bundle)]
+        matches = lambda power: any(covers(power, part) for part in bundle)  # noqa: E731
+    elif repo in map(str.lower, office.repos):
+        matches = lambda power: covers(power, Power("forge.read", repo))  # noqa: E731
+    elif repo in vaults:
+        agents, matches = [vaults[repo]], lambda power: power.capability == "vault.write"
+    else:
+        meant = Speller([*CATALOG, *office.custom_capabilities, *office.repos]).nearest(what)
+        hint = f"; did you mean {meant}?" if meant else ""
+        raise BotError(f"{show(what)} is neither a capability nor a repo in office.yaml{hint}")
+    with bot.store.begin() as session:
+        return [
+            held for agent in sorted(agents) for held in holdings(session, in_force, agent, matches)
+        ]
+
+
+def holdings(
+    session: Session,
+    in_force: InForce,
+    agent: str,
+    matches: Callable[[Power], bool] = lambda _: True,
+) -> list[Holding]:
+    powers = sorted(filter(matches, minimal(in_force.powers(agent))))
+    if not powers:
+        return []
+    personnel = in_force.policy.agents[agent]
+    standing = effective(personnel, in_force.office)
+    origins = session.execute(
+        select(Origin, Step)
+        .join(Step)
+        .where(Origin.agent == agent, Step.id <= in_force.step)
+        .order_by(Step.id.desc())
+    ).all()
+    windows = current.open_windows(session, agent) if agent in in_force.windows else ()
+    found = []
+    for power in powers:
+        held = Holding(agent, *power)
+        if holds(standing, power):
+            # A power that was narrowed since stands on the approval of the wider one.
+            origin, step = next(
+                ((o, s) for o, s in origins if covers(Power(o.capability, o.target), power)),
+                (None, None),
+            )
+            held = replace(
+                held, file=personnel_path(agent), line=personnel.lines.get(line_key(power))
+            )
+            if step:
+                held = replace(
+                    held,
+                    commit=step.commit,
+                    pull=step.pull,
+                    proposed_by=step.proposer,
+                    approved_by=step.merged_by,
+                    reviewed_by=tuple(step.reviewers),
+                    approved_at=stamp(step.at),
+                )
+            if origin and origin.waited_since:
+                since = session.get_one(Step, origin.waited_since)
+                held = replace(held, proposed_by=since.proposer, waited_since=name_of(since))
+        elif giving := [w for w in windows if holds(current.powers_of(w), power)]:
+            window = giving[-1]
+            held = replace(
+                held,
+                proposed_by=agent,
+                approved_by=window.decided_by,
+                approved_at=stamp(window.decided_at),
+                until=stamp(window.ends_at),
+            )
+        found.append(held)
+    return found
+
+
+def _as_of(bot: Bot, revision: str) -> InForce:
+    """The policy that was in force once `revision` had been judged; no windows or suspensions."""
+    in_force = bot.in_force()
+    named = revision.replace("HEAD", in_force.commit, 1)
+    tip = bot.mirror.resolve(f"refs/heads/{in_force.policy_repo.branch}")
+    # The mirror is behind if another replica judged the latest commit.
+    if not (tip and bot.mirror.contains(tip, in_force.commit) and bot.mirror.resolve(named)):
+        bot.mirror.fetch_branch(in_force.policy_repo.branch)
+    commit = bot.mirror.resolve(named) or named
+    with bot.store.begin() as session:
+        steps = session.scalars(select(Step).order_by(Step.id.desc())).all()
+        step = next((s for s in steps if len(commit) >= 7 and s.commit.startswith(commit)), None)
+        if (
+            step is None
+            and bot.mirror.resolve(commit)
+            and bot.mirror.contains(in_force.commit, commit)
+        ):
+            step = next((s for s in steps if bot.mirror.contains(commit, s.commit)), None)
+        if step is None:
+            raise BotError(
+                f"{show(revision)} is no commit of {in_force.policy_repo.branch} "
+                "that policybot has judged"
+            )
+        return InForce(step.id, step.commit, in_force.policy_repo, current.policy_after(step))

@@ -1,0 +1,135 @@
+"""Brings the policy in force up to date with main. Being on main is not approval.
+
+Each move is judged afresh, by the rules in force before it. An approved one comes into force; any
+other can only narrow.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.gitea.remember import policy_repo
+from bot.forge.records import is_bound
+from bot.forge.values import Repo
+from bot.review.examine import main_reading, proposer_of
+from bot.review.waited import brought
+from bot.store.current import InForce
+from bot.store.reviews import Reviewed
+from bot.store.steps import Step
+from bot.trust import ahead, history
+from bot.trust.recording import record
+from bot.trust.ruling import Approved, judge
+from policy_schema import Policy
+from policy_schema.diff.effect import narrow
+
+# In a longer run of moves, a pushed commit that changes nothing in force gets no step of its own.
+_MOST_STEPS = 20
+# How often main is fetched again while the judging goes on.
+_LOOK_SECONDS = 0.5
+
+
+def advance(bot: Bot) -> InForce:
+    with bot.store.lock("trust"):
+        in_force = bot.in_force()
+        tip = bot.mirror.fetch_branch(in_force.policy_repo.branch)
+        if tip is not None and tip != in_force.commit:
+            repo = bot.forge.repo(bot.settings.repo)
+            if repo is None or not is_policy_repo(in_force, repo):
+                raise BotError(
+                    f"{bot.settings.repo} is not the repo that this database was set up for; "
+                    "correct POLICYBOT_REPO, or run `policybot trust` to accept it"
+                )
+            # Another replica may have judged it, and a force-push taken it off the branch since.
+            bot.mirror.fetch_by_id(in_force.commit, "refs/seen/judged")
+            in_force = _Judging(bot, in_force, tip).finish()
+        with bot.store.begin() as session:
+            ahead.release(session)
+        return in_force
+
+
+def is_policy_repo(in_force: InForce, repo: Repo) -> bool:
+    return is_bound(repo, in_force.office.policy_repo, policy_repo(in_force.policy_repo))
+
+
+class _Judging:
+    """Whenever it is slow or fails, what the newest tip removes goes ahead of it."""
+
+    def __init__(self, bot: Bot, in_force: InForce, tip: str) -> None:
+        self.bot, self.in_force, self.tip = bot, in_force, tip
+        self._noted: str | None = None
+        self._looked = time.monotonic()
+
+    def finish(self) -> InForce:
+        try:
+            while self.in_force.commit != self.tip:
+                self._up_to(self.tip)
+        except BotError:
+            self._note()
+            raise
+        return self.in_force
+
+    def _up_to(self, tip: str) -> None:
+        bot = self.bot
+        if self.in_force.commit not in bot.mirror.commit(tip).parents:
+            self._note()
+        moves = history.moves(
+            bot, self.in_force.policy_repo.branch, self.in_force.commit, tip, self._slow
+        )
+        for move, following in zip_longest(moves, moves[1:]):
+            if following:
+                self._slow()
+            in_a_run = len(moves) > _MOST_STEPS and following and not following.pull
+            if in_a_run and not (move.pull or move.forced or _narrows(bot, self.in_force, move)):
+                self.in_force = replace(self.in_force, commit=move.commit)
+            else:
+                _take(bot, self.in_force, move)
+                self.in_force = bot.in_force()
+
+    def _slow(self) -> None:
+        self._note()
+        if time.monotonic() - self._looked > _LOOK_SECONDS:
+            # Whoever hears of a newer revocation is waiting for the lock.
+            with suppress(BotError):
+                self.tip = (
+                    self.bot.mirror.fetch_branch(self.in_force.policy_repo.branch) or self.tip
+                )
+            self._looked = time.monotonic()
+            self._note()
+
+    def _note(self) -> None:
+        if self._noted != self.tip:
+            self._noted = self.tip
+            ahead.note(self.bot, self.in_force, self.tip)
+
+
+def _narrows(bot: Bot, in_force: InForce, move: history.Move) -> bool:
+    return _narrowed(bot, in_force, bot.mirror.commit(move.commit).tree) != in_force.policy
+
+
+def _narrowed(bot: Bot, in_force: InForce, tree: str) -> Policy:
+    return narrow(
+        in_force.policy, main_reading(bot, in_force), bot.mirror.read(tree, in_force.office)
+    )
+
+
+def _take(bot: Bot, in_force: InForce, move: history.Move) -> None:
+    tree, pull = bot.mirror.commit(move.commit).tree, move.pull
+    step = Step(commit=move.commit)
+    ruling: Approved | str = f"it was {'force-' * move.forced}pushed, not merged"
+    if pull:
+        step.pull, step.merged_by = pull.number, pull.merged_by.login if pull.merged_by else None
+        step.proposer = proposer_of(bot, pull).name
+        ruling = judge(bot, in_force, pull, tree)
+    if isinstance(ruling, Approved):
+        policy, step.reviewers = ruling.policy, list(ruling.reviewers)
+    else:
+        step.unapproved = ruling
+        policy = _narrowed(bot, in_force, tree)
+    waited = None if step.unapproved else brought(bot, in_force, policy)
+    with bot.store.begin() as session:
+        record(session, in_force, step, policy, waited)
+        if pull:
+            session.merge(Reviewed(number=pull.number, open=False))

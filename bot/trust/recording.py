@@ -1,0 +1,124 @@
+"""Puts a judged step in force: its policy, its ledger events, its origins and its chore."""
+
+from typing import Any
+
+from sqlalchemy import delete, insert, update
+from sqlalchemy.orm import Session
+
+from bot.forge.wanted import EVERYTHING, Scope, Wanted, grants_of, touched
+from bot.review.waited import Item, Waited, gained, item_of
+from bot.store import current, ledger
+from bot.store.chores import Chore
+from bot.store.current import InForce
+from bot.store.endings import close_window, end_access
+from bot.store.proposals import Proposal
+from bot.store.reviews import Reviewed
+from bot.store.steps import Origin, Step
+from policy_schema import CATALOG, Policy
+from policy_schema.diff import Change, diff
+
+
+def record(
+    session: Session,
+    in_force: InForce | None,
+    step: Step,
+    policy: Policy,
+    waited: Waited | None = None,
+) -> None:
+    """Put `policy` in force, with its ledger events, its new powers' origins and its chore."""
+    step.policy, step.settled = current.pack(policy), step.pull is None
+    session.add(step)
+    session.flush()
+    before = in_force.policy if in_force else Policy(policy.office, {})
+    actor = step.merged_by or ledger.BOT
+    source = name_of(step)
+    facts: dict[str, Any] = {
+        "commit": step.commit,
+        "pull": step.pull,
+        "proposer": step.proposer,
+        "reviewers": step.reviewers,
+    }
+    if step.unapproved:
+        text = f"{source} can only narrow: {step.unapproved}"
+        ledger.record(session, "policy.unapproved", text, actor=actor, agent=None, **facts)
+    else:
+        ledger.record(
+            session, "policy.approved", f"{source} is in force", actor=actor, agent=None, **facts
+        )
+    waited = waited or {}
+
+    def note(kind: str, text: str, since: Step | None, **more: Any) -> None:
+        """What waited on main is credited to the step that brought it there."""
+        where = f"{source}; waited on main since {name_of(since)}" if since else source
+        credit = {"proposer": since.proposer, "waited_since": name_of(since)} if since else {}
+        ledger.record(session, kind, f"{text} ({where})", actor=actor, **more, **facts | credit)
+
+    effect = diff(before, policy)
+    for edit in effect.office_changes:
+        since = waited.get(Item("", edit.field))
+        note("office.changed", f"{edit.field} {edit.text}", since, field=edit.field, agent=None)
+    for change in effect.changes:
+        kind = "power.granted" if change.direction == "widens" else "power.revoked"
+        for text, since in _by_origin(change, waited):
+            about = {"agent": change.agent, "capability": change.capability}
+            note(kind, f"{change.agent}: {text}", since, **about)
+    if not step.unapproved and (origins := _origins(before, policy, step, waited)):
+        session.execute(insert(Origin), origins)
+    scope = EVERYTHING
+    if in_force:
+        states = (Wanted(each, in_force.suspended, in_force.windows) for each in (before, policy))
+        # The second is what the receipt speaks of, which a suspension or a window can hide.
+        scope = touched(*states) | touched(Wanted(before), Wanted(policy))
+        staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
+        scope |= grants_of(*end_access(session, scope.agents - staying))
+        scope |= _close_unlisted(session, policy)
+        if before.office.adopt != policy.office.adopt:
+            # An account that changes hands holds grants under another agent's name.
+            session.add(Chore(scope=scope.as_json()))
+            scope = EVERYTHING
+    session.add(Chore(step_id=step.id, scope=scope.as_json()))
+
+
+def _close_unlisted(session: Session, policy: Policy) -> Scope:
+    """Ends windows on repos that left `repos`, which listing them again would revive unseen."""
+    listed, scope = {repo.lower() for repo in policy.office.repos}, Scope()
+    for window in current.open_windows(session):
+        if gone := {repo for repo, _ in grants_of(window).grants} - listed:
+            close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
+            scope |= grants_of(window)
+    return scope
+
+
+def name_of(step: Step) -> str:
+    return f"#{step.pull}" if step.pull else step.commit[:7]
+
+
+def _by_origin(change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
+    """One change can unite targets that different people proposed."""
+    groups: dict[Step | None, list[str]] = {}
+    for target in change.targets:
+        groups.setdefault(waited.get(item_of(change, target)), []).append(target)
+    if len(groups) == 1:
+        return [(change.text, next(iter(groups)))]
+    sentence = CATALOG[change.capability].sentence
+    return [(f"can now {sentence(targets)}", since) for since, targets in groups.items()]
+
+
+def _origins(before: Policy, after: Policy, step: Step, waited: Waited) -> list[dict[str, object]]:
+    return [
+        {
+            "agent": item.agent,
+            "capability": item.name,
+            "target": item.target,
+            "step_id": step.id,
+            "waited_since": waited[item].id if item in waited else None,
+        }
+        for item in gained(before, after)
+    ]
+
+
+def forget_pulls(session: Session) -> None:
+    """Another repo has become the policy repo, and numbers its pull requests afresh."""
+    session.execute(update(Step).values(pull=None, settled=True))
+    session.execute(delete(Reviewed))
+    session.execute(delete(Proposal))

@@ -1,0 +1,49 @@
+"""Whether a merge was approved, by the rules in force before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.connection import Bot
+from bot.forge.values import Pull
+from bot.review import approvals
+from bot.review.examine import examine, is_among
+from bot.store.current import InForce
+from policy_schema import Policy
+from policy_schema.model.problems import listing
+
+
+@dataclass(frozen=True)
+class Approved:
+    policy: Policy
+    reviewers: Sequence[str]
+
+
+def judge(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Approved | str:
+    """The approval, or why there is none."""
+    merger = pull.merged_by
+    if merger is None or not is_among(bot, in_force.office.approvers, merger):
+        return f"{merger.login if merger else 'whoever merged it'} is not an approver in force"
+    mirror = bot.mirror
+    if (
+        not (mirror.has(pull.head) and mirror.has(in_force.commit))
+        or mirror.merge(in_force.commit, pull.head).tree != tree
+    ):
+        return "what was merged is not what was reviewed"
+    posted = bot.forge.statuses(bot.settings.repo, pull.head)
+    statuses = [
+        status
+        for status in approvals.own_statuses(posted, bot.forge.me.id, pull.number)
+        if pull.merged_at and status.at <= pull.merged_at
+    ]
+    if not statuses:
+        return "it was merged before policybot had reviewed it"
+    verdict = examine(bot, in_force, pull, tree, statuses)
+    if not verdict.valid or verdict.assessment is None:
+        return "it is not valid"
+    if approvals.digest_in(statuses[-1]) not in verdict.digests:
+        return "its effect is not the one that policybot's review showed"
+    if verdict.approvals.held:
+        return f"{listing(verdict.approvals.objecting)} had asked for changes"
+    if missing := verdict.approvals.missing:
+        return f"it lacked {missing} approving review{'s' * (missing > 1)}"
+    return Approved(verdict.assessment.target, verdict.approvals.given)

@@ -1,0 +1,138 @@
+"""Whether the server can do its work, found out by trying when someone asks.
+
+The answer is public, so its sentences are fixed: an error's own words could name someone.
+"""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Literal, NamedTuple
+
+from sqlalchemy import delete, insert
+
+from bot.clock import now
+from bot.connection import TOKEN_SCOPES, Bot
+from bot.forge.errors import ForgeError
+from bot.forge.gitea import checks
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.patience import hurried
+from bot.store import current, database
+from bot.store.deliveries import Delivery
+from bot.worker import Worker
+
+HealthStatus = Literal["ok", "degraded", "unhealthy", "stopped"]
+_BY_WEIGHT: tuple[HealthStatus, ...] = ("ok", "degraded", "unhealthy", "stopped")
+
+# Under the 5 s that those who ask commonly wait.
+_SECONDS = 4.0
+_FRESH_SECONDS = 1.0
+# One or two failures in a row are a hiccup.
+_LASTING = 3
+
+
+class HealthProblem(NamedTuple):
+    status: HealthStatus
+    sentence: str
+
+
+_STOPPED = HealthProblem(
+    "stopped", "The background work has stopped. Read the log, and start it again."
+)
+_UNWRITABLE = HealthProblem(
+    "unhealthy", "The database cannot be written. Check its disk, its server and who locks it."
+)
+_NO_POLICY = HealthProblem(
+    "unhealthy", "No policy is in force. Run `policybot init`, or `policybot trust` after a loss."
+)
+_REJECTED = HealthProblem(
+    "unhealthy",
+    "The forge rejects the bot's token. Put a valid one in the file that "
+    "POLICYBOT_FORGE_TOKEN_FILE names, or change POLICYBOT_FORGE_TOKEN and restart.",
+)
+_WEAK = HealthProblem(
+    "unhealthy",
+    f"The bot's token is too weak. It must be a site admin's, with {', '.join(TOKEN_SCOPES)}.",
+)
+_OTHER_ACCOUNT = HealthProblem(
+    "unhealthy", "The token is now another account's. Put back one of the bot's own account."
+)
+_NO_MAIN = HealthProblem(
+    "unhealthy", "The policy repo cannot be read, so no merge counts. The log says why."
+)
+# A restart mends none of these, and a suspension must still be able to reach the server.
+_AWAY = HealthProblem(
+    "degraded", "The forge does not answer. Nothing is reviewed or applied meanwhile."
+)
+_STOP_FAILS = HealthProblem(
+    "degraded", "Access that was taken away may still work on the forge. The log says whose."
+)
+_FAILING = {
+    "review": HealthProblem("degraded", "A review keeps failing. The log says why."),
+    "reconcile": HealthProblem(
+        "degraded", "A change to the forge keeps failing. The log says why."
+    ),
+}
+
+
+class Health:
+    """For one caller at a time."""
+
+    def __init__(self, bot: Bot, worker: Worker) -> None:
+        self._bot, self._worker = bot, worker
+        self._pool = ThreadPoolExecutor(2, "health")
+        self._trials: dict[HealthProblem, Future[HealthProblem | None]] = {}
+        self._found: list[HealthProblem] = []
+        self._stale_at = 0.0
+
+    def report(self) -> tuple[HealthStatus, list[str]]:
+        if not self._worker.alive:
+            return _STOPPED.status, [_STOPPED.sentence]
+        if time.monotonic() >= self._stale_at:
+            self._found = self._try()
+            self._stale_at = time.monotonic() + _FRESH_SECONDS
+        lasting = {job for job, count in self._worker.failures.items() if count >= _LASTING}
+        # What a trial finds is the cause of whatever else fails.
+        problems = self._found or [
+            *[_NO_MAIN] * ("trust" in lasting),
+            *(problem for job, problem in _FAILING.items() if job in lasting),
+        ]
+        problems = problems + [_STOP_FAILS] * self._worker.stop_is_failing
+        worst = max((_BY_WEIGHT.index(problem.status) for problem in problems), default=0)
+        return _BY_WEIGHT[worst], [problem.sentence for problem in problems]
+
+    def _try(self) -> list[HealthProblem]:
+        """Each trial is keyed by the problem that it stands for if it does not end in time."""
+        for late, trial in ((_UNWRITABLE, self._database), (_AWAY, self._forge)):
+            if late not in self._trials or self._trials[late].done():
+                self._trials[late] = self._pool.submit(trial)
+        wait(self._trials.values(), _SECONDS)
+        found = (trial.result() if trial.done() else late for late, trial in self._trials.items())
+        return [problem for problem in found if problem]
+
+    def _database(self) -> HealthProblem | None:
+        store = self._bot.store
+        try:
+            with store.impatient(_SECONDS - 1), store.begin() as session:
+                current.load(session)
+                # Only a commit shows a full disk. This one leaves nothing behind.
+                session.execute(insert(Delivery).values(result="health", at=now()))
+                session.execute(delete(Delivery).filter_by(result="health"))
+        except current.NotTrustedError:
+            return _NO_POLICY
+        except database.FAILURES:
+            return _UNWRITABLE
+        return None
+
+    def _forge(self) -> HealthProblem | None:
+        forge = self._bot.forge
+        try:
+            with hurried(_SECONDS):
+                # A new reader, since one remembers who it is.
+                if ForgeReader(forge.http).me.id != forge.me.id:
+                    return _OTHER_ACCOUNT
+                forge.http.send("GET", "/admin/users", params={"limit": 1})
+                # A read does not show whether it may write.
+                if any(check.status == "problem" for check in checks.token(self._bot)):
+                    return _WEAK
+        except ForgeError as error:
+            return {401: _REJECTED, 403: _WEAK}.get(error.status or 0, _AWAY)
+        return None

@@ -1,0 +1,286 @@
+"""The server's background work, on threads of its own so that no job waits for a sweep.
+
+Deliveries only leave a note of what to look at, so any number of them take the same memory and
+collapse into one look. A lost one is made good by the timer; a failure is retried sooner.
+Those notes die with a replica, so the others look at everything when one of them has gone.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import structlog
+from sqlalchemy.exc import OperationalError
+
+from bot import metrics
+from bot.clock import now
+from bot.connection import Bot
+from bot.errors import BotError
+from bot.forge.plans import Finding, Outcome
+from bot.reconcile import passes
+from bot.reconcile.stop_runner import RETRY_SECONDS, StopRunner
+from bot.reviewing import review_pulls
+from bot.store.database import reason
+from bot.store.deliveries import Delivery
+from bot.trust import judging
+
+log = structlog.get_logger()
+
+# How soon a chore that another process left is noticed.
+_POLL_SECONDS = 1.0
+# The same for a stop, and for a window's end.
+_STOP_POLL_SECONDS = 0.2
+# A failure that lasts is logged this often.
+_REPEAT_SECONDS = 60.0
+_MOST_HINTS = 100
+_DATABASE_GONE = (
+    "the database was deleted or replaced; stop this server, restore the database or run "
+    "`policybot trust`, and start it again"
+)
+
+
+def _inode(file: Path | None) -> int | None:
+    try:
+        return file.stat().st_ino if file else None
+    except OSError:
+        return None
+
+
+def _count(outcome: Outcome) -> None:
+    for action in outcome.done:
+        log.info("applied", action=action.text)
+        metrics.ACTIONS.labels(action.kind).inc()
+
+
+class Timer:
+    """Due at once, then every `period` seconds; after failures sooner, backing off."""
+
+    def __init__(self, period: float, longest_retry: float = float("inf")) -> None:
+        self._period, self._next, self._retry = period, 0.0, 1.0
+        self._longest_retry = min(period, longest_retry)
+        # Since the last success.
+        self.failures = 0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def succeeded(self) -> None:
+        self._next, self._retry = time.monotonic() + self._period, 1.0
+        self.failures = 0
+
+    def failed(self) -> None:
+        self._next = time.monotonic() + min(self._retry, self._longest_retry)
+        self._retry = min(2 * self._retry, self._longest_retry)
+        self.failures += 1
+
+    def retry_now(self) -> None:
+        if self.failures:
+            self._next, self._retry = 0.0, 1.0
+
+
+class Worker:
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
+        self._lock = threading.Lock()
+        self._numbers: set[int] | None = set()
+        self._deliveries: set[str] = set()
+        self._stopping = False
+        self._database = _inode(bot.store.file)
+        self._review_wake, self._apply_wake = threading.Event(), threading.Event()
+        self._review_timer = Timer(bot.settings.sweep_seconds)
+        self._sweep_timer = Timer(bot.settings.sweep_seconds)
+        self._chores_tried: set[int] = set()
+        self._reported: set[Finding] = set()
+        self._replicas: frozenset[int] = frozenset()
+        self._sweep_asked, self._main_moved = threading.Event(), threading.Event()
+        self._trust_wake, self._stop_wake = threading.Event(), threading.Event()
+        # Main may hold a revocation, so it is not left unread for long.
+        self._trust_timer = Timer(bot.settings.sweep_seconds, RETRY_SECONDS)
+        self._stops = StopRunner(bot, self._stopped, partial(self._failed, "stop"))
+        self._logged: dict[str, float] = {}
+        self._threads = [
+            threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
+            for job in (
+                ("trust", self._trust, self._trust_wake, self._trust_timer),
+                ("review", self._review, self._review_wake, self._review_timer),
+                ("stop", self._stops.look, self._stop_wake, Timer(1), _STOP_POLL_SECONDS),
+                (
+                    "clock",
+                    lambda: passes.keep_time(bot),
+                    threading.Event(),
+                    Timer(1),
+                    _STOP_POLL_SECONDS,
+                ),
+                ("replicas", self._stand_in, threading.Event(), Timer(1)),
+                ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
+            )
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self, patience: float = 5) -> None:
+        """Work that outlasts `patience` is cut off, which is as safe as any crash."""
+        self._stopping = True
+        self._trust_wake.set()
+        self._review_wake.set()
+        self._apply_wake.set()
+        for thread in self._threads:
+            thread.join(patience)
+        self._stops.join(patience)
+
+    @property
+    def alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """How often each job has failed since it last succeeded."""
+        return {
+            "trust": self._trust_timer.failures,
+            "review": self._review_timer.failures,
+            "reconcile": self._sweep_timer.failures,
+        }
+
+    @property
+    def stop_is_failing(self) -> bool:
+        return self._stops.failing
+
+    def delivered(self, result: str) -> None:
+        metrics.DELIVERIES.labels(result).inc()
+        with self._lock:
+            self._deliveries.add(result)
+
+    def hint(self, number: int | None = None) -> None:
+        """Look at one pull request, or at main and all of them."""
+        with self._lock:
+            if number is None or self._numbers is None or len(self._numbers) >= _MOST_HINTS:
+                self._numbers = None
+            else:
+                self._numbers.add(number)
+        if number is None:
+            self._main_moved.set()
+            self._trust_wake.set()
+        self._review_wake.set()
+
+    def _loop(
+        self,
+        name: str,
+        job: Callable[[], None],
+        wake: threading.Event,
+        timer: Timer,
+        poll: float = _POLL_SECONDS,
+    ) -> None:
+        while not self._stopping:
+            wake.clear()
+            if _inode(self.bot.store.file) != self._database:
+                # Open connections would go on with the old file, blind to a `suspend` in the new.
+                log.error(_DATABASE_GONE, job=name)
+                return
+            try:
+                job()
+            except Exception as error:
+                self._failed(name, error)
+                timer.failed()
+                if name in ("review", "reconcile"):
+                    # These back off. If the forge is away, the trust job finds out when it is back.
+                    self._main_moved.set()
+            wake.wait(poll)
+
+    def _failed(self, name: str, error: Exception) -> None:
+        metrics.FAILURES.labels(name).inc()
+        if not self._is_news(f"{name} {error}"):
+            return
+        if isinstance(error, BotError):
+            log.error(str(error), job=name)
+        elif isinstance(error, OperationalError):
+            log.error(f"the database failed: {reason(error)}", job=name)
+        else:
+            log.exception("unexpected failure", job=name)
+
+    def _is_news(self, text: str) -> bool:
+        moment = time.monotonic()
+        with self._lock:
+            self._logged = {
+                t: at for t, at in self._logged.items() if moment - at < _REPEAT_SECONDS
+            }
+            known = text in self._logged
+            self._logged.setdefault(text, moment)
+        return not known
+
+    def _stopped(self, outcome: Outcome) -> None:
+        _count(outcome)
+        if outcome.failed:
+            metrics.FAILURES.labels("stop").inc()
+        for finding in outcome.findings:
+            if self._is_news(finding.text):
+                log.warning(finding.text, kind=finding.kind, job="stop")
+
+    def _stand_in(self) -> None:
+        """After a restart of the database every replica counts as gone, this one included."""
+        before, self._replicas = self._replicas, self.bot.store.roll_call()
+        if before - self._replicas:
+            log.info("a replica left or reconnected; looking at everything")
+            self.hint()
+            self._sweep_asked.set()
+            self._apply_wake.set()
+
+    def _trust(self) -> None:
+        """Apart from the reviews, so that a merged revocation does not queue behind them."""
+        if self._main_moved.is_set() or self._trust_timer.due:
+            self._main_moved.clear()
+            judging.advance(self.bot)
+            self._stop_wake.set()
+            if self._trust_timer.failures:
+                self._review_timer.retry_now()
+                self._sweep_timer.retry_now()
+            self._trust_timer.succeeded()
+            self._apply_wake.set()
+
+    def _review(self) -> None:
+        with self._lock:
+            numbers, self._numbers = self._numbers, set()
+            deliveries, self._deliveries = self._deliveries, set()
+        for result in deliveries:
+            with self.bot.store.begin() as session:
+                session.merge(Delivery(result=result, at=now()))
+        due = self._review_timer.due
+        if not due and numbers == set():
+            return
+        with metrics.JOB_SECONDS.labels("review").time():
+            verdicts = review_pulls(self.bot, None if due else numbers)
+        for verdict in verdicts:
+            metrics.REVIEWS.labels(verdict.state).inc()
+        if due:
+            self._review_timer.succeeded()
+
+    def _reconcile(self) -> None:
+        chores, sweep = passes.chore_ids(self.bot), self._sweep_timer.due
+        if self._sweep_asked.is_set():
+            self._sweep_asked.clear()
+            sweep = True
+        fresh, self._chores_tried = chores - self._chores_tried, chores
+        if not fresh and not sweep:
+            return
+        with metrics.JOB_SECONDS.labels("sweep" if sweep else "apply").time():
+            outcome = passes.reconcile(self.bot, sweep=sweep)
+        if fresh:
+            # Whoever left the chore may have changed what open pull requests would do.
+            self.hint()
+        _count(outcome)
+        for kind in ("failed", "withheld", "notice") * sweep:
+            metrics.FINDINGS.labels(kind).set(sum(f.kind == kind for f in outcome.findings))
+        for finding in outcome.findings:
+            if finding.kind == "failed" or finding not in self._reported:
+                log.warning(finding.text, kind=finding.kind)
+        self._reported = set(outcome.findings) | (set() if sweep else self._reported)
+        if outcome.failed:
+            metrics.FAILURES.labels("reconcile").inc()
+            self._sweep_timer.failed()
+        elif sweep:
+            metrics.LAST_SWEEP.set_to_current_time()
+            self._sweep_timer.succeeded()

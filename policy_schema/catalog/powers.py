@@ -1,0 +1,97 @@
+"""Questions about sets of powers.
+
+One power covers another when it gives all that the other gives. The catalog lists what could cover
+a power, so a question costs a few set look-ups however many powers an agent holds.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
+from policy_schema.model.models import Office
+from policy_schema.model.policy import Personnel, Power
+from policy_schema.read.office_file import vocabulary
+
+
+def _folded(power: Power) -> Power:
+    """The forge ignores the case of repo names."""
+    is_repo = CATALOG[power.capability].grant
+    return Power(power.capability, power.target.lower()) if is_repo else power
+
+
+def _strictly_wider(power: Power) -> Iterator[Power]:
+    name, target = _folded(power)
+    capability = CATALOG[name]
+    yield from (Power(name, wider) for wider in capability.wider(target) if wider != target)
+    yield from (Power(other, target) for other in capability.included_in)
+
+
+def _covered(folded: set[Power], power: Power) -> bool:
+    return _folded(power) in folded or not folded.isdisjoint(_strictly_wider(power))
+
+
+def covers(a: Power, b: Power) -> bool:
+    return _covered({_folded(a)}, b)
+
+
+def holds(powers: Iterable[Power], power: Power) -> bool:
+    if isinstance(powers, frozenset | set) and not CATALOG[power.capability].grant:
+        return power in powers or not powers.isdisjoint(_strictly_wider(power))
+    return _covered(set(map(_folded, powers)), power)
+
+
+def minimal(powers: Iterable[Power]) -> frozenset[Power]:
+    """The canonical form: no power that another one covers."""
+    spelled = {_folded(power): power for power in sorted(powers)}
+    return frozenset(p for p in spelled.values() if spelled.keys().isdisjoint(_strictly_wider(p)))
+
+
+def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
+    """What both give, in `a`'s own words where possible: exactly `a` if `b` covers all of it."""
+    a, b = frozenset(a), frozenset(b)
+    in_a, in_b = set(map(_folded, a)), set(map(_folded, b))
+    kept = frozenset(power for power in a if _covered(in_b, power))
+    in_kept = set(map(_folded, kept))
+    return kept | {power for power in b if _covered(in_a, power) and not _covered(in_kept, power)}
+
+
+def targets(powers: Iterable[Power], capability: str) -> list[str]:
+    return sorted({power.target for power in powers if power.capability == capability})
+
+
+def has(powers: Iterable[Power], capability: str) -> bool:
+    return any(power.capability == capability for power in powers)
+
+
+def runs_commands(powers: Iterable[Power]) -> bool:
+    """Whether Bash is left to the agent at all."""
+    return any(CATALOG[power.capability].runs_commands for power in powers)
+
+
+def forge_grants(powers: Iterable[Power]) -> dict[str, Access]:
+    grants = minimal(power for power in powers if CATALOG[power.capability].grant)
+    return {
+        repo: access
+        for repo, name in sorted((power.target, power.capability) for power in grants)
+        if (access := CATALOG[name].grant)
+    }
+
+
+def mcp_tools(powers: Iterable[Power]) -> list[str]:
+    unlocked = {tool for power in powers for tool in CATALOG[power.capability].tools}
+    return [tool for tool in OFFICE_TOOLS if tool in unlocked]
+
+
+def effective(
+    personnel: Personnel, office: Office, windows: Iterable[Power] = ()
+) -> frozenset[Power]:
+    """What the agent may do now, with repos as the office spells them."""
+    if not personnel.active:
+        return frozenset()
+    repos = vocabulary(office).repos
+    held = set()
+    for power in personnel.powers.union(windows):
+        if not CATALOG[power.capability].grant:
+            held.add(power)
+        elif repo := repos.get(power.target.lower()):
+            held.add(Power(power.capability, repo))
+    return frozenset(held)

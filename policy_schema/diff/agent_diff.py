@@ -1,0 +1,200 @@
+"""What changes for one agent: its status, its powers, how it runs, and the host around it."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from policy_schema.catalog import CATALOG, Risk
+from policy_schema.catalog.powers import effective, holds, meet, minimal, runs_commands, targets
+from policy_schema.diff.changes import Change, Direction, Value
+from policy_schema.diff.office_diff import line_of
+from policy_schema.diff.risk import RISKS
+from policy_schema.model.agent_names import account_name
+from policy_schema.model.layout import OFFICE_FILE, personnel_path
+from policy_schema.model.models import Budget, Office, Run
+from policy_schema.model.policy import Personnel, Policy, Power, line_key
+from policy_schema.model.problems import listing
+
+# From the one that allows least.
+MODES = ("dontAsk", "default", "acceptEdits")
+_DEFAULT_RUN = Run()
+
+# An agent, a capability, a direction and one target: the unit in which two diffs can overlap.
+Atom = tuple[str, str, Direction, str]
+
+
+class Side(NamedTuple):
+    """An agent in one policy."""
+
+    office: Office
+    personnel: Personnel | None
+    powers: frozenset[Power]
+
+    @classmethod
+    def of(cls, policy: Policy, slug: str, windows: Iterable[Power] = ()) -> "Side":
+        personnel = policy.agents.get(slug)
+        powers = minimal(effective(personnel, policy.office, windows) if personnel else ())
+        return cls(policy.office, personnel, powers)
+
+    @property
+    def active(self) -> Personnel | None:
+        return self.personnel if self.personnel and self.personnel.active else None
+
+
+@dataclass(frozen=True)
+class AgentDiff:
+    slug: str
+    old: Side
+    new: Side
+    office_lines: Mapping[str, int]
+    leave_out: Container[Atom]
+
+    def changes(self) -> list[Change]:
+        settings = [*self._settings(), *self._host()] if self.new.active else []
+        found = [*self._status(), *self._powers("widens"), *settings, *self._powers("narrows")]
+        return [
+            change
+            for change in found
+            if any(self._wanted(change.capability, change.direction, t) for t in change.targets)
+        ]
+
+    def _wanted(self, capability: str, direction: Direction, target: str) -> bool:
+        return (self.slug, capability, direction, target) not in self.leave_out
+
+    def _line(self, key: str) -> int:
+        return self.new.personnel.lines.get(key, 1) if self.new.personnel else 1
+
+    def _setting(self, key: str, widens: bool, text: str, value: str, risk: Risk) -> Change:
+        direction: Direction = "widens" if widens else "narrows"
+        file, line = personnel_path(self.slug), self._line(key.partition(".")[0])
+        return Change(self.slug, key, direction, text, (value,), risk, file, line)
+
+    def _from_office(self, key: str, field: str, widens: bool, text: str, value: str) -> Change:
+        direction: Direction = "widens" if widens else "narrows"
+        risk: Risk = "high" if widens else "low"
+        line = line_of(field, self.office_lines)
+        return Change(self.slug, key, direction, text, (value,), risk, OFFICE_FILE, line)
+
+    def _status(self) -> Iterator[Change]:
+        was, now = self.old.personnel, self.new.personnel
+        if now and now.active and not self.old.active:
+            account = account_name(self.new.office, self.slug)
+            adopted = self.slug in self.new.office.adopt
+            whose = f"the existing account {account}" if adopted else "a forge account"
+            start = f"becomes active (was {was.status})" if was else "is hired"
+            text = f"{start}, with {whose}, a vault and {_budget(now.budget)}"
+            value = f"active, {account.lower()}, {_budget(now.budget)}"
+            change = self._setting("status", True, text, value, "low")
+            yield replace(change, values=(now.status, account.lower(), *_values(now.budget)))
+        elif self.old.active and not self.new.active:
+            status = now.status if now else "removed"
+            change = self._setting("status", False, f"is {status} and cannot run", status, "low")
+            yield replace(change, values=(now.status if now else None,))
+
+    def _powers(self, direction: Direction) -> Iterator[Change]:
+        widens = direction == "widens"
+        more, less = self.new.powers, self.old.powers
+        if not widens:
+            more, less = less, more
+        moved = [
+            power
+            for power in more - less
+            if not holds(less, power) and self._wanted(power.capability, direction, power.target)
+        ]
+        for name, capability in CATALOG.items() if moved else ():
+            named = targets(moved, name)
+            if not named:
+                continue
+            powers = [Power(name, target) for target in named]
+            text = capability.sentence(named) + _overlap(powers, less, widens)
+            risk: Risk = "low"
+            why = ""
+            if widens:
+                text += f"; {capability.limit}" if capability.limit else ""
+                risk = max(map(capability.risk, named), key=RISKS.index)
+                worst = [target for target in named if capability.risk(target) == risk]
+                why = f"can now {capability.sentence(worst)}"
+            text = f"can now {text}" if widens else f"can no longer {text}"
+            line = min(self._line(line_key(power)) for power in powers)
+            file = personnel_path(self.slug)
+            yield Change(self.slug, name, direction, text, tuple(named), risk, file, line, why)
+
+    def _settings(self) -> Iterator[Change]:
+        now, was = self.new.personnel, self.old.active
+        assert now
+        # What was written while the agent was not active has never been shown to anyone.
+        run, instructions = (was.run, was.instructions) if was else (_DEFAULT_RUN, "")
+        if now.run.mode != run.mode:
+            widens = MODES.index(now.run.mode) > MODES.index(run.mode)
+            text = f"runs in mode {now.run.mode} (was {run.mode})"
+            yield self._setting("run.mode", widens, text, now.run.mode, "medium")
+        if now.run.model != run.model:
+            model, old_model = (
+                f"model {r.model}" if r.model else "the default model" for r in (now.run, run)
+            )
+            text = f"runs on {model}" + (f" (was {old_model})" if was else "")
+            yield self._setting("run.model", True, text, now.run.model or "", "low")
+        if (written := now.instructions.strip()) != instructions.strip():
+            text = "has new instructions" if written else "loses all its instructions"
+            yield self._setting("instructions", True, text, written, "medium")
+        if self.old.personnel and (budget := self.old.personnel.budget) != now.budget:
+            widens = tighter(budget, now.budget) != now.budget
+            text = f"has {_budget(now.budget)} (had {_budget(budget)})"
+            risk: Risk = "medium" if widens else "low"
+            change = self._setting("budget", widens, text, _budget(now.budget), risk)
+            yield replace(change, values=_values(now.budget))
+        old, new = (account_name(side.office, self.slug).lower() for side in (self.old, self.new))
+        if was and old != new:
+            text = f"acts as the forge account {new} (was {old})"
+            yield self._from_office("account", f"adopt.{self.slug}", True, text, new)
+
+    def _host(self) -> Iterator[Change]:
+        old, new = self.old.office, self.new.office
+        if not runs_commands(self.new.powers):
+            return
+        if old.host.sandbox != new.host.sandbox:
+            off = old.host.sandbox
+            text = f"can {'now' if off else 'no longer'} run commands outside the sandbox"
+            yield self._from_office("host.sandbox", "host.sandbox", off, text, str(not off).lower())
+        for key in ("forge_url", "office_url"):
+            was, now = (urlsplit(getattr(office, key)).hostname or "" for office in (old, new))
+            if was != now:
+                text = f"can now reach {now} as the {key.removesuffix('_url')} (was {was})"
+                yield self._from_office(key, key, True, text, now)
+        for key in ("host.state_dir", "host.homes_dir"):
+            was, now = (getattr(office.host, key.removeprefix("host.")) for office in (old, new))
+            if was != now:
+                text = f"is no longer kept out of {was}"
+                yield self._from_office(key, key, True, text, now)
+
+
+def tighter(a: Budget | None, b: Budget | None) -> Budget | None:
+    """The budget that allows only what both allow."""
+    if a is None or b is None:
+        return a or b
+    mode = a.mode if a.mode == "hard_stop" else b.mode
+    return Budget(daily_usd=min(a.daily_usd, b.daily_usd), mode=mode)
+
+
+def _values(budget: Budget | None) -> tuple[Value, Value]:
+    return (budget.daily_usd, budget.mode) if budget else (None, None)
+
+
+def _budget(budget: Budget | None) -> str:
+    if budget is None:
+        return "no spending limit"
+    kind = "a hard stop" if budget.mode == "hard_stop" else "only a warning"
+    return f"{kind} at {str(budget.daily_usd).removesuffix('.0')} USD a day"
+
+
+def _overlap(moved: list[Power], less: frozenset[Power], widens: bool) -> str:
+    """The part of these powers that the agent has on both sides."""
+    both = meet(moved, less)
+    if not both:
+        return ""
+    names = listing(sorted(power.target for power in both))
+    if access := CATALOG[min(both).capability].grant:
+        where = "" if len(both) == len(moved) else f" on {names}"
+        return f" ({'was' if widens else 'keeps'} {access}{where})"
+    return f" (was only {names})" if widens else f" except {names}"

@@ -1,0 +1,153 @@
+"""Warnings: what a change newly allows beyond what its capabilities say.
+
+An agent's warnings are worked out on both sides, and only the new ones are kept. Those about one
+capability are in the catalog; those about a combination are here.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+
+from policy_schema.catalog import ANYONE, CATALOG
+from policy_schema.catalog.powers import forge_grants, has, holds, meet, runs_commands, targets
+from policy_schema.diff.agent_diff import Side
+from policy_schema.diff.changes import Remark
+from policy_schema.diff.risk import adds_to_leak, can_leak
+from policy_schema.model.policy import Policy, Power, Windows
+from policy_schema.model.problems import listing
+
+_MAIL = "mail.send"
+_TO_ANYONE = Power(_MAIL, ANYONE)
+_NAMES_SHOWN = 5
+_LEAK = "It can read private code and send data out."
+
+
+def warnings(
+    before: Policy, after: Policy, sides: Mapping[str, tuple[Side, Side]], windows: Windows
+) -> tuple[Remark, ...]:
+    """`sides` has the agents that changed, as they were and as they become."""
+    found = []
+    for slug, (old, new) in sides.items():
+        gained = [power for power in new.powers - old.powers if not holds(old.powers, power)]
+        names = sorted({power.capability for power in gained})
+        texts = _new(old, new) + [text for name in names for text in CATALOG[name].stakes]
+        if lent := windows.get(slug):
+            was, now = Side.of(before, slug, lent), Side.of(after, slug, lent)
+            added = _new(was, now)
+            if adds_to_leak(names) and can_leak(now.powers) and not can_leak(old.powers):
+                added.insert(0, _LEAK)
+            texts += [f"With its open windows: {text}" for text in added if text not in texts]
+            texts += _kept(meet(lent, meet(old.powers, now.powers)), new.powers)
+        found += [Remark(slug, text) for text in dict.fromkeys(texts)]
+    return (*found, *_Mail(before, after).warnings(sides))
+
+
+def _new(old: Side, new: Side) -> list[str]:
+    known = set(_standing(old))
+    return [text for text in _standing(new) if text not in known]
+
+
+def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
+    """`lent` are the powers that the agent had anyway and that a window gives too."""
+    lost = [power for power in lent if not holds(standing, power)]
+    for name, capability in CATALOG.items():
+        if named := targets(lost, name):
+            yield f"Until an open window ends, it can still {capability.sentence(named)}."
+
+
+def _standing(side: Side) -> Iterator[str]:
+    powers, sandbox = side.powers, side.office.host.sandbox
+    if can_leak(powers):
+        yield _LEAK
+    if has(powers, "net.egress"):
+        if runs_commands(powers):
+            yield "curl and wget become usable, for uploads too."
+    elif {command.split(" ")[0] for command in targets(powers, "shell")} & {"curl", "wget"}:
+        yield "curl and wget stay denied without net.egress, whatever its shell profile lists."
+    if runs_commands(powers) and not sandbox:
+        yield "The sandbox is off, so no limit on paths or hosts holds for its commands."
+    if (grants := forge_grants(powers)) and not has(powers, "vault.write"):
+        if sandbox:
+            yield "Without vault.write its vault is read-only, so it cannot clone a repo into it."
+        elif "write" in grants.values():
+            yield "It lacks vault.write, but with the sandbox off git can still change its vault."
+    if side.active and side.active.run.mode == "acceptEdits":
+        yield "Mode acceptEdits allows file-changing commands that no capability lists."
+    for name, capability in CATALOG.items():
+        for target in targets(powers, name):
+            yield from capability.warnings(target)
+    if runs_commands(powers):
+        yield "Its commands can read its forge token and reach the forge and the office."
+
+
+class _Mail:
+    """Finds mail that newly reaches an agent with powers that the sender lacks.
+
+    Agents with the same powers get the same answers, so each question is asked once for them all.
+    """
+
+    def __init__(self, before: Policy, after: Policy) -> None:
+        self._before, self._after = before, after
+        self._outranks = cache(_outranks)
+        self._newly_reached = cache(self._find_newly_reached)
+        self._newly_weaker = cache(self._find_newly_weaker)
+
+    def warnings(self, sides: Mapping[str, tuple[Side, Side]]) -> Iterator[Remark]:
+        for slug, (old, new) in sides.items():
+            if reached := self._newly_reached(old.powers, new.powers):
+                names = listing(reached, most=_NAMES_SHOWN)
+                yield Remark(slug, f"Its mail now reaches {names}, with powers that it lacks.")
+            if self._outranks(new.powers, old.powers) and (senders := self._weaker_senders(slug)):
+                names = listing(senders, most=_NAMES_SHOWN)
+                yield Remark(
+                    slug, f"It has powers that {names} cannot use but can ask for by mail."
+                )
+
+    def _find_newly_reached(self, old: frozenset[Power], new: frozenset[Power]) -> list[str]:
+        if _TO_ANYONE in old:
+            return []
+        reached = self._after.agents if _TO_ANYONE in new else targets(new, _MAIL)
+        return sorted(
+            slug
+            for slug in reached
+            if Power(_MAIL, slug) not in old and self._outranks(_held(self._after, slug), new)
+        )
+
+    def _weaker_senders(self, recipient: str) -> list[str]:
+        """Those who could address it already, and whom it did not outrank before."""
+        was, now = _held(self._before, recipient), _held(self._after, recipient)
+        addresses = self._senders.keys() & {ANYONE, recipient}
+        return sorted({slug for to in addresses for slug in self._newly_weaker(to, was, now)})
+
+    def _find_newly_weaker(
+        self, address: str, was: frozenset[Power], now: frozenset[Power]
+    ) -> list[str]:
+        return [
+            slug
+            for slug in self._senders[address]
+            if self._outranks(now, _held(self._after, slug))
+            and not self._outranks(was, _held(self._before, slug))
+        ]
+
+    @cached_property
+    def _senders(self) -> dict[str, list[str]]:
+        """By recipient, or by ANYONE: who can mail it on both sides."""
+        found: dict[str, list[str]] = {}
+        for slug in self._after.agents:
+            old, new = _held(self._before, slug), _held(self._after, slug)
+            for address in targets(new if old is new else meet(old, new), _MAIL):
+                found.setdefault(address, []).append(slug)
+        return found
+
+
+def _held(policy: Policy, slug: str) -> frozenset[Power]:
+    personnel = policy.agents.get(slug)
+    return personnel.powers if personnel and personnel.active else frozenset()
+
+
+def _outranks(recipient: frozenset[Power], sender: frozenset[Power]) -> bool:
+    return any(
+        name != _MAIL
+        and CATALOG[name].risk(target) != "low"
+        and not holds(sender, Power(name, target))
+        for name, target in recipient - sender
+    )

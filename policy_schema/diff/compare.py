@@ -1,0 +1,104 @@
+"""The difference between two policies, in powers rather than text.
+
+Each agent's effective powers are compared in their minimal form, so order, defaults, bundles,
+profiles and overlapping entries make no difference, and a change to office.yaml shows on every
+agent that it reaches.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from policy_schema.catalog.powers import minimal
+from policy_schema.diff.agent_diff import AgentDiff, Side
+from policy_schema.diff.cautions import warnings
+from policy_schema.diff.changes import Change, Diff
+from policy_schema.diff.office_diff import office_changes
+from policy_schema.diff.risk import in_context, rate
+from policy_schema.model.policy import Personnel, Policy, Windows
+from policy_schema.model.problems import listing
+
+_NOTHING = Diff()
+
+
+def diff(
+    before: Policy,
+    after: Policy,
+    proposer: str | None = None,
+    *,
+    office_lines: Mapping[str, int] | None = None,
+    besides: Diff = _NOTHING,
+    windows: Windows | None = None,
+    self_proposed: frozenset[str] = frozenset(),
+) -> Diff:
+    """`proposer` is an agent's slug. What `besides` shows already is left out.
+
+    Open `windows` can raise the risk and add warnings. They hide no change, since they will end.
+    `self_proposed` are the agents that asked for their own changes in an earlier proposal.
+    """
+    lines, windows = office_lines or {}, windows or {}
+    office = office_changes(before.office, after.office, lines)
+    shown = {(c.agent, c.capability, c.direction, t) for c in besides.changes for t in c.targets}
+    old, new = before.agents, after.agents
+    differing = [
+        slug
+        for slug, now in new.items()
+        if office or ((was := old.get(slug)) is not now and was != now)
+    ]
+    changes: list[Change] = []
+    notes = list(_deny_lists(before, after))
+    sides = {}
+    for slug in sorted([*differing, *(old.keys() - new.keys())]):
+        a, b = Side.of(before, slug), Side.of(after, slug)
+        notes += _notes(slug, a.personnel, b.personnel)
+        found = AgentDiff(slug, a, b, lines, shown).changes()
+        lent = windows.get(slug, frozenset())
+        if found or lent:
+            changes += in_context(found, a.powers, b.powers, {proposer, *self_proposed}, lent)
+            sides[slug] = a, b
+
+    told = set(besides.notes)
+    result = Diff(
+        tuple(changes),
+        tuple(change for change in office if change not in besides.office_changes),
+        tuple(note for note in notes if note not in told),
+        warnings(before, after, sides, windows),
+    )
+    if not result:
+        return result
+    risk, reason = rate(result.changes, result.office_changes)
+    return replace(result, risk=risk, reason=reason)
+
+
+def _deny_lists(before: Policy, after: Policy) -> Iterator[str]:
+    """Every agent is denied each colleague's home, so a hire touches all their settings."""
+    old, new = before.agents.keys(), after.agents.keys()
+    for slugs, verb in ((new - old, "now hide"), (old - new, "no longer hide")):
+        if slugs and (count := len(old & new)):
+            homes = f"home{'s' * (len(slugs) > 1)} of {listing(sorted(slugs), most=3)}"
+            if count == 1:
+                yield f"The deny list of 1 colleague {verb}s the {homes}."
+            else:
+                yield f"The deny lists of {count:,} colleagues {verb} the {homes}."
+
+
+def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[str]:
+    if was and now:
+        for key in ("name", "role"):
+            if (old := getattr(was, key)) != (new := getattr(now, key)):
+                yield f"The {key} of {slug} changes from `{old}` to `{new}`."
+    if (was and was.active) or (now and now.active):
+        return
+    if not now:
+        yield f"The file of {slug}, who is not active, is removed."
+    elif not was:
+        yield f"{slug} is added as {now.status}, with no powers until it is made active."
+    elif was.status != now.status:
+        yield f"{slug} becomes {now.status} (was {was.status}) and still has no powers."
+    elif terms(was) != terms(now):
+        yield f"The file of {slug} changes, with no effect while it is {now.status}."
+
+
+def terms(personnel: Personnel) -> tuple[object, ...]:
+    """All of a personnel file that has an effect, or will have once the agent is active."""
+    p = personnel
+    return p.status, minimal(p.powers), p.instructions.strip(), p.run, p.budget

@@ -1,0 +1,102 @@
+"""What a step that nobody approved does to the policy in force: it can only take away.
+
+Every result is built from the value in force, never from the files, so nothing that is on main
+can come into force by this path, however often it is pushed.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import get_args
+
+from policy_schema.catalog import CATALOG
+from policy_schema.catalog.powers import holds, meet
+from policy_schema.model.layout import personnel_path
+from policy_schema.model.models import Office
+from policy_schema.model.policy import Personnel, Policy, Power, Reading, Status
+from policy_schema.model.problems import Problem
+
+# From active outwards.
+STATUSES: tuple[Status, ...] = get_args(Status)
+_HIDES_AGENTS = ("layout-unreadable", "too-many-agents")
+
+
+def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
+    """The policy in force after main moved from `before` to `after` without an approval."""
+    office = _office(in_force.office, after.office)
+    newly_broken = {problem.file for problem in new_problems(before.errors, after.errors)}
+    nobody_fired = hides_agents(after)
+    agents = {}
+    for slug, held in in_force.agents.items():
+        if now := after.agents.get(slug):
+            held = _within(held, now)
+        elif slug in after.invalid:
+            was, now = before.invalid.get(slug), after.invalid[slug]
+            if was and now and personnel_path(slug) not in newly_broken:
+                held = _less_what_was_removed(held, was, now)
+        elif not nobody_fired:
+            continue
+        agents[slug] = held if office is in_force.office else on_repos_of(office, held)
+    return Policy(office, agents)
+
+
+def hides_agents(reading: Reading) -> bool:
+    """Whether an agent can be missing from the reading without having been fired."""
+    return any(problem.code in _HIDES_AGENTS for problem in reading.problems)
+
+
+def new_problems(old: Iterable[Problem], new: Iterable[Problem]) -> list[Problem]:
+    """Lines are not compared: removing an entry moves every problem below it."""
+    known = Counter((problem.code, problem.file, problem.message) for problem in old)
+    found = []
+    for problem in new:
+        key = problem.code, problem.file, problem.message
+        known[key] -= 1
+        if known[key] < 0:
+            found.append(problem)
+    return found
+
+
+def also_in(names: Sequence[str], others: Iterable[str]) -> tuple[str, ...]:
+    folded = {name.lower() for name in others}
+    return tuple(name for name in names if name.lower() in folded)
+
+
+def on_repos_of(office: Office, held: Personnel) -> Personnel:
+    repos = {repo.lower() for repo in office.repos}
+    powers = (
+        p for p in held.powers if not CATALOG[p.capability].grant or p.target.lower() in repos
+    )
+    return _with(held, frozenset(powers), held.status)
+
+
+def _office(held: Office, now: Office | None) -> Office:
+    if now is None:
+        return held
+    repos, leads = also_in(held.repos, now.repos), also_in(held.leads, now.leads)
+    if (repos, leads) == (held.repos, held.leads):
+        return held
+    return held.model_copy(update={"repos": repos, "leads": leads})
+
+
+def _within(held: Personnel, now: Personnel) -> Personnel:
+    if held is now:
+        return held
+    powers = held.powers if held.powers <= now.powers else meet(held.powers, now.powers)
+    held = _with(held, powers, now.status)
+    return held if held.lines == now.lines else replace(held, lines=now.lines)
+
+
+def _less_what_was_removed(held: Personnel, was: Personnel, now: Personnel) -> Personnel:
+    """An entry that cannot be read is absent from both parts, so it takes nothing away."""
+    removed = [power for power in was.powers if not holds(now.powers, power)]
+    touched = {power for power in held.powers if meet([power], removed)}
+    powers = (held.powers - touched) | meet(touched, now.powers)
+    return _with(held, powers, held.status if now.status == was.status else now.status)
+
+
+def _with(held: Personnel, powers: frozenset[Power], status: Status) -> Personnel:
+    status = max(held.status, status, key=STATUSES.index)
+    if (powers, status) == (held.powers, held.status):
+        return held
+    return replace(held, powers=powers, status=status)

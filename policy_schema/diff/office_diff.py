@@ -1,0 +1,95 @@
+"""Compares two offices by meaning: order, the case of names and defaults are no change."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from operator import attrgetter
+
+from policy_schema.catalog import CATALOG
+from policy_schema.catalog.powers import holds, minimal
+from policy_schema.diff.changes import OfficeChange
+from policy_schema.model.models import Office
+from policy_schema.model.policy import Power, line_key
+from policy_schema.model.problems import listing
+from policy_schema.read.office_file import vocabulary
+
+_LISTS = ("approvers", "leads", "repos")
+_NAMES = ("org", "policy_repo")
+# More reviews, or the sandbox where there was none.
+_MORE_IS_TIGHTER = ("reviews.medium", "reviews.high", "host.sandbox")
+_OTHERS = (
+    "forge_url", "office_url", "host.os", "host.state_dir", "host.homes_dir", "host.ca_bundle",
+)  # fmt: skip
+
+
+def office_changes(old: Office, new: Office, lines: Mapping[str, int]) -> tuple[OfficeChange, ...]:
+    if old is new or old == new:
+        return ()
+    return tuple(
+        replace(change, line=line_of(change.field, lines))
+        for change in _compare(old, new)
+        if change.old != change.new
+    )
+
+
+def line_of(field: str, lines: Mapping[str, int]) -> int:
+    """A key that is omitted has the line of what gives it its value."""
+    source = "approvers" if field == "leads" else field.partition(".")[0]
+    return lines.get(field) or lines.get(source, 1)
+
+
+def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
+    for field in _LISTS:
+        a, b = ({name.lower(): name for name in getattr(office, field)} for office in (old, new))
+        gained, lost = ([x[key] for key in sorted(x.keys() - y)] for x, y in ((b, a), (a, b)))
+        yield _listed(field, a, b, gained, lost)
+    for field in (*_MORE_IS_TIGHTER, *_NAMES, *_OTHERS):
+        was, now = map(attrgetter(field), (old, new))
+        tighter = field in _MORE_IS_TIGHTER and now > was
+        if field not in _OTHERS:
+            was, now = str(was).lower(), str(now).lower()
+        yield _single(field, was, now, tighter)
+    for slug in sorted(old.adopt.keys() | new.adopt.keys()):
+        was, now = (office.adopt.get(slug, "").lower() for office in (old, new))
+        yield _single(f"adopt.{slug}", was, now, tighter=False)
+    before, after = _definitions(old), _definitions(new)
+    for field in sorted(before.keys() | after.keys()):
+        yield _defined(field, before.get(field, frozenset()), after.get(field, frozenset()))
+
+
+def _single(field: str, old: str, new: str, tighter: bool) -> OfficeChange:
+    text = f"becomes {new or 'unset'} (was {old or 'unset'})"
+    return OfficeChange(field, old, new, "narrows" if tighter else "widens", text)
+
+
+def _listed(
+    field: str, old: Iterable[str], new: Iterable[str], gained: list[str], lost: list[str]
+) -> OfficeChange:
+    parts = [
+        f"{verb} {listing(items)}" for verb, items in (("gains", gained), ("loses", lost)) if items
+    ]
+    was, now = (", ".join(sorted(items)) for items in (old, new))
+    return OfficeChange(field, was, now, "widens" if gained else "narrows", "; ".join(parts))
+
+
+def _definitions(office: Office) -> dict[str, frozenset[Power]]:
+    """Each shell profile and custom capability, as the powers that it stands for."""
+    names = vocabulary(office)
+    return {
+        f"shell_profiles.{name}": minimal(Power("shell", command) for command in commands)
+        for name, commands in names.profiles.items()
+    } | {
+        f"custom_capabilities.{name}": minimal(
+            Power(p.capability, p.target.lower()) if CATALOG[p.capability].grant else p
+            for p in powers
+        )
+        for name, powers in names.bundles.items()
+    }
+
+
+def _defined(field: str, old: frozenset[Power], new: frozenset[Power]) -> OfficeChange:
+    def words(powers: Iterable[Power]) -> list[str]:
+        return sorted(p.target if field.startswith("shell") else line_key(p) for p in powers)
+
+    gained = words(power for power in new if not holds(old, power))
+    lost = words(power for power in old if not holds(new, power))
+    return _listed(field, words(old), words(new), gained, lost)
