@@ -1,4 +1,8 @@
-"""The pure core: files in, problems and compiled powers out. No network, disk or clock."""
+"""The pure core: files in, problems and compiled powers out. No network, disk or clock.
+
+The folders are a stack, and each imports only from those below it: `diff`, then `read` and
+`claude` side by side, then `catalog`, then `model`.
+"""
 
 from importlib import import_module
 from types import ModuleType

@@ -8,7 +8,7 @@ from types import ModuleType
 _CLIENT = "bot.forge.gitea.client"
 _FOLDERS = {
     "model": "fields layout models policy problems suggest",
-    "read": "document editing entries json_schema near_misses office_file personnel_file reading "
+    "read": "editing entries json_schema near_misses office_file personnel_file reading "
     "syntax validation walk",
     "catalog": "powers",
     "diff": "agent_diff cautions changes effect narrowing office_diff risk",
@@ -21,6 +21,7 @@ MOVED: dict[str, tuple[str, ...]] = {
         for folder, names in _FOLDERS.items()
         for name in names.split()
     },
+    "policy_schema.document": ("policy_schema.read.document", "policy_schema.model.yaml_text"),
     "policy_schema.layout": ("policy_schema.model.layout", "policy_schema.model.agent_names"),
     "bot.forge.reader": (f"{_CLIENT}.reader",),
     "bot.forge.writer": (f"{_CLIENT}.writer",),

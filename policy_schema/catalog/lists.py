@@ -9,7 +9,7 @@ from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.fields import REPO_PATTERN
 from policy_schema.model.layout import OFFICE_FILE, SLUG_RULE, is_slug
 from policy_schema.model.problems import BadValueError, Place, listing, show
-from policy_schema.read.document import flow
+from policy_schema.model.yaml_text import flow
 
 _VIA = "pull_request"
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?"

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from policy_schema.catalog.profiles import DEFAULT_PROFILE
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.problems import BadValueError, Place, listing, show
-from policy_schema.read.document import clean, flow
-from policy_schema.read.syntax import MISSING_SPACE
+from policy_schema.model.yaml_text import MISSING_SPACE, clean, flow
 
 # The parameters of an entry that is a name alone, as distinct from a name with null after it.
 BARE: Any = object()

@@ -4,12 +4,12 @@ One power covers another when it gives all that the other gives. The catalog lis
 a power, so a question costs a few set look-ups however many powers an agent holds.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
-from policy_schema.read.office_file import vocabulary
 
 
 def _folded(power: Power) -> Power:
@@ -81,13 +81,18 @@ def mcp_tools(powers: Iterable[Power]) -> list[str]:
     return [tool for tool in OFFICE_TOOLS if tool in unlocked]
 
 
+@lru_cache(maxsize=16)
+def _repos(office: Office) -> Mapping[str, str]:
+    return {repo.lower(): repo for repo in office.repos}
+
+
 def effective(
     personnel: Personnel, office: Office, windows: Iterable[Power] = ()
 ) -> frozenset[Power]:
     """What the agent may do now, with repos as the office spells them."""
     if not personnel.active:
         return frozenset()
-    repos = vocabulary(office).repos
+    repos = _repos(office)
     held = set()
     for power in personnel.powers.union(windows):
         if not CATALOG[power.capability].grant:

@@ -5,22 +5,19 @@ number. Positions go into the Report by path. YAML's ways of saying one thing an
 (anchors, tags, repeated keys, further documents) are errors.
 """
 
-import json
 import re
 from typing import Any
-from unicodedata import normalize
 
 import yaml
 from yaml.reader import ReaderError
 
 from policy_schema.model.layout import MAX_DEPTH, MAX_FILE_BYTES
 from policy_schema.model.problems import Place, Report, show
+from policy_schema.model.yaml_text import MISSING_SPACE, NULLS, clean
 from policy_schema.read import syntax
 
-_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _ODD_SPACE = re.compile(f"(?:^-?|:)[{syntax.ODD_SPACES}]")
 _CURLY = re.compile(f"[{syntax.OPENING_QUOTES}]([^\u201c\u201d\u2018]*)[{syntax.CLOSING_QUOTES}]")
-_PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _WRITE_OUT = "Remove it and write the value out in full; quote text that starts with &, * or !."
 
 
@@ -45,7 +42,7 @@ def load(data: bytes, report: Report) -> dict[str, Any] | None:
     if root is None:
         report.error("empty-file", (), "The file is empty.", "Write its keys, or delete the file.")
     elif isinstance(root, str) and re.match(r"\w+:\S", root):
-        report.error(syntax.MISSING_SPACE[0], (), *syntax.MISSING_SPACE[1:])
+        report.error(MISSING_SPACE[0], (), *MISSING_SPACE[1:])
     else:
         kind = "a list" if isinstance(root, list) else "plain text"
         message = f"The file holds {kind}, not keys and values."
@@ -58,20 +55,6 @@ def fits(size: int, report: Report) -> bool:
         message = f"The file is larger than the limit of {MAX_FILE_BYTES // 1024} KiB."
         report.error("file-too-large", (), message, "Shorten it; keep long texts in a repo.")
     return size <= MAX_FILE_BYTES
-
-
-def clean(text: str) -> str:
-    return normalize("NFC", text).strip()
-
-
-def flow(value: object) -> str:
-    """A value as one line of YAML, in the style of the docs."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key}: {flow(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return f"[{', '.join(map(flow, value))}]"
-    text = str(value)
-    return text if _PLAIN.fullmatch(text) and text not in _NULLS else json.dumps(text)
 
 
 def _note(report: Report, mark: Any, code: str, message: str, fix: str) -> None:
@@ -99,7 +82,7 @@ def _value(event: Any, next_event: Any, place: Place, report: Report) -> object:
         _refuse_decoration(event, report)
     if kind is yaml.ScalarEvent:
         text = event.value
-        if text in _NULLS and not event.style:
+        if text in NULLS and not event.style:
             return None
         return text.strip() if text.isascii() else _unicode(event, report)
     if len(place) >= MAX_DEPTH:

@@ -14,8 +14,7 @@ from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.policy import Power
 from policy_schema.model.problems import Place, Report, listing, show
 from policy_schema.model.suggest import Speller
-from policy_schema.read.document import clean
-from policy_schema.read.syntax import MISSING_SPACE
+from policy_schema.model.yaml_text import MISSING_SPACE, clean
 
 _NO_PARAMETERS = Parameters()
 _PARAMETER_KEYS = {key for capability in CATALOG.values() for key in capability.parameters.keys}

@@ -15,7 +15,8 @@ from policy_schema.model.fields import NAME_PATTERN
 from policy_schema.model.layout import ACCOUNT_PREFIX, MAIL_REPO, OFFICE_FILE, VAULT_PREFIX, is_slug
 from policy_schema.model.models import Office
 from policy_schema.model.problems import Place, Problem, Report, show
-from policy_schema.read.document import flow, load
+from policy_schema.model.yaml_text import flow
+from policy_schema.read.document import load
 from policy_schema.read.entries import read_entries
 from policy_schema.read.personnel_file import Mention, mentions_in
 from policy_schema.read.validation import meant_key, validate

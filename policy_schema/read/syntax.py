@@ -12,6 +12,7 @@ from yaml.reader import ReaderError
 
 from policy_schema.model.layout import MAX_DEPTH
 from policy_schema.model.problems import Report, printable
+from policy_schema.model.yaml_text import MISSING_SPACE
 
 # Each cause is a code, a message and a fix.
 NO_BREAK_SPACE = (
@@ -23,11 +24,6 @@ CURLY_QUOTES = (
     "curly-quotes",
     "YAML does not read curly quotes as quotes.",
     'Use straight quotes (") instead.',
-)
-MISSING_SPACE = (
-    "missing-space",
-    "A space is missing after the colon.",
-    "Put a space after the colon, as in `key: value`.",
 )
 TOO_DEEP = (
     "too-deep",

@@ -11,8 +11,7 @@ from pydantic_core import ErrorDetails
 from policy_schema.model.models import Model
 from policy_schema.model.problems import BadValueError, Place, Report, listing, printable, show
 from policy_schema.model.suggest import Speller
-from policy_schema.read.document import flow
-from policy_schema.read.syntax import MISSING_SPACE
+from policy_schema.model.yaml_text import MISSING_SPACE, flow
 
 M = TypeVar("M", bound=Model)
 
