@@ -1,6 +1,7 @@
 """Where things are and what they are called, in the policy repo, on the forge and on the host."""
 
 import re
+from typing import NamedTuple
 
 OFFICE_FILE = "office.yaml"
 AGENTS_DIR = "agents"
@@ -48,3 +49,22 @@ def slug_of(path: str) -> str | None:
 
 def vault_name(slug: str) -> str:
     return VAULT_PREFIX + slug
+
+
+class Reservation(NamedTuple):
+    # Reads after "is": "the mail repo".
+    purpose: str
+    # Whose vault it would be. Until that agent is hired, a repo of this name can be granted.
+    agent: str | None = None
+
+
+def reserved_for(repo: str, policy_repo: str | None = None) -> Reservation | None:
+    """What the office itself uses a repo of this name for. The forge ignores case."""
+    name = repo.lower()
+    if policy_repo is not None and name == policy_repo.lower():
+        return Reservation("the policy repo")
+    if name == MAIL_REPO:
+        return Reservation("the mail repo")
+    if name.startswith(VAULT_PREFIX) and is_slug(slug := name.removeprefix(VAULT_PREFIX)):
+        return Reservation("the name of an agent's vault", slug)
+    return None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from policy_schema.catalog import CATALOG
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.fields import NAME_PATTERN
-from policy_schema.model.layout import ACCOUNT_PREFIX, MAIL_REPO, OFFICE_FILE, VAULT_PREFIX, is_slug
+from policy_schema.model.layout import ACCOUNT_PREFIX, OFFICE_FILE, reserved_for
 from policy_schema.model.models import Office
 from policy_schema.model.problems import Place, Problem, Report, show
 from policy_schema.model.yaml_text import flow
@@ -157,17 +157,9 @@ def _no_reserved_repo(data: dict[str, Any], report: Report) -> None:
     policy_repo = str(data.get("policy_repo", Office.model_fields["policy_repo"].default))
     for index, repo in _texts(data.get("repos")):
         # A repo that is named like a vault is refused only beside that agent, in the agent's file.
-        uses = {MAIL_REPO: "the mail repo", policy_repo.lower(): "the policy repo"}
-        if use := uses.get(repo.lower()):
-            message = f"{show(repo)} is {use}, which cannot be granted."
+        if (use := reserved_for(repo, policy_repo)) and not use.agent:
+            message = f"{show(repo)} is {use.purpose}, which cannot be granted."
             report.error("reserved-repo", ("repos", index), message, "Remove it from repos.")
-    if use := _reserved_for(policy_repo):
-        message = f"{show(policy_repo)} is {use}, so it cannot hold the policy."
+    if use := reserved_for(policy_repo):
+        message = f"{show(policy_repo)} is {use.purpose}, so it cannot hold the policy."
         report.error("reserved-repo", ("policy_repo",), message, "Use another repo.")
-
-
-def _reserved_for(repo: str) -> str | None:
-    repo = repo.lower()
-    if repo.startswith(VAULT_PREFIX) and is_slug(repo.removeprefix(VAULT_PREFIX)):
-        return "the name of an agent's vault"
-    return "the mail repo" if repo == MAIL_REPO else None

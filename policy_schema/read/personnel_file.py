@@ -1,13 +1,14 @@
 """Reads one personnel file."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from policy_schema.catalog import ANYONE
 from policy_schema.catalog.vocabulary import Vocabulary
-from policy_schema.model.layout import OFFICE_FILE, personnel_path, vault_name
+from policy_schema.model.layout import OFFICE_FILE, personnel_path, reserved_for
 from policy_schema.model.models import PersonnelFile
 from policy_schema.model.policy import Personnel, Power, line_key
 from policy_schema.model.problems import Place, Problem, Report
@@ -43,7 +44,7 @@ def mentions_in(powers: Mapping[Power, Place], report: Report) -> tuple[Mention,
 
 def read_personnel_file(slug: str, content: bytes, names: Vocabulary) -> PersonnelReading:
     report = Report(personnel_path(slug))
-    if repo := names.repos.get(vault_name(slug)):
+    if repo := _listed_vaults(names).get(slug):
         message = f"This agent's vault would be {repo}, which {OFFICE_FILE} lists in repos."
         fix = (
             "Give a new agent another slug. If this one is hired already, remove its vault from "
@@ -73,6 +74,13 @@ def read_personnel_file(slug: str, content: bytes, names: Vocabulary) -> Personn
         lines=lines,
     )
     return PersonnelReading(personnel, report.problems, mentions_in(powers, report))
+
+
+@lru_cache(maxsize=16)
+def _listed_vaults(names: Vocabulary) -> Mapping[str, str]:
+    """The office's repos that are named like a vault, by the agent whose vault each would be."""
+    uses = ((reserved_for(repo), repo) for repo in names.repos.values())
+    return {use.agent: repo for use, repo in uses if use and use.agent}
 
 
 def _readable_part(slug: str, data: dict[str, Any]) -> PersonnelFile:
