@@ -18,6 +18,7 @@ from policy_schema.model.policy import Personnel, Policy, Windows
 from policy_schema.model.problems import listing
 
 _NOTHING = Diff()
+_LABELS = ("name", "role")
 
 
 def diff(
@@ -83,7 +84,7 @@ def _deny_lists(before: Policy, after: Policy) -> Iterator[str]:
 
 def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[str]:
     if was and now:
-        for key in ("name", "role"):
+        for key in _LABELS:
             if (old := getattr(was, key)) != (new := getattr(now, key)):
                 yield f"The {key} of {slug} changes from `{old}` to `{new}`."
     if (was and was.active) or (now and now.active):
@@ -99,6 +100,13 @@ def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[
 
 
 def terms(personnel: Personnel) -> tuple[object, ...]:
-    """All of a personnel file that has an effect, or will have once the agent is active."""
-    p = personnel
-    return p.status, minimal(p.powers), p.instructions.strip(), p.run, p.budget
+    """All of a personnel file that has an effect, or will have once the agent is active.
+
+    A field counts unless it is named here, so a new one cannot pass as an edit to a label.
+    """
+    canonical = {
+        "powers": minimal(personnel.powers),
+        "instructions": personnel.instructions.strip(),
+    }
+    values = vars(personnel) | canonical
+    return tuple(value for key, value in values.items() if key not in ("slug", "lines", *_LABELS))

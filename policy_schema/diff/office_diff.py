@@ -1,13 +1,20 @@
-"""Compares two offices by meaning: order, the case of names and defaults are no change."""
+"""Compares two offices by meaning: order, the case of names and defaults are no change.
 
-from collections.abc import Iterable, Iterator, Mapping
+The keys come from the model, so that none can escape a review. A key that this module has no rule
+for is compared exactly, and any change to it widens.
+"""
+
+import json
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from operator import attrgetter
+
+from pydantic_core import to_jsonable_python
 
 from policy_schema.catalog import CATALOG
 from policy_schema.catalog.powers import holds, minimal
 from policy_schema.diff.changes import OfficeChange
-from policy_schema.model.models import Office
+from policy_schema.model.models import Model, Office
 from policy_schema.model.policy import Power, line_key
 from policy_schema.model.problems import listing
 from policy_schema.read.office_file import vocabulary
@@ -16,9 +23,10 @@ _LISTS = ("approvers", "leads", "repos")
 _NAMES = ("org", "policy_repo")
 # More reviews, or the sandbox where there was none.
 _MORE_IS_TIGHTER = ("reviews.medium", "reviews.high", "host.sandbox")
-_OTHERS = (
-    "forge_url", "office_url", "host.os", "host.state_dir", "host.homes_dir", "host.ca_bundle",
-)  # fmt: skip
+_MAPPINGS = ("adopt", "shell_profiles", "custom_capabilities")
+_WITH_A_RULE = {*_LISTS, *_NAMES, *_MORE_IS_TIGHTER, *_MAPPINGS}
+# What a custom capability includes is compared as powers, and its description is only a label.
+_BUNDLE_KEYS_WITH_A_RULE = {"includes", "description"}
 
 
 def office_changes(old: Office, new: Office, lines: Mapping[str, int]) -> tuple[OfficeChange, ...]:
@@ -42,18 +50,41 @@ def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
         a, b = ({name.lower(): name for name in getattr(office, field)} for office in (old, new))
         gained, lost = ([x[key] for key in sorted(x.keys() - y)] for x, y in ((b, a), (a, b)))
         yield _listed(field, a, b, gained, lost)
-    for field in (*_MORE_IS_TIGHTER, *_NAMES, *_OTHERS):
+    for field in (*_MORE_IS_TIGHTER, *_NAMES):
         was, now = map(attrgetter(field), (old, new))
         tighter = field in _MORE_IS_TIGHTER and now > was
-        if field not in _OTHERS:
-            was, now = str(was).lower(), str(now).lower()
-        yield _single(field, was, now, tighter)
+        yield _single(field, str(was).lower(), str(now).lower(), tighter)
+    a, b = _without_a_rule(old), _without_a_rule(new)
+    for field in a | b:
+        yield _single(field, a.get(field, ""), b.get(field, ""), tighter=False)
     for slug in sorted(old.adopt.keys() | new.adopt.keys()):
         was, now = (office.adopt.get(slug, "").lower() for office in (old, new))
         yield _single(f"adopt.{slug}", was, now, tighter=False)
     before, after = _definitions(old), _definitions(new)
     for field in sorted(before.keys() | after.keys()):
         yield _defined(field, before.get(field, frozenset()), after.get(field, frozenset()))
+
+
+def _without_a_rule(office: Office) -> dict[str, str]:
+    found = dict(_values(office, _WITH_A_RULE))
+    for name, bundle in office.custom_capabilities.items():
+        for key, value in _values(bundle, _BUNDLE_KEYS_WITH_A_RULE):
+            found[f"custom_capabilities.{name}.{key}"] = value
+    return found
+
+
+def _values(model: Model, but: Container[str], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each key that has a value, as a dotted path, with that value in canonical text."""
+    for name, value in model:
+        field = prefix + name
+        if field in but or value is None:
+            continue
+        if isinstance(value, Model):
+            yield from _values(value, but, f"{field}.")
+        elif isinstance(value, str) and value:
+            yield field, value
+        else:
+            yield field, json.dumps(to_jsonable_python(value), sort_keys=True)
 
 
 def _single(field: str, old: str, new: str, tighter: bool) -> OfficeChange:
