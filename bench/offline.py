@@ -1,4 +1,8 @@
-"""`validate` as a whole process, against a script that only imports pydantic and loads the YAML."""
+"""The offline commands as whole processes.
+
+`validate` runs against a script that only imports pydantic and loads the YAML, and `diff` against
+`validate`.
+"""
 
 import os
 import subprocess
@@ -37,6 +41,7 @@ capabilities:
 
 
 def _office(folder, agents):
+    folder.mkdir(exist_ok=True)
     for n in range(agents):
         path = folder / "agents" / f"a{n}" / "personnel.yaml"
         path.parent.mkdir(parents=True)
@@ -45,19 +50,38 @@ def _office(folder, agents):
     return folder
 
 
+def _runner(scratch, peaks):
+    """Runs Python with some arguments, and adds its peak memory in MiB to `peaks`."""
+    # Both sides run from cached bytecode, as an installed program does.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/pyc"}
+
+    def run(*args):
+        child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0
+        peaks.append(usage.ru_maxrss / 1024)
+
+    return run
+
+
+def _commit(folder):
+    # Without gc.auto=0, git would pack the objects in the background while they are being read.
+    settings = (
+        "user.name=Alice",
+        "user.email=alice@example.org",
+        "commit.gpgsign=false",
+        "gc.auto=0",
+    )
+    git = ["git", "-C", folder, *(part for setting in settings for part in ("-c", setting))]
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Edit"]):
+        subprocess.run([*git, *command], check=True)
+
+
 def validate():
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (_office(Path(scratch, str(n)), n) for n in (1000, 10_000))
-        # Both sides run from cached bytecode, as an installed program does.
-        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/pyc"}
         peaks = []
-
-        def run(*args):
-            child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            assert status == 0
-            peaks.append(usage.ru_maxrss / 1024)
-
+        run = _runner(scratch, peaks)
         floor, ours, tenfold = medians(
             lambda: timed(lambda: run("-c", FLOOR, small)),
             lambda: timed(lambda: run("-m", "bot", "validate", small)),
@@ -69,3 +93,18 @@ def validate():
     )
     yield Row("`validate`, 10,000 against 1,000", f"{tenfold:.2f} s", tenfold / ours, "x", 10)
     yield Row("`validate`, 10,000 agents", "peak memory", round(peaks[-1]), " MiB", 300)
+
+
+def diff():
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "policy")
+        for agents in (0, 10_000):
+            _commit(_office(folder, agents))
+        run = _runner(scratch, [])
+        floor, ours = medians(
+            lambda: timed(lambda: run("-m", "bot", "validate", folder)),
+            lambda: timed(lambda: run("-m", "bot", "diff", "HEAD~", "HEAD", "--dir", folder)),
+            rounds=5,
+        )
+    measured = f"{ours:.2f} s; `validate` {floor:.2f} s"
+    yield Row("`diff` that hires 10,000 agents", measured, ours / floor, "x", 2.5)

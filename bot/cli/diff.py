@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli.offline import collector_paused, describe
 from bot.errors import BotError
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from policy_schema import File, Office, Reader, Reading
 
 
+@collector_paused()
 def diff(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The revision taken as in force.")],
     head: Annotated[str, typer.Argument(metavar="HEAD", help="The revision to review.")],
@@ -23,7 +25,6 @@ def diff(
     as_json: Annotated[bool, typer.Option("--json", help="Print the changes as JSON.")] = False,
 ) -> None:
     """Show what agents can newly do, and no longer do, between two git revisions."""
-    from bot.cli.offline import describe
     from bot.review import comment
     from policy_schema import Reader
     from policy_schema.diff import Diff

@@ -2,7 +2,8 @@
 
 import gc
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,16 +65,22 @@ def describe(problems: Sequence["Problem"]) -> str:
     )
 
 
-def _read(directory: Path) -> "Reading":
-    # What is built here lives until the process ends, so scanning it for garbage only costs time.
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """What a command builds lives until the process ends, so looking for garbage is wasted."""
     gc.disable()
     try:
-        from bot.policy_dir import read_folder
-
-        return read_folder(directory)
+        yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+@collector_paused()
+def _read(directory: Path) -> "Reading":
+    from bot.policy_dir import read_folder
+
+    return read_folder(directory)
 
 
 def _summary(reading: "Reading") -> str:

@@ -31,10 +31,11 @@ _SIGNS = {"widens": "+", "narrows": "-"}
 
 
 def render(verdict: Verdict) -> str:
-    text = _render(verdict, _ROOM_FOR_SETTINGS, tight=False)
-    if len(text) > ROOM:
-        text = _render(verdict, _ROOM_FOR_SETTINGS // 3, tight=True)
-    return f"{MARKER}\n{text}"
+    if not _names_fill_the_room(verdict):
+        text = _render(verdict, _ROOM_FOR_SETTINGS, tight=False)
+        if len(text) <= ROOM:
+            return f"{MARKER}\n{text}"
+    return f"{MARKER}\n{_render(verdict, _ROOM_FOR_SETTINGS // 3, tight=True)}"
 
 
 def render_receipt(receipt: Receipt) -> str:
@@ -88,6 +89,12 @@ def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
         "notes": list(diff.notes),
         "problems": [dict(vars(problem)) for problem in problems],
     }
+
+
+def _names_fill_the_room(verdict: Verdict) -> bool:
+    """Each agent that changes is named, and set off by at least two characters."""
+    agents = verdict.assessment.own.agents if verdict.assessment else ()
+    return sum(len(slug) + 2 for slug in agents) > ROOM
 
 
 def _render(verdict: Verdict, room: int, tight: bool) -> str:

@@ -6,6 +6,7 @@ into a code span, which also keeps the raw comment readable for an agent.
 """
 
 import re
+from functools import lru_cache
 from itertools import groupby
 from urllib.parse import quote
 
@@ -42,6 +43,7 @@ def code(text: str) -> str:
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
+@lru_cache(maxsize=1024)
 def prose(text: str) -> str:
     """A sentence that may hold anyone's words. What it has in backticks stays one span."""
     parts = _SPAN.split(visible(text))

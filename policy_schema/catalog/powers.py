@@ -2,27 +2,33 @@
 
 One power covers another when it gives all that the other gives. The catalog lists what could cover
 a power, so a question costs a few set look-ups however many powers an agent holds.
+Agents have most of their powers in common, so the latest answers are kept.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
 
+# How many different sets of powers a cache keeps its answers for.
+KINDS_OF_AGENT = 512
 
+
+@lru_cache(maxsize=4096)
 def _folded(power: Power) -> Power:
     """The forge ignores the case of repo names."""
     is_repo = CATALOG[power.capability].grant
     return Power(power.capability, power.target.lower()) if is_repo else power
 
 
-def _strictly_wider(power: Power) -> Iterator[Power]:
+@lru_cache(maxsize=4096)
+def _strictly_wider(power: Power) -> frozenset[Power]:
     name, target = _folded(power)
     capability = CATALOG[name]
-    yield from (Power(name, wider) for wider in capability.wider(target) if wider != target)
-    yield from (Power(other, target) for other in capability.included_in)
+    on_more = {Power(name, wider) for wider in capability.wider(target) if wider != target}
+    return frozenset(on_more | {Power(other, target) for other in capability.included_in})
 
 
 def _covered(folded: set[Power], power: Power) -> bool:
@@ -39,8 +45,20 @@ def holds(powers: Iterable[Power], power: Power) -> bool:
     return _covered(set(map(_folded, powers)), power)
 
 
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def beyond(powers: frozenset[Power], held: frozenset[Power]) -> frozenset[Power]:
+    """Those of the powers that `held` does not cover."""
+    folded = set(map(_folded, held))
+    return frozenset(p for p in powers - held if not _covered(folded, p)) if held else powers
+
+
 def minimal(powers: Iterable[Power]) -> frozenset[Power]:
     """The canonical form: no power that another one covers."""
+    return _minimal(frozenset(powers))
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def _minimal(powers: frozenset[Power]) -> frozenset[Power]:
     spelled = {_folded(power): power for power in sorted(powers)}
     return frozenset(p for p in spelled.values() if spelled.keys().isdisjoint(_strictly_wider(p)))
 
@@ -48,6 +66,8 @@ def minimal(powers: Iterable[Power]) -> frozenset[Power]:
 def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
     """What both give, in `a`'s own words where possible: exactly `a` if `b` covers all of it."""
     a, b = frozenset(a), frozenset(b)
+    if not a or not b:
+        return frozenset()
     in_a, in_b = set(map(_folded, a)), set(map(_folded, b))
     kept = frozenset(power for power in a if _covered(in_b, power))
     in_kept = set(map(_folded, kept))
@@ -56,6 +76,15 @@ def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
 
 def targets(powers: Iterable[Power], capability: str) -> list[str]:
     return sorted({power.target for power in powers if power.capability == capability})
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def by_capability(powers: frozenset[Power]) -> Mapping[str, tuple[str, ...]]:
+    """The sorted targets of each capability that is held, in the catalog's order."""
+    found: dict[str, list[str]] = {name: [] for name in CATALOG}
+    for name, target in powers:
+        found[name].append(target)
+    return {name: tuple(sorted(named)) for name, named in found.items() if named}
 
 
 def has(powers: Iterable[Power], capability: str) -> bool:

@@ -1,12 +1,21 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from policy_schema.catalog import CATALOG, Risk
-from policy_schema.catalog.powers import effective, holds, meet, minimal, runs_commands, targets
+from policy_schema.catalog.powers import (
+    KINDS_OF_AGENT,
+    beyond,
+    by_capability,
+    effective,
+    meet,
+    minimal,
+    runs_commands,
+)
 from policy_schema.diff.changes import Change, Direction, Value
 from policy_schema.diff.office_diff import line_of
 from policy_schema.diff.risk import RISKS
@@ -48,11 +57,13 @@ class AgentDiff:
     old: Side
     new: Side
     office_lines: Mapping[str, int]
-    leave_out: Container[Atom]
+    leave_out: Set[Atom]
 
     def changes(self) -> list[Change]:
         settings = [*self._settings(), *self._host()] if self.new.active else []
         found = [*self._status(), *self._powers("widens"), *settings, *self._powers("narrows")]
+        if not self.leave_out:
+            return found
         return [
             change
             for change in found
@@ -65,10 +76,18 @@ class AgentDiff:
     def _line(self, key: str) -> int:
         return self.new.personnel.lines.get(key, 1) if self.new.personnel else 1
 
-    def _setting(self, key: str, widens: bool, text: str, value: str, risk: Risk) -> Change:
+    def _setting(
+        self,
+        key: str,
+        widens: bool,
+        text: str,
+        value: str,
+        risk: Risk,
+        values: tuple[Value, ...] = (),
+    ) -> Change:
         direction: Direction = "widens" if widens else "narrows"
         file, line = personnel_path(self.slug), self._line(key.partition(".")[0])
-        return Change(self.slug, key, direction, text, (value,), risk, file, line)
+        return Change(self.slug, key, direction, text, (value,), risk, file, line, values=values)
 
     def _from_office(self, key: str, field: str, widens: bool, text: str, value: str) -> Change:
         direction: Direction = "widens" if widens else "narrows"
@@ -85,40 +104,28 @@ class AgentDiff:
             start = f"becomes active (was {was.status})" if was else "is hired"
             text = f"{start}, with {whose}, a vault and {_budget(now.budget)}"
             value = f"active, {account.lower()}, {_budget(now.budget)}"
-            change = self._setting("status", True, text, value, "low")
-            yield replace(change, values=(now.status, account.lower(), *_values(now.budget)))
+            values = now.status, account.lower(), *_values(now.budget)
+            yield self._setting("status", True, text, value, "low", values)
         elif self.old.active and not self.new.active:
             status = now.status if now else "removed"
-            change = self._setting("status", False, f"is {status} and cannot run", status, "low")
-            yield replace(change, values=(now.status if now else None,))
+            text = f"is {status} and cannot run"
+            yield self._setting(
+                "status", False, text, status, "low", (now.status if now else None,)
+            )
 
     def _powers(self, direction: Direction) -> Iterator[Change]:
         widens = direction == "widens"
         more, less = self.new.powers, self.old.powers
         if not widens:
             more, less = less, more
-        moved = [
-            power
-            for power in more - less
-            if not holds(less, power) and self._wanted(power.capability, direction, power.target)
-        ]
-        for name, capability in CATALOG.items() if moved else ():
-            named = targets(moved, name)
-            if not named:
-                continue
-            powers = [Power(name, target) for target in named]
-            text = capability.sentence(named) + _overlap(powers, less, widens)
-            risk: Risk = "low"
-            why = ""
-            if widens:
-                text += f"; {capability.limit}" if capability.limit else ""
-                risk = max(map(capability.risk, named), key=RISKS.index)
-                worst = [target for target in named if capability.risk(target) == risk]
-                why = f"can now {capability.sentence(worst)}"
-            text = f"can now {text}" if widens else f"can no longer {text}"
-            line = min(self._line(line_key(power)) for power in powers)
-            file = personnel_path(self.slug)
-            yield Change(self.slug, name, direction, text, tuple(named), risk, file, line, why)
+        moved = beyond(more, less)
+        if self.leave_out:
+            moved = frozenset(p for p in moved if self._wanted(p.capability, direction, p.target))
+        file = personnel_path(self.slug)
+        for name, named in by_capability(moved).items():
+            text, risk, why, keys = _described(name, named, less, widens)
+            line = min(map(self._line, keys))
+            yield Change(self.slug, name, direction, text, named, risk, file, line, why)
 
     def _settings(self) -> Iterator[Change]:
         now, was = self.new.personnel, self.old.active
@@ -142,8 +149,9 @@ class AgentDiff:
             widens = tighter(budget, now.budget) != now.budget
             text = f"has {_budget(now.budget)} (had {_budget(budget)})"
             risk: Risk = "medium" if widens else "low"
-            change = self._setting("budget", widens, text, _budget(now.budget), risk)
-            yield replace(change, values=_values(now.budget))
+            yield self._setting(
+                "budget", widens, text, _budget(now.budget), risk, _values(now.budget)
+            )
         old, new = (account_name(side.office, self.slug).lower() for side in (self.old, self.new))
         if was and old != new:
             text = f"acts as the forge account {new} (was {old})"
@@ -151,7 +159,7 @@ class AgentDiff:
 
     def _host(self) -> Iterator[Change]:
         old, new = self.old.office, self.new.office
-        if not runs_commands(self.new.powers):
+        if old is new or not runs_commands(self.new.powers):
             return
         if old.host.sandbox != new.host.sandbox:
             off = old.host.sandbox
@@ -186,6 +194,22 @@ def _budget(budget: Budget | None) -> str:
         return "no spending limit"
     kind = "a hard stop" if budget.mode == "hard_stop" else "only a warning"
     return f"{kind} at {str(budget.daily_usd).removesuffix('.0')} USD a day"
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def _described(
+    name: str, named: tuple[str, ...], less: frozenset[Power], widens: bool
+) -> tuple[str, Risk, str, tuple[str, ...]]:
+    """The text, risk, reason and line keys of one capability's change, whoever the agent is."""
+    capability, powers = CATALOG[name], [Power(name, target) for target in named]
+    text = capability.sentence(named) + _overlap(powers, less, widens)
+    keys = tuple(map(line_key, powers))
+    if not widens:
+        return f"can no longer {text}", "low", "", keys
+    limit = f"; {capability.limit}" if capability.limit else ""
+    risk = max(map(capability.risk, named), key=RISKS.index)
+    worst = [target for target in named if capability.risk(target) == risk]
+    return f"can now {text}{limit}", risk, f"can now {capability.sentence(worst)}", keys
 
 
 def _overlap(moved: list[Power], less: frozenset[Power], widens: bool) -> str:

@@ -4,11 +4,21 @@ An agent's warnings are worked out on both sides, and only the new ones are kept
 capability are in the catalog; those about a combination are here.
 """
 
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property, lru_cache
 
 from policy_schema.catalog import ANYONE, CATALOG
-from policy_schema.catalog.powers import forge_grants, has, holds, meet, runs_commands, targets
+from policy_schema.catalog.powers import (
+    KINDS_OF_AGENT,
+    beyond,
+    by_capability,
+    forge_grants,
+    has,
+    holds,
+    meet,
+    runs_commands,
+    targets,
+)
 from policy_schema.diff.agent_diff import Side
 from policy_schema.diff.changes import Remark
 from policy_schema.diff.risk import adds_to_leak, can_leak
@@ -27,8 +37,7 @@ def warnings(
     """`sides` has the agents that changed, as they were and as they become."""
     found = []
     for slug, (old, new) in sides.items():
-        gained = [power for power in new.powers - old.powers if not holds(old.powers, power)]
-        names = sorted({power.capability for power in gained})
+        names = sorted(by_capability(beyond(new.powers, old.powers)))
         texts = _new(old, new) + [text for name in names for text in CATALOG[name].stakes]
         if lent := windows.get(slug):
             was, now = Side.of(before, slug, lent), Side.of(after, slug, lent)
@@ -38,24 +47,33 @@ def warnings(
             texts += [f"With its open windows: {text}" for text in added if text not in texts]
             texts += _kept(meet(lent, meet(old.powers, now.powers)), new.powers)
         found += [Remark(slug, text) for text in dict.fromkeys(texts)]
-    return (*found, *_Mail(before, after).warnings(sides))
+    return (*found, *_MailWarnings(before, after).warnings(sides))
 
 
 def _new(old: Side, new: Side) -> list[str]:
-    known = set(_standing(old))
+    known = _standing(old)
     return [text for text in _standing(new) if text not in known]
 
 
 def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
     """`lent` are the powers that the agent had anyway and that a window gives too."""
-    lost = [power for power in lent if not holds(standing, power)]
-    for name, capability in CATALOG.items():
-        if named := targets(lost, name):
-            yield f"Until an open window ends, it can still {capability.sentence(named)}."
+    for name, named in by_capability(beyond(lent, standing)).items():
+        yield f"Until an open window ends, it can still {CATALOG[name].sentence(named)}."
 
 
-def _standing(side: Side) -> Iterator[str]:
-    powers, sandbox = side.powers, side.office.host.sandbox
+def _standing(side: Side) -> Collection[str]:
+    accepts_edits = bool(side.active and side.active.run.mode == "acceptEdits")
+    return _unique_warnings(side.powers, side.office.host.sandbox, accepts_edits)
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def _unique_warnings(
+    powers: frozenset[Power], sandbox: bool, accepts_edits: bool
+) -> Collection[str]:
+    return dict.fromkeys(_warnings(powers, sandbox, accepts_edits))
+
+
+def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> Iterator[str]:
     if can_leak(powers):
         yield _LEAK
     if has(powers, "net.egress"):
@@ -70,16 +88,16 @@ def _standing(side: Side) -> Iterator[str]:
             yield "Without vault.write its vault is read-only, so it cannot clone a repo into it."
         elif "write" in grants.values():
             yield "It lacks vault.write, but with the sandbox off git can still change its vault."
-    if side.active and side.active.run.mode == "acceptEdits":
+    if accepts_edits:
         yield "Mode acceptEdits allows file-changing commands that no capability lists."
-    for name, capability in CATALOG.items():
-        for target in targets(powers, name):
-            yield from capability.warnings(target)
+    for name, named in by_capability(powers).items():
+        for target in named:
+            yield from CATALOG[name].warnings(target)
     if runs_commands(powers):
         yield "Its commands can read its forge token and reach the forge and the office."
 
 
-class _Mail:
+class _MailWarnings:
     """Finds mail that newly reaches an agent with powers that the sender lacks.
 
     Agents with the same powers get the same answers, so each question is asked once for them all.

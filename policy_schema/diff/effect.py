@@ -80,14 +80,20 @@ def assess(
         target = _tightened(narrow(in_force, main, merged), in_force, old, new, merged.agents)
         blocking = new_problems(main.errors, merged.errors)
         rest = diff(target, _as_policy(merged, target), office_lines=lines)
+        effect = from_in_force(target, proposer)
     else:
         target, blocking = whole, list(merged.errors)
-        rest = from_in_force(target, proposer, besides=own)
+        if (old, new) == (in_force, target) and not windows and not self_proposed:
+            # Nothing waits on main, so the pull request's own part is the whole effect.
+            effect, rest = own, Diff()
+        else:
+            effect = from_in_force(target, proposer)
+            rest = from_in_force(target, proposer, besides=own)
     blocks = set(blocking)
     others = {*merged.errors, *new_problems(main.problems, merged.problems)} - blocks
     return Assessment(
         target=target,
-        effect=from_in_force(target, proposer),
+        effect=effect,
         own=own,
         waiting=rest,
         approves_waiting=bool(rest) and not only_narrows,

@@ -12,7 +12,7 @@ from operator import attrgetter
 from pydantic_core import to_jsonable_python
 
 from policy_schema.catalog import CATALOG
-from policy_schema.catalog.powers import holds, minimal
+from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.model.models import Model, Office
 from policy_schema.model.policy import Power, line_key
@@ -121,6 +121,6 @@ def _defined(field: str, old: frozenset[Power], new: frozenset[Power]) -> Office
     def words(powers: Iterable[Power]) -> list[str]:
         return sorted(p.target if field.startswith("shell") else line_key(p) for p in powers)
 
-    gained = words(power for power in new if not holds(old, power))
-    lost = words(power for power in old if not holds(new, power))
+    gained = words(beyond(new, old))
+    lost = words(beyond(old, new))
     return _listed(field, words(old), words(new), gained, lost)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from policy_schema.catalog import CATALOG, Risk
-from policy_schema.catalog.powers import targets
+from policy_schema.catalog.powers import by_capability, targets
 from policy_schema.diff.changes import Change, OfficeChange
 from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.policy import Power
@@ -19,9 +19,9 @@ _LONGEST_REASON = 120
 _OVERRIDE = "budget.override"
 
 
-def can_leak(powers: Iterable[Power]) -> bool:
+def can_leak(powers: frozenset[Power]) -> bool:
     """Whether a repo grant and a way out are held together."""
-    held = [CATALOG[name] for name in {power.capability for power in powers}]
+    held = [CATALOG[name] for name in by_capability(powers)]
     return any(each.grant for each in held) and any(each.opens_hosts for each in held)
 
 
@@ -39,7 +39,7 @@ def in_context(
 ) -> Iterator[Change]:
     """One agent's changes, with the risk raised where the circumstances call for it."""
     # What windows add to `old` excuses nothing: they may end long before this change does.
-    leaks = can_leak(new | windows) and not can_leak(old)
+    leaks = can_leak(new | windows if windows else new) and not can_leak(old)
     how = "" if can_leak(new) else ", with an open window"
     for change in changes:
         if change.direction == "narrows":
