@@ -11,8 +11,9 @@ from bot.cli.offline import collector_paused, describe
 from bot.errors import BotError
 
 if TYPE_CHECKING:
-    from bot.review.verdict import Verdict
+    from bot.review.verdict import Approvals, Verdict
     from policy_schema import File, Office, Reader, Reading
+    from policy_schema.diff import Diff
 
 
 @collector_paused()
@@ -46,7 +47,7 @@ def diff(
 
 def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
     """None when neither revision has a valid office.yaml."""
-    from bot.review.verdict import Approvals, Proposer, Verdict
+    from bot.review.verdict import Proposer, Verdict
     from policy_schema import Policy
     from policy_schema.diff import OfficeChange
     from policy_schema.diff.effect import assess
@@ -63,9 +64,23 @@ def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
         risk, reason = rate((), whole)
         effect = replace(assessment.effect, office_changes=whole, risk=risk, reason=reason)
         assessment = replace(assessment, effect=effect)
-    wanted = office.reviews.model_dump().get(assessment.effect.risk, 0)
-    approvals = Approvals(needed=min(wanted, len(office.approvers)))
+    approvals = _approvals(office, assessment.effect)
     return Verdict(0, "", Proposer("", False, ""), in_force, assessment, approvals)
+
+
+def _approvals(office: "Office", effect: "Diff") -> "Approvals":
+    """How many reviews the bot would ask for. With no pull request, nobody is named."""
+    from bot.forge.values import Pull, User
+    from bot.review.approvals import count, required
+    from bot.review.verdict import Approvals
+
+    pull = Pull(0, "", User(0, ""), "", "", "", None, True, "")
+    approvers = [login.lower() for login in office.approvers]
+    wanted = required(office, effect)
+    found = count(
+        pull, wanted, approvers, approvers, (), (), frozenset(), None, widens=effect.widens
+    )
+    return Approvals(needed=found.needed)
 
 
 def _read(

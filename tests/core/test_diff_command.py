@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from bot.cli.diff import diff
 from bot.errors import BotError
-from tests.core.samples import ADA, OFFICE_YAML, listing
+from tests.core.samples import ADA, OFFICE_YAML, listing, office_with
 
 START = {"office.yaml": OFFICE_YAML, ADA: listing("mail.read")}
 
@@ -48,6 +48,22 @@ def test_it_prints_the_review_or_its_json(tmp_path, prefix):
         ("ada", "hr.propose", "widens"),
         ("ada", "mail.read", "narrows"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "reviews", "said"),
+    [
+        ("office.read", "{medium: 2, high: 2}", "needs no review"),
+        ("shell", "{medium: 1, high: 2}", "needs 1 approving review"),
+        ("hr.propose", "{high: 5}", "needs 2 approving reviews"),
+    ],
+)
+def test_it_needs_the_reviews_of_its_risk_and_no_more_than_there_are_approvers(
+    tmp_path, entry, reviews, said
+):
+    commit(tmp_path, START | {"office.yaml": office_with(f"reviews: {reviews}")})
+    commit(tmp_path, {ADA: listing(entry)})
+    assert f"**Valid; {said}.**\n" in run(tmp_path).stdout
 
 
 def test_errors_exit_1_with_their_fixes(tmp_path):
