@@ -28,6 +28,8 @@ MOVED: dict[str, tuple[str, ...]] = {
     "bot.forge.transport": (f"{_CLIENT}.transport",),
     "bot.forge.types": ("bot.forge.values", "bot.forge.gitea.values"),
 }
+# In an old module, the names that have changed since.
+_RENAMED = {"policy_schema.agent_diff": {"Side": "AgentState", "Atom": "ChangeKey"}}
 
 
 class _Aliases:
@@ -43,6 +45,8 @@ class _Aliases:
         for new in map(import_module, MOVED[module.__name__]):
             names = vars(new).items()
             vars(module).update((k, v) for k, v in names if k == "__all__" or k[0] != "_")
+        for was, now in _RENAMED.get(module.__name__, {}).items():
+            setattr(module, was, getattr(module, now))
 
 
 def install() -> None:

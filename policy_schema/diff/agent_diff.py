@@ -30,10 +30,10 @@ MODES = ("dontAsk", "default", "acceptEdits")
 _DEFAULT_RUN = Run()
 
 # An agent, a capability, a direction and one target: the unit in which two diffs can overlap.
-Atom = tuple[str, str, Direction, str]
+ChangeKey = tuple[str, str, Direction, str]
 
 
-class Side(NamedTuple):
+class AgentState(NamedTuple):
     """An agent in one policy."""
 
     office: Office
@@ -41,7 +41,7 @@ class Side(NamedTuple):
     powers: frozenset[Power]
 
     @classmethod
-    def of(cls, policy: Policy, slug: str, windows: Iterable[Power] = ()) -> "Side":
+    def of(cls, policy: Policy, slug: str, windows: Iterable[Power] = ()) -> "AgentState":
         personnel = policy.agents.get(slug)
         powers = minimal(effective(personnel, policy.office, windows) if personnel else ())
         return cls(policy.office, personnel, powers)
@@ -54,10 +54,10 @@ class Side(NamedTuple):
 @dataclass(frozen=True)
 class AgentDiff:
     slug: str
-    old: Side
-    new: Side
+    old: AgentState
+    new: AgentState
     office_lines: Mapping[str, int]
-    leave_out: Set[Atom]
+    leave_out: Set[ChangeKey]
 
     def changes(self) -> list[Change]:
         settings = [*self._settings(), *self._host()] if self.new.active else []

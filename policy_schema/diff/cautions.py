@@ -19,7 +19,7 @@ from policy_schema.catalog.powers import (
     runs_commands,
     targets,
 )
-from policy_schema.diff.agent_diff import Side
+from policy_schema.diff.agent_diff import AgentState
 from policy_schema.diff.changes import Remark
 from policy_schema.diff.risk import adds_to_leak, can_leak
 from policy_schema.model.policy import Policy, Power, Windows
@@ -32,7 +32,10 @@ _LEAK = "It can read private code and send data out."
 
 
 def warnings(
-    before: Policy, after: Policy, sides: Mapping[str, tuple[Side, Side]], windows: Windows
+    before: Policy,
+    after: Policy,
+    sides: Mapping[str, tuple[AgentState, AgentState]],
+    windows: Windows,
 ) -> tuple[Remark, ...]:
     """`sides` has the agents that changed, as they were and as they become."""
     found = []
@@ -40,7 +43,7 @@ def warnings(
         names = sorted(by_capability(beyond(new.powers, old.powers)))
         texts = _new(old, new) + [text for name in names for text in CATALOG[name].stakes]
         if lent := windows.get(slug):
-            was, now = Side.of(before, slug, lent), Side.of(after, slug, lent)
+            was, now = AgentState.of(before, slug, lent), AgentState.of(after, slug, lent)
             added = _new(was, now)
             if adds_to_leak(names) and can_leak(now.powers) and not can_leak(old.powers):
                 added.insert(0, _LEAK)
@@ -50,7 +53,7 @@ def warnings(
     return (*found, *_MailWarnings(before, after).warnings(sides))
 
 
-def _new(old: Side, new: Side) -> list[str]:
+def _new(old: AgentState, new: AgentState) -> list[str]:
     known = _standing(old)
     return [text for text in _standing(new) if text not in known]
 
@@ -61,9 +64,9 @@ def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
         yield f"Until an open window ends, it can still {CATALOG[name].sentence(named)}."
 
 
-def _standing(side: Side) -> Collection[str]:
-    accepts_edits = bool(side.active and side.active.run.mode == "acceptEdits")
-    return _unique_warnings(side.powers, side.office.host.sandbox, accepts_edits)
+def _standing(agent: AgentState) -> Collection[str]:
+    accepts_edits = bool(agent.active and agent.active.run.mode == "acceptEdits")
+    return _unique_warnings(agent.powers, agent.office.host.sandbox, accepts_edits)
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
@@ -109,7 +112,7 @@ class _MailWarnings:
         self._newly_reached = cache(self._find_newly_reached)
         self._newly_weaker = cache(self._find_newly_weaker)
 
-    def warnings(self, sides: Mapping[str, tuple[Side, Side]]) -> Iterator[Remark]:
+    def warnings(self, sides: Mapping[str, tuple[AgentState, AgentState]]) -> Iterator[Remark]:
         for slug, (old, new) in sides.items():
             if reached := self._newly_reached(old.powers, new.powers):
                 names = listing(reached, most=_NAMES_SHOWN)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from policy_schema.catalog.powers import minimal
-from policy_schema.diff.agent_diff import AgentDiff, Side
+from policy_schema.diff.agent_diff import AgentDiff, AgentState
 from policy_schema.diff.cautions import warnings
 from policy_schema.diff.changes import Change, Diff
 from policy_schema.diff.office_diff import office_changes
@@ -49,7 +49,7 @@ def diff(
     notes = list(_deny_lists(before, after))
     sides = {}
     for slug in sorted([*differing, *(old.keys() - new.keys())]):
-        a, b = Side.of(before, slug), Side.of(after, slug)
+        a, b = AgentState.of(before, slug), AgentState.of(after, slug)
         notes += _notes(slug, a.personnel, b.personnel)
         found = AgentDiff(slug, a, b, lines, shown).changes()
         lent = windows.get(slug, frozenset())
