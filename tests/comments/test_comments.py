@@ -1,6 +1,7 @@
 """Whole comments. After rewording, rewrite them with UPDATE_GOLDEN=1 and read the diff."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,14 @@ def test_size_cuts_the_settings_and_never_a_widening():
     text = render(scenes.verdict(edits, staff=staff))
     assert all(f"can now reach `{slug}.example.org` · [line" in text for slug in staff)
     assert "are cut for size" in text
+
+
+def test_a_comment_whose_names_alone_exceed_the_room_still_names_every_agent():
+    edits = {f"clerk-of-the-long-ledgers-{n}": scenes.person("mail.read") for n in range(2000)}
+    assert sum(len(slug) + 2 for slug in edits) > ROOM
+    text = render(scenes.verdict(edits))
+    assert set(re.findall(r"clerk-of-the-long-ledgers-\d+", text)) == edits.keys()
+    assert len(re.findall(r"\[clerk-", text)) == 20
 
 
 def test_a_hire_among_1000_colleagues_is_one_line_about_them():
