@@ -1,6 +1,8 @@
 """What all tests share: a real Gitea, repeatable property tests, and no skipping in CI."""
 
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,7 @@ settings.load_profile("quick")
 
 # Hundreds of commands are started, and each would compile the whole program again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,22 +30,21 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
 
 
+def pytest_collection_finish():
+    """What is imported by now stays, and the collector need not walk through it again and again."""
+    gc.freeze()
+
+
 def _shares_a_fixture(item):
     return any(found[-1].scope == "module" for found in item._fixtureinfo.name2fixturedefs.values())
-
-
-def _by_password(person):
-    """Gitea hashes a token 10,000 times at each request, and the test forge's passwords once."""
-    person.api.auth = person.login, person.password
 
 
 @pytest.fixture(scope="session")
 def gitea():
     """A stock Gitea, one for each worker. Its tests keep apart by the names they choose."""
-    from bot.demo.gitea import local_gitea  # here, so that the core's tests need none of it
+    from tests.quick_gitea import quick_gitea  # here, so that the core's tests need none of it
 
-    with local_gitea() as running:
-        _by_password(running.admin)
+    with quick_gitea() as running:
         yield running
 
 
@@ -74,11 +76,9 @@ def _fail_if_skipped_in_ci(report):
 
 @pytest.fixture(scope="session")
 def people(gitea):
-    humans = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-    # carol keeps her token, which shows that no human loses one.
-    for login in ("alice", "bob"):
-        _by_password(humans[login])
-    return {**humans, "policybot": gitea.create_user("policybot", admin=True)}
+    from tests.quick_gitea import create_people
+
+    return create_people(gitea)
 
 
 @pytest.fixture(scope="session")
@@ -86,12 +86,13 @@ def new_office(gitea, people, tmp_path_factory):
     """Makes offices, for fixtures that share one among several tests."""
     from contextlib import ExitStack
 
+    from tests import forked
     from tests.e2e.office import Office
 
     with ExitStack() as stack:
 
         def make():
-            office = Office(gitea, people, tmp_path_factory.mktemp("office"))
+            office = Office(gitea, people, tmp_path_factory.mktemp("office"), forked)
             stack.enter_context(office.cleanup)
             return office
 
@@ -99,9 +100,11 @@ def new_office(gitea, people, tmp_path_factory):
 
 
 @pytest.fixture
-def office(new_office):
+def office(new_office, request):
     """An org with nothing in it yet."""
     made = new_office()
+    if "forgejo" in request.fixturenames:  # Its dialect is largely about personal tokens.
+        made.use_personal_token()
     with made.cleanup:
         yield made
 

@@ -62,20 +62,28 @@ def serving(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a server, from the moment `health_url` answers until the block ends."""
 
-    def healthy(client: httpx.Client) -> bool:
+    def has_ended() -> bool:
         with uninterrupted():  # an interrupted poll can keep the lock that `wait` needs
-            child.poll()
-        if child.returncode is not None:
+            return child.poll() is not None
+
+    with log.open("ab") as output, _child(command, output, **options) as child:
+        wait_until_healthy(name, health_url, log, has_ended)
+        yield child
+
+
+def wait_until_healthy(name: str, url: str, log: Path, has_ended: Callable[[], bool]) -> None:
+    """Wait for a server to answer. If it ends first, the error quotes its log."""
+
+    def healthy() -> bool:
+        if has_ended():
             raise BotError(f"{name} did not start: {last_words(log.read_text(errors='replace'))}")
         try:
-            return client.get(health_url).is_success
+            return client.get(url).is_success
         except httpx.TransportError:
             return False
 
-    with log.open("ab") as output, _child(command, output, **options) as child:
-        with httpx.Client(trust_env=False) as client:
-            wait_for(lambda: healthy(client), f"{name} to answer at {health_url}")
-        yield child
+    with httpx.Client(trust_env=False) as client:
+        wait_for(healthy, f"{name} to answer at {url}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
 from bot.demo.signals import temporary_folder, unwinding_on_signals
 
-__all__ = ["Server", "free_port", "run_bot", "running_bot", "wait_for"]
+__all__ = ["Server", "environment", "free_port", "run_bot", "running_bot", "wait_for"]
 
 # -P: a folder named "bot" in the working directory must not stand in for the installed package.
 _POLICYBOT = (sys.executable, "-P", "-m", "bot")
@@ -26,7 +26,7 @@ class Server:
 
 def run_bot(env: Mapping[str, str], *args: str | Path) -> subprocess.CompletedProcess[str]:
     """Run one command to its end, whatever its exit status."""
-    return run([*_POLICYBOT, *args], env=_environment(env))
+    return run([*_POLICYBOT, *args], env=environment(env))
 
 
 @contextmanager
@@ -36,11 +36,12 @@ def running_bot(env: Mapping[str, str], port: int, *args: str) -> Iterator[Serve
     with unwinding_on_signals() as stack:
         log = temporary_folder(stack, prefix="policybot-serve-") / "serve.log"
         command = [*_POLICYBOT, "serve", "--port", str(port), *args]
-        with serving("policybot", command, f"{url}/healthz", log, env=_environment(env)) as child:
+        with serving("policybot", command, f"{url}/healthz", log, env=environment(env)) as child:
             yield Server(child.pid, url, log)
 
 
-def _environment(env: Mapping[str, str]) -> dict[str, str]:
+def environment(env: Mapping[str, str]) -> dict[str, str]:
+    """This process's variables with `env` on top, for a command of the bot."""
     # The user's own settings point at a real forge or database, and a proxy cannot reach loopback.
     inherited = {
         name: value

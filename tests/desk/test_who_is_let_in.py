@@ -7,14 +7,13 @@ from contextlib import closing
 import pytest
 from sqlalchemy import update
 
-from bot.demo.gitea import local_gitea
 from bot.demo.process import wait_for
 from bot.forge.gitea.client.readable import readable_code
 from bot.store.sign_ins import SignIn
 from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org
-from tests.e2e.office import Office
+from tests.e2e.forges import office_on_own_gitea
 
 REPORT = "The figures are in.\n"
 
@@ -23,14 +22,10 @@ REPORT = "The figures are in.\n"
 def api(tmp_path_factory):
     # Pages of two, so that a handful of repos needs several.
     settings = "[service.explore]\nDISABLE_USERS_PAGE = true\n[api]\nMAX_RESPONSE_ITEMS = 2"
-    with local_gitea(settings) as gitea:
-        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-        people["policybot"] = gitea.create_user("policybot", admin=True)
-        office = Office(gitea, people, tmp_path_factory.mktemp("office"))
-        with office.cleanup:
-            files = office.file(office.slug("ada"), "artifact.publish", "approval.request")
-            with served(office.found(files, leads=["alice"])) as running:
-                yield running
+    with office_on_own_gitea(tmp_path_factory.mktemp("office"), settings) as office:
+        files = office.file(office.slug("ada"), "artifact.publish", "approval.request")
+        with served(office.found(files, leads=["alice"])) as running:
+            yield running
 
 
 def publish(api, agent):

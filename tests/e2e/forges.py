@@ -7,15 +7,15 @@ from contextlib import closing, contextmanager
 
 from bot.demo import gitea as demo
 from bot.demo.process import run
+from tests import forked
 from tests.e2e.office import Office
+from tests.quick_gitea import create_people, quick_gitea
 
 
 @contextmanager
 def office_on_own_gitea(folder, settings=""):
-    with demo.local_gitea(settings) as gitea:
-        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-        people["policybot"] = gitea.create_user("policybot", admin=True)
-        office = Office(gitea, people, folder)
+    with quick_gitea(settings) as gitea:
+        office = Office(gitea, create_people(gitea), folder, forked)
         with office.cleanup:
             yield office
 

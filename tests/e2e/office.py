@@ -9,8 +9,9 @@ from contextlib import ExitStack, contextmanager
 
 import yaml
 
-from bot.connection import connect
-from bot.demo.server import free_port, run_bot, running_bot
+from bot.connection import TOKEN_SCOPES, connect
+from bot.demo import server
+from bot.demo.server import free_port
 from bot.reconcile import passes
 from bot.review.comment import MARKER
 from bot.reviewing import review_pulls
@@ -34,9 +35,13 @@ def reads(*repos):
 
 
 class Office:
-    """alice and bob approve; carol writes to every repo; `admin` is a site admin."""
+    """alice and bob approve; carol writes to every repo; `admin` is a site admin.
 
-    def __init__(self, gitea, people, folder):
+    `launcher` starts the bot's commands: as a user would, unless it is `tests.forked`.
+    """
+
+    def __init__(self, gitea, people, folder, launcher=server):
+        self.launcher = launcher
         self.gitea, self.folder, self.admin = gitea, folder, gitea.admin
         self.alice, self.bob, self.carol = people["alice"], people["bob"], people["carol"]
         self.tag = secrets.token_hex(3)
@@ -66,6 +71,11 @@ class Office:
 
     def slug(self, name):
         return f"{name}-{self.tag}"
+
+    def use_personal_token(self):
+        """The token that the docs ask for, with no more scopes than they name."""
+        self.env["POLICYBOT_FORGE_TOKEN"] = self.gitea.act_as("policybot", TOKEN_SCOPES).token
+        return self
 
     def add_repo(self, name, **options):
         """A private repo with a first commit, listed in office.yaml."""
@@ -123,12 +133,12 @@ class Office:
         return passes.reconcile(self.bot, sweep=True)
 
     def cli(self, *args, **env):
-        return run_bot(self.env | env, *args)
+        return self.launcher.run_bot(self.env | env, *args)
 
     @contextmanager
     def serving(self, *args, **env):
-        with running_bot(self.env | env, self.port, *args) as server:
-            yield server
+        with self.launcher.running_bot(self.env | env, self.port, *args) as running:
+            yield running
 
     # People
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bot.demo.server import free_port
+from bot.demo.server import free_port, run_bot
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,8 @@ def test_an_address_that_is_no_forge(office):
 @pytest.mark.parametrize("name", ["missing.pem", "notes.txt"])
 def test_a_certificate_file_that_is_none(office, tmp_path, name):
     (tmp_path / "notes.txt").write_text("no certificate\n")
-    done = office.cli("plan", SSL_CERT_FILE=str(tmp_path / name))
+    # Not forked: pygit2 reads the file as it is imported.
+    done = run_bot(office.env | {"SSL_CERT_FILE": str(tmp_path / name)}, "plan")
     (line,) = done.stderr.splitlines()
     assert (done.returncode, "SSL_CERT_FILE" in line) == (2, True)
 

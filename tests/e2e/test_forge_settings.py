@@ -8,22 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from bot.demo.gitea import local_gitea
 from bot.demo.office import GITEA_SETTINGS
 from bot.demo.server import wait_for
 from bot.setup.doctor import examine
-from tests.e2e.office import Office, reads, writes
+from tests.e2e.forges import office_on_own_gitea
+from tests.e2e.office import reads, writes
 from tests.e2e.test_init import init, make_repo
 
 
 @contextmanager
 def office_with(ini, folder):
-    with local_gitea(f"{GITEA_SETTINGS}\n{ini}\n") as gitea:
-        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-        people["policybot"] = gitea.create_user("policybot", admin=True)
-        office = Office(gitea, people, folder)
-        with office.cleanup:
-            yield office
+    with office_on_own_gitea(folder, f"{GITEA_SETTINGS}\n{ini}\n") as office:
+        yield office.use_personal_token()
 
 
 def doctor(office, status="problem", trials=True):

@@ -4,7 +4,7 @@ from tests.e2e.office import reads, writes
 def test_a_merged_hire_can_push_branches_and_not_main_until_it_is_fired(office):
     ada = office.slug("ada")
     office.add_repo("billing")
-    office.found()
+    office.use_personal_token().found()
 
     hire = office.land(office.file(ada, writes("billing")))
 

@@ -3,10 +3,10 @@ import json
 import httpx
 import pytest
 
-from bot.demo.gitea import local_gitea
 from bot.demo.office import GITEA_SETTINGS
 from bot.demo.server import wait_for
-from tests.e2e.office import Office, reads, writes
+from tests.e2e.forges import office_on_own_gitea
+from tests.e2e.office import reads, writes
 
 
 def as_json(done):
@@ -134,7 +134,7 @@ def test_an_observing_server_reviews_and_reports_and_changes_no_access(office):
 
 def test_doctor_finds_each_fault_of_a_stock_forge_and_leaves_nothing_behind(office):
     ada = office.slug("ada")
-    office.found(office.file(ada))
+    office.use_personal_token().found(office.file(ada))
     team = {"name": "devs", "permission": "read", "units": ["repo.code"]}
     team_id = office.admin.call("POST", f"/orgs/{office.org}/teams", json=team)["id"]
     office.admin.call("PUT", f"/teams/{team_id}/members/agent-{ada}")
@@ -158,17 +158,18 @@ def test_doctor_finds_each_fault_of_a_stock_forge_and_leaves_nothing_behind(offi
 
 @pytest.mark.parametrize("allowed", ["loopback", "external"])
 def test_doctor_passes_a_well_set_forge_and_names_the_list_that_blocks_webhooks(tmp_path, allowed):
-    with local_gitea(f"{GITEA_SETTINGS}\n[webhook]\nALLOWED_HOST_LIST = {allowed}\n") as gitea:
-        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-        office = Office(gitea, {**people, "policybot": gitea.admin}, tmp_path)
-        with office.cleanup, office.found().serving():
-            found = [line for line in checks(office) if not line.startswith("ok")]
+    settings = f"{GITEA_SETTINGS}\n[webhook]\nALLOWED_HOST_LIST = {allowed}\n"
+    with (
+        office_on_own_gitea(tmp_path, settings) as office,
+        office.use_personal_token().found().serving(),
+    ):
+        found = [line for line in checks(office) if not line.startswith("ok")]
     assert len(found) == (allowed == "external"), found
     assert all("add 127.0.0.1 to ALLOWED_HOST_LIST" in line for line in found)
 
 
 def test_doctor_with_a_new_token_reports_a_server_that_holds_the_deleted_one(office):
-    office.found()
+    office.use_personal_token().found()
     forge = office.bot.forge
     old = forge.create_token("policybot", office.tag, ["all"])
     with office.serving(POLICYBOT_FORGE_TOKEN=old) as server:

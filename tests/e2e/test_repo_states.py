@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.demo.gitea import local_gitea
 from bot.demo.process import wait_for
 from tests.e2e import org
-from tests.e2e.office import Office, reads, writes
+from tests.e2e.forges import office_on_own_gitea
+from tests.e2e.office import reads, writes
 
 REPOS = ["archived", "renamed", "moved", "remade", "MixedCase", "crowded", "trunk"]
 # Pages of two make every list longer than a page. A mirror's source is this same forge.
@@ -21,12 +21,8 @@ ALLOW_LOCALNETWORKS = true
 
 @pytest.fixture(scope="module")
 def cast(tmp_path_factory):
-    with local_gitea(SETTINGS) as gitea:
-        people = {login: gitea.create_user(login) for login in ("alice", "bob", "carol")}
-        people["policybot"] = gitea.create_user("policybot", admin=True)
-        office = Office(gitea, people, tmp_path_factory.mktemp("office"))
-        with office.cleanup:
-            yield _hire_into(office)
+    with office_on_own_gitea(tmp_path_factory.mktemp("office"), SETTINGS) as office:
+        yield _hire_into(office)
 
 
 def _hire_into(office):

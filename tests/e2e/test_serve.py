@@ -5,7 +5,7 @@ import shutil
 
 import httpx
 
-from bot.connection import TOKEN_SCOPES
+from bot.demo import server as as_a_user
 from bot.demo.server import wait_for
 from bot.web.webhook import MAX_BODY
 from tests.e2e.office import reads
@@ -50,8 +50,8 @@ def test_the_webhook_takes_only_signed_bodies_within_the_limit(office):
 
 def test_deliveries_keep_one_comment_current_through_a_push_a_merge_and_a_conflict(office):
     ada, bob = office.slug("ada"), office.bob
-    office.env["POLICYBOT_FORGE_TOKEN"] = office.gitea.act_as("policybot", TOKEN_SCOPES).token
-    office.found()
+    office.launcher = as_a_user
+    office.use_personal_token().found()
 
     with office.serving(POLICYBOT_SWEEP_SECONDS="3600"):
         hire = bob.open_pull(office.policy, office.file(ada, "vault.wrte"), branch="hire")

@@ -11,7 +11,7 @@ from contextlib import closing
 import httpx
 
 from bot.demo.server import wait_for
-from tests.faults import child
+from tests import forked
 from tests.faults.proxy import passing
 from tests.faults.scene import PATIENCE, Scene, identity
 
@@ -55,8 +55,7 @@ class Killer:
                 if self.child is None:
                     if condition():
                         return True
-                    self.child = child.server(self.env, self.scene.office.port)
-                    self.child.start()
+                    self.child = forked.start(self.env, "serve", "--port", self.scene.office.port)
                 assert self.child.is_alive()
             return False
 

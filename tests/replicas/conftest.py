@@ -9,7 +9,8 @@ import httpx
 import pytest
 
 from bot.demo.mcp_client import Tools
-from bot.demo.server import free_port, running_bot, wait_for
+from bot.demo.server import free_port, wait_for
+from tests.forked import running_bot
 
 
 class Replica:

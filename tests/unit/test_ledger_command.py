@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert
 
-from bot.demo.server import run_bot
 from bot.store import Store, ledger
 from bot.store.ledger import Event
+from tests.forked import run_bot
 from tests.release import stored
 
 COUNT = 2500
