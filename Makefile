@@ -4,10 +4,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help bench demo test lint generate
+.PHONY: help bench check demo test lint generate
 
 help:
 	@echo "make demo      play the main job on a throw-away Gitea (ARGS=--keep stays up)"
+	@echo "make check     lint, the tests that need no server, and one real hire"
 	@echo "make test      run every test (ARGS goes to pytest)"
 	@echo "make lint      check style, types and layers"
 	@echo "make bench     measure the speed targets (ARGS names some of them)"
@@ -16,8 +17,12 @@ help:
 demo: .venv/.runtime
 	@$(BIN)/policybot demo $(ARGS)
 
+check: lint
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not server or smoke" $(ARGS)
+
+# Three workers keep two cores busy: the tests often wait for a server's queue or clock.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,4 +1,8 @@
-"""What all tests share: a real Gitea, repeatable property tests, and no skipping in CI."""
+"""What all tests share: a real Gitea, repeatable property tests, and no skipping in CI.
+
+`make check` leaves out the tests that are marked `server`. A test gets that mark from its fixtures,
+or must carry it if it starts a server in some other way.
+"""
 
 import gc
 import os
@@ -22,12 +26,35 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
 
+_SERVERS = {"gitea", "postgres", "browser", "rig", "start_demo"}
+# Fixtures that several files share, and that take too long to build on every worker.
+_SHARED_BY_FILES = ("northwind", "workplace", "api")
+
+
+def pytest_configure(config):
+    for marker in (
+        "server: needs Gitea, PostgreSQL, a browser or a package index",
+        "smoke: is part of `make check` though it needs a server",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests stay on one worker, which then builds the office that they share only once."""
     for item in items:
-        if not item.get_closest_marker("xdist_group") and _shares_a_fixture(item):
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
+        if _SERVERS.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.server)
+        if not item.get_closest_marker("xdist_group") and (group := _group(item)):
+            item.add_marker(pytest.mark.xdist_group(group))
+
+
+def _group(item):
+    """Tests that share an office stay on one worker, which then builds it only once."""
+    scopes = {name: found[-1].scope for name, found in item._fixtureinfo.name2fixturedefs.items()}
+    for name in _SHARED_BY_FILES:
+        if scopes.get(name) in ("package", "session"):
+            return name
+    return f"{item.path.parent.name}-{item.path.stem}" if "module" in scopes.values() else None
 
 
 def pytest_collection_finish():
@@ -35,8 +62,13 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-def _shares_a_fixture(item):
-    return any(found[-1].scope == "module" for found in item._fixtureinfo.name2fixturedefs.values())
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """An unmarked test finds no Gitea to start, so none slips into `make check`."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("server"):
+            patch.setenv("POLICYBOT_GITEA_BIN", "kept from a test without pytest.mark.server")
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 import rattler
 from filelock import FileLock
 
@@ -22,6 +23,8 @@ from bot.demo.install import cache_folder
 from bot.demo.process import LOOPBACK, free_port, wait_for
 
 VERSION = "17"
+# The parameter of a fixture that asks for `postgres` only then.
+POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.server)
 
 
 class Postgres:

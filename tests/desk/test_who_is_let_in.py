@@ -15,6 +15,8 @@ from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.forges import office_on_own_gitea
 
+pytestmark = pytest.mark.server
+
 REPORT = "The figures are in.\n"
 
 

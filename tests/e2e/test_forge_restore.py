@@ -17,6 +17,8 @@ from tests.e2e.office import writes
 from tests.e2e.test_init import init
 from tests.e2e.test_whole_review import call
 
+pytestmark = pytest.mark.server
+
 MAIL = "mail.send", "mail.read"
 
 

@@ -15,6 +15,8 @@ from tests.e2e.forges import office_on_own_gitea
 from tests.e2e.office import reads, writes
 from tests.e2e.test_init import init, make_repo
 
+pytestmark = pytest.mark.server
+
 
 @contextmanager
 def office_with(ini, folder):

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.e2e.office import reads, writes
 
 
+@pytest.mark.smoke
 def test_a_merged_hire_can_push_branches_and_not_main_until_it_is_fired(office):
     ada = office.slug("ada")
     office.add_repo("billing")

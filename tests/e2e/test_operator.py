@@ -157,6 +157,7 @@ def test_doctor_finds_each_fault_of_a_stock_forge_and_leaves_nothing_behind(offi
 
 
 @pytest.mark.parametrize("allowed", ["loopback", "external"])
+@pytest.mark.server
 def test_doctor_passes_a_well_set_forge_and_names_the_list_that_blocks_webhooks(tmp_path, allowed):
     settings = f"{GITEA_SETTINGS}\n[webhook]\nALLOWED_HOST_LIST = {allowed}\n"
     with (

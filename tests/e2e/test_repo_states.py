@@ -9,6 +9,8 @@ from tests.e2e import org
 from tests.e2e.forges import office_on_own_gitea
 from tests.e2e.office import reads, writes
 
+pytestmark = pytest.mark.server
+
 REPOS = ["archived", "renamed", "moved", "remade", "MixedCase", "crowded", "trunk"]
 # Pages of two make every list longer than a page. A mirror's source is this same forge.
 SETTINGS = """\

@@ -129,6 +129,7 @@ def test_a_gitea_that_does_not_start_is_quoted(start_demo, tmp_path):
     assert "Gitea did not start: no such database driver" in demo.output
 
 
+@pytest.mark.server
 def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys):
     hire = story.hire
 
@@ -159,6 +160,7 @@ def test_a_refusal_for_another_reason_does_not_count(attempt):
         story.refusal(attempt, "not allowed")
 
 
+@pytest.mark.server
 def test_two_processes_can_install_gitea_at_once(tmp_path):
     env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "POLICYBOT_GITEA_BIN": ""}
     install = "from bot.demo.install import gitea_binary; print(gitea_binary())"

@@ -7,11 +7,12 @@ import pytest
 
 import bot
 from bot.demo.gitea import local_gitea
+from tests.postgres import POSTGRESQL
 from tests.release import stored
 from tests.release.compare import losses, recorded
 
 
-@pytest.fixture(scope="module", params=stored.KINDS)
+@pytest.fixture(scope="module", params=["sqlite", POSTGRESQL])
 def kind(request):
     return request.param
 
@@ -57,6 +58,7 @@ def test_every_row_outlasts_the_migrations_and_the_commands_answer_the_same(kind
         assert sorted(kept, key=repr) == sorted(rows, key=repr)
 
 
+@pytest.mark.server
 def test_the_releases_tokens_work_and_are_told_the_same(kind, url, tmp_path, empty_gitea):
     was, tokens = recorded(f"{kind}-answers"), recorded(f"{kind}-tokens")
 

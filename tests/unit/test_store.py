@@ -23,6 +23,7 @@ from bot.store.ledger import Event
 from bot.store.steps import Step
 from bot.store.tables import SCHEMA
 from policy_schema import File, Reader
+from tests.postgres import POSTGRESQL
 
 OFFICE = """\
 version: 1
@@ -47,7 +48,7 @@ capabilities: [docs.research, mail.send, { forge.write: { repos: [handbook] } }]
 """
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", POSTGRESQL])
 def url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/policybot.db"
@@ -66,7 +67,7 @@ def other(url):
         yield opened
 
 
-only_postgres = pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+only_postgres = pytest.mark.parametrize("url", [POSTGRESQL], indirect=True)
 
 
 def note(store, words):
