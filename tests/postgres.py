@@ -21,6 +21,7 @@ from filelock import FileLock
 
 from bot.demo.install import cache_folder
 from bot.demo.process import LOOPBACK, free_port, wait_for
+from bot.store.backends import _key
 
 VERSION = "17"
 # The parameter of a fixture that asks for `postgres` only then.
@@ -77,6 +78,16 @@ class Postgres:
         name = f"test_{secrets.token_hex(4)}"
         self.sql(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def is_awaited(self, url, *locks):
+        """Whether someone there waits for one of these named locks."""
+        waiting = self.sql(
+            "SELECT classid::bigint << 32 | objid::bigint FROM pg_locks JOIN pg_stat_activity "
+            "USING (pid) WHERE locktype = 'advisory' AND NOT granted "
+            "AND datname = current_database()",
+            url,
+        )
+        return any((_key(f"lock {name}"),) in waiting for name in locks)
 
     def cut_locks(self, url):
         """Ends each connection that holds a named lock there, as a firewall might."""

@@ -1,6 +1,6 @@
 """Replicas share a database and nothing else."""
 
-import time
+import threading
 
 import httpx
 
@@ -11,22 +11,34 @@ from bot.trust import judging
 from bot.trust.holdings import who_can
 from tests.e2e.office import reads
 from tests.faults.proxy import proxy_to
+from tests.faults.scene import PATIENCE
 
 
-def test_a_delivery_to_both_gives_one_comment_and_one_status(office, start_replica):
-    def slow_to_post(request, forward):
+def test_a_delivery_to_both_gives_one_comment_and_one_status(office, start_replica, postgres):
+    posting, release = [], threading.Event()
+
+    def hold_comments(request, forward):
         if request.method == "POST" and request.path.endswith("/comments"):
-            time.sleep(2)  # Long enough for the other to find no comment, were it let in.
+            posting.append(request)
+            release.wait(PATIENCE)
         return forward(request)
 
-    proxy = office.cleanup.enter_context(proxy_to(office.gitea.url, slow_to_post))
+    def second_is_stopped():
+        url = office.env["POLICYBOT_DATABASE_URL"]
+        return len(posting) > 1 or postgres.is_awaited(url, "review", "comment")
+
+    proxy = office.cleanup.enter_context(proxy_to(office.gitea.url, hold_comments))
+    office.cleanup.callback(release.set)
     office.env["POLICYBOT_FORGE_URL"] = proxy.url
     office.found()
     replicas = start_replica(), start_replica()
     number = office.bob.open_pull(office.policy, office.file(office.slug("ada"), "mail.read"))
 
-    for replica in replicas:
-        replica.deliver(number)
+    replicas[0].deliver(number)
+    wait_for(lambda: posting, "the first to post its comment")
+    replicas[1].deliver(number)
+    wait_for(second_is_stopped, "the second to go as far as it can")
+    release.set()
     wait_for(lambda: all(r.finished("review") > 1 for r in replicas), "both to review it")
 
     assert len(office.admin.comments(office.policy, number)) == 1

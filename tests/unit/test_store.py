@@ -1,13 +1,15 @@
+import re
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import delete, text, update
+from sqlalchemy.event import listens_for
 from sqlalchemy.exc import DBAPIError
 
 from bot.clock import now
@@ -163,13 +165,28 @@ def test_a_lock_is_free_after_its_holder_fails(store, other):
     assert notes(store) == ["taken"]
 
 
+def begun(pool, work, store):
+    """Starts `work(store)`, and returns once it has asked for its turn to write."""
+    asked = threading.Event()
+
+    @listens_for(store.engine, "before_cursor_execute")
+    def notice(connection, cursor, statement, *_):
+        if re.search("^BEGIN|^INSERT|pg_advisory_xact_lock", statement):
+            asked.set()
+
+    future = pool.submit(work, store)
+    assert asked.wait(60), future.result(0)
+    return future
+
+
 def test_a_writer_waits_for_the_one_before_it_so_ids_appear_in_order(store, other):
     with ThreadPoolExecutor() as pool:
         with store.begin() as session:
             session.add(Event(kind="note", text="first", actor="me", data={}))
             session.flush()
-            second = pool.submit(note, other, "second")
-            wait([second], timeout=0.5)
+            with other.impatient(0.05), pytest.raises(DBAPIError, match="lock"):
+                note(other, "impatient")
+            second = begun(pool, lambda by: note(by, "second"), other)
             assert notes(other) == []
         second.result()
     assert notes(other, after=0) == ["first", "second"]
@@ -179,9 +196,13 @@ def test_two_merges_of_a_new_row_both_succeed(store, other):
     def deliver(by):
         with by.begin() as session:
             session.merge(Delivery(result="accepted", at=now()))
-            time.sleep(0.2)
 
-    each(deliver, [store, other])
+    with ThreadPoolExecutor() as pool:
+        with store.begin() as session:
+            session.merge(Delivery(result="accepted", at=now()))
+            # If it could look before its turn, it has found no row by now.
+            second = begun(pool, deliver, other)
+        second.result()
     with store.begin() as session:
         assert session.query(Delivery).count() == 1
 
