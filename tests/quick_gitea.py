@@ -1,4 +1,4 @@
-"""A real Gitea, spared the two things that took most of its time in tests.
+"""A real Gitea, spared what took most of its time in tests.
 
 It hashes a personal token 10,000 times at every request, a password here once, and an OAuth2 token
 not at all. So the approvers use passwords, and the admin and the bot hold OAuth2 tokens, which go
@@ -6,7 +6,8 @@ into the same header. Agents, the accounts that a test makes, the demo and the b
 personal tokens.
 
 It also starts its own large program three times for each push, as git's hooks. Here a hook is left
-out where it would return at once.
+out where it would return at once. And Actions, which the bot never asks about, is off: it searches
+the repo for workflows at every event.
 """
 
 import html
@@ -25,6 +26,8 @@ _SETTINGS = """\
 [oauth2]
 JWT_SIGNING_ALGORITHM = HS256
 ACCESS_TOKEN_EXPIRATION_TIME = 604800
+[actions]
+ENABLED = false
 [git.config]
 core.hooksPath = {folder}/hooks
 init.templateDir = {folder}/template
