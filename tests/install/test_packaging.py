@@ -57,9 +57,13 @@ def install(requirement, venv):
     return venv / "bin" / "policybot"
 
 
-def test_the_wheel_holds_two_packages_with_the_templates_inside(wheel, source):
+def contents(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def test_the_wheel_holds_two_packages_with_the_templates_inside(wheel, source):
+    names = {name for name in contents(wheel) if ".dist-info/" not in name}
 
     assert names == {
         f"{place}/{name}"
@@ -79,8 +83,8 @@ def test_installed_from_the_wheel_it_does_the_main_job(wheel, tmp_path, start_de
     assert "Every step went as the policy says" in demo.output
 
 
-def test_installed_from_git_it_does_the_main_job(source, tmp_path, start_demo):
-    demo = start_demo(program=install(f"git+{source.as_uri()}", tmp_path), PYTHONPATH="")
+def test_pip_builds_the_same_wheel_from_git(wheel, source, tmp_path):
+    pip = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path]
+    run(*pip, f"git+{source.as_uri()}")
 
-    demo.assert_ends_cleanly(0)
-    assert "Every step went as the policy says" in demo.output
+    assert contents(tmp_path / wheel.name) == contents(wheel)
