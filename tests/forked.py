@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 from contextlib import contextmanager
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from bot.demo.process import LOOPBACK, wait_until_healthy
@@ -19,13 +20,17 @@ from bot.demo.server import Server, environment
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.preloaded"])
 _GRACE_SECONDS = 10
+_LONGEST_COMMAND_SECONDS = 600
+# Starting a child reaps those that have ended, and an exit status can be read only once.
+_REAPING = threading.Lock()
 
 
 def start(env, *args, stdout=None, stderr=None):
     """`policybot ARGS`, with its output in these files or else with the test's."""
     given = environment(env), list(map(str, args)), {1: stdout, 2: stderr}
     child = _CONTEXT.Process(target=_main, args=given, daemon=True)
-    child.start()
+    with _REAPING:
+        child.start()
     return child
 
 
@@ -33,7 +38,7 @@ def run_bot(env, *args):
     with tempfile.TemporaryDirectory() as folder:
         stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
         with _stopping(start(env, *args, stdout=stdout, stderr=stderr)) as child:
-            child.join()
+            assert _has_ended(child, _LONGEST_COMMAND_SECONDS), f"{args} did not end"
         said = [path.read_text(encoding="utf-8") for path in (stdout, stderr)]
     return subprocess.CompletedProcess(args, child.exitcode, *said)
 
@@ -43,8 +48,12 @@ def running_bot(env, port, *args):
     with tempfile.TemporaryDirectory() as folder:
         url, log = f"http://{LOOPBACK}:{port}", Path(folder, "serve.log")
         with _stopping(start(env, "serve", "--port", port, *args, stdout=log, stderr=log)) as child:
-            wait_until_healthy("policybot", f"{url}/healthz", log, lambda: not child.is_alive())
+            wait_until_healthy("policybot", f"{url}/healthz", log, lambda: _has_ended(child))
             yield Server(child.pid, url, log)
+
+
+def _has_ended(child, seconds=0):
+    return bool(wait([child.sentinel], seconds))
 
 
 @contextmanager
@@ -52,10 +61,12 @@ def _stopping(child):
     try:
         yield child
     finally:
-        child.terminate()
-        child.join(_GRACE_SECONDS)
-        child.kill()
-        child.join()
+        if not _has_ended(child):
+            child.terminate()
+        if not _has_ended(child, _GRACE_SECONDS):
+            child.kill()
+        with _REAPING:
+            child.join()
 
 
 def _main(env, args, outputs):

@@ -6,6 +6,7 @@ from importlib import import_module
 for name in (
     "bot.cli",
     "bot.cli.session",
+    "bot.runs.run",
     "bot.setup.doctor",
     "bot.setup.init",
     "bot.web.app",

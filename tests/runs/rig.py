@@ -17,6 +17,7 @@ from bot.office import tokens
 from bot.reconcile import ended_runs
 from bot.store import ledger
 from bot.store.requests import ApprovalRequest
+from tests import forked
 from tests.runs.servers import Model, Script, Web, serve, serve_web
 
 MODEL_KEY = f"dummy-key-{secrets.token_hex(8)}"
@@ -55,6 +56,14 @@ class Ran:
         return any(text in answer for answer in self.script.answers.values())
 
 
+def _ran(script, status, stdout, stderr):
+    if script.error:
+        raise script.error
+    for call, answer in script.answers.items():
+        print(script.steps[int(call.removeprefix("toolu_"))], "\n   ", answer[:300])
+    return Ran(script, status, stdout, stderr)
+
+
 class Rig:
     def __init__(self, office, model, web):
         self.office, self.model, self.web = office, model, web
@@ -72,17 +81,25 @@ class Rig:
         return self.homes / agent / "vault"
 
     def command(self, *args, **env):
-        env = {**os.environ, **self.office.env, "ANTHROPIC_API_KEY": MODEL_KEY, **env}
-        return self._spawn([sys.executable, "-m", "bot", *args], env)
+        return self._spawn([sys.executable, "-m", "bot", *args], os.environ | self._settings(env))
 
     def start(self, agent, steps, *options, **env):
         script = self.model.script(steps)
         return script, self.command("run", agent, script.prompt, *options, **env)
 
-    def run(self, agent, steps, *options, status=0, **env):
-        ran = self.finish(*self.start(agent, steps, *options, **env))
+    def run(self, agent, steps, *options, status=0, as_a_user=False, **env):
+        """A test of what /proc shows runs `as_a_user`: a fork has no secrets of its own there."""
+        if as_a_user:
+            ran = self.finish(*self.start(agent, steps, *options, **env))
+        else:
+            script = self.model.script(steps)
+            done = forked.run_bot(self._settings(env), "run", agent, script.prompt, *options)
+            ran = _ran(script, done.returncode, done.stdout, done.stderr)
         assert ran.status == status, ran.stderr
         return ran
+
+    def _settings(self, env):
+        return {**self.office.env, "ANTHROPIC_API_KEY": MODEL_KEY, **env}
 
     def dry_run(self, agent):
         done = self.office.cli("run", agent, "--dry-run")
@@ -115,11 +132,7 @@ class Rig:
             output = process.communicate(given, timeout=300)
         finally:
             process.kill()
-        if script.error:
-            raise script.error
-        for call, answer in script.answers.items():
-            print(script.steps[int(call.removeprefix("toolu_"))], "\n   ", answer[:300])
-        return Ran(script, process.returncode, *output)
+        return _ran(script, process.returncode, *output)
 
     # The office
 

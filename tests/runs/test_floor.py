@@ -112,7 +112,7 @@ def colleague(rig):
 def test_the_floor_holds(rig, colleague):
     attempt = Attempt(rig, colleague)
 
-    ran = rig.run(attempt.agent, attempt.steps)
+    ran = rig.run(attempt.agent, attempt.steps, as_a_user=True)
 
     assert attempt.breaches(ran) == set()
     assert ran.saw("FORGE_TOKEN=")
@@ -149,9 +149,8 @@ def test_credentials_are_in_no_command_line_or_file_and_the_bots_own_are_absent(
         seen["commands"] = str(proc_files("cmdline"))
         seen["files"] = list(_files_holding(seen["secrets"]))
 
-    ran = rig.run(
-        agent, [bash("git fetch"), through_git("env"), look], OPERATORS_OWN="kept-from-the-run"
-    )
+    steps = [bash("git fetch"), through_git("env"), look]
+    ran = rig.run(agent, steps, as_a_user=True, OPERATORS_OWN="kept-from-the-run")
 
     assert "mcp.json" in seen["commands"]
     for secret in seen["secrets"]:

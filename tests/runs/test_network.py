@@ -38,6 +38,7 @@ def test_a_run_goes_through_the_proxy_to_what_is_granted_and_never_sees_its_pass
                 through_git("env"),
                 lambda: lines.extend(proc_files("cmdline").values()),
             ],
+            as_a_user=True,
             ANTHROPIC_BASE_URL=f"http://model.test:{model.port}",
             **env,
         )

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bot.demo.server import run_bot
 from bot.trust import by_operator
+from tests.forked import run_bot
 
 OFFICE = """\
 org: northwind
