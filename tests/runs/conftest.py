@@ -104,6 +104,8 @@ def pytest_runtest_protocol(item, nextitem):
     for report in reports:
         report.nodeid, report.location = item.nodeid, item.location
         item.ihook.pytest_runtest_logreport(report=report)
+    # The test before this one kept the fixtures of its file, for a teardown that ran elsewhere.
+    item.session._setupstate.teardown_exact(nextitem)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
 
