@@ -17,8 +17,8 @@ from bot.clock import now
 from bot.demo.server import wait_for
 from bot.forge.gitea.client.transport import SHARED_BY_THREADS
 from bot.office import tokens
-from bot.reconcile import passes, windows
-from bot.store.requests import ApprovalRequest
+from bot.reconcile.one_pass import chore_ids
+from bot.store.requests import ApprovalRequest, leave_chore
 from tests.e2e.office import reads, writes
 from tests.e2e.pushes import push_commits
 from tests.faults.proxy import proxy_to
@@ -107,7 +107,7 @@ class Bench:
     def settle(self):
         """Until the server has nothing to do."""
         self.way.delay = 0
-        wait_for(lambda: not passes.chore_ids(self.office.bot), "the chores", PATIENCE)
+        wait_for(lambda: not chore_ids(self.office.bot), "the chores", PATIENCE)
         wait_for(lambda: time.monotonic() - self.way.passages[-1].left > 1.5, "quiet", PATIENCE)
         self.way.delay, self.way.passages = ROUND_TRIP, []
 
@@ -143,7 +143,7 @@ class Bench:
         window.open, window.ends_at = True, now() + timedelta(hours=1)
         with self.office.bot.store.begin() as session:
             session.add(window)
-            windows.leave_chore(session, window)
+            leave_chore(session, window)
         self.settle()
         with self.office.bot.store.begin() as session:
             ends = time.monotonic() + 1

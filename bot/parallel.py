@@ -1,12 +1,13 @@
 """A few requests at a time, with progress for whoever watches."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+P = ParamSpec("P")
 
 # More at once makes the forge no faster.
 WORKERS = 4
@@ -36,3 +37,12 @@ def each(
     finally:
         pool.shutdown(cancel_futures=True)
     return results
+
+
+def started(work: Callable[P, R], /, *args: P.args, **named: P.kwargs) -> Future[R]:
+    """For a read that need not wait for others. It runs under the caller's locks and limits."""
+    pool, context = ThreadPoolExecutor(1), copy_context()
+    try:
+        return pool.submit(lambda: context.run(work, *args, **named))
+    finally:
+        pool.shutdown(wait=False)

@@ -1,43 +1,209 @@
-"""Reviews open pull requests against a policy in force that is up to date with main."""
+"""Which pull requests are reviewed, and in what order.
 
-from collections.abc import Collection
+A delivery only leaves a note, so any number of them take the same memory and collapse into one
+look. Work is done in turns. In each, the pull requests that deliveries have named go first, those
+that only narrow ahead of the others; then comes one piece of the backlog. So a firing waits for
+one other review at most, however many are due.
+"""
 
-from sqlalchemy import select, update
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.review.posting import review
+from bot.forge.values import Pull
+from bot.forge.wanted import Scope
+from bot.review.examine import examine_open
+from bot.review.last_review import LastReview
+from bot.review.numbers import is_judged
+from bot.review.posting import post, sync_comment
 from bot.review.verdict import Verdict
-from bot.store.reviews import Reviewed
+from bot.store import reviews
+from bot.store.current import InForce
 from bot.trust import judging
+
+# More pull requests than this are read from the list, not one by one.
+_MOST_NAMED = 100
 
 
 def review_pulls(bot: Bot, numbers: Collection[int] | None = None) -> list[Verdict]:
     """Review these pull requests, or all that are open. One that fails does not stop the rest."""
-    repo = bot.settings.repo
-    with bot.store.lock("review"):
-        # In this order: a pull request that is still open afterwards is not part of `now`.
-        in_force = judging.advance(bot)
-        if numbers is None:
-            pulls = bot.forge.open_pulls(repo)
-            with bot.store.begin() as session:
-                closed = Reviewed.open & Reviewed.number.not_in([pull.number for pull in pulls])
-                numbers = session.scalars(select(Reviewed.number).where(closed)).all()
+    queue = ReviewQueue(bot)
+    if numbers is None:
+        queue.look_at_all()
+    else:
+        judging.advance(bot)
+        queue.look_at(*numbers)
+    return list(queue.run())
+
+
+@dataclass
+class _Notes:
+    named: set[int] = field(default_factory=set)
+    everything: bool = False
+    policy_moved: bool = False
+    # Where the bot has changed the forge.
+    written: Scope = field(default_factory=Scope)
+
+
+@dataclass
+class _Due:
+    # None if it has to be read.
+    pull: Pull | None = None
+    # Its last review may still stand.
+    last: LastReview | None = None
+    examined: Verdict | None = None
+
+
+class ReviewQueue:
+    """Any thread may leave a note. One thread runs it."""
+
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._lock, self._notes = threading.Lock(), _Notes()
+        self._last: dict[int, LastReview] = {}
+        self._due: dict[int, _Due] = {}
+        self._failures: list[str] = []
+
+    def look_at(self, *numbers: int) -> None:
+        with self._lock:
+            self._notes.named.update(numbers)
+            if len(self._notes.named) > _MOST_NAMED:
+                self._notes.named, self._notes.everything = set(), True
+
+    def look_at_all(self) -> None:
+        with self._lock:
+            self._notes.everything = True
+
+    def policy_moved(self, written: Scope | None = None) -> None:
+        """Main, a window or a suspension has changed what open pull requests might do."""
+        with self._lock:
+            self._notes.policy_moved = True
+            self._notes.written |= written or Scope()
+
+    @property
+    def has_work(self) -> bool:
+        return self._notes != _Notes()
+
+    def run(self) -> Iterator[Verdict]:
+        """Until the backlog is done. What fails is dropped, and raised at the end."""
+        self._due, self._failures = {}, []
+        with self._bot.store.lock("review"):
+            self._in_force = self._bot.in_force()
+            while True:
+                named = self._take_notes()
+                for number in named:
+                    self._examine(number)
+                for number in sorted(named & self._due.keys(), key=self._urgency):
+                    yield from self._review(number)
+                if self._due:
+                    yield from self._work_off(min(self._due, key=self._urgency))
+                if not self._due:
+                    break
+        if self._failures:
+            raise BotError(f"could not review {'; '.join(self._failures)}")
+
+    def _urgency(self, number: int) -> tuple[int, int]:
+        """One that has yet to be examined may turn out to narrow."""
+        examined = self._due[number].examined
+        return 1 if examined is None else 0 if examined.only_narrows else 2, number
+
+    def _work_off(self, number: int) -> Iterator[Verdict]:
+        if self._due[number].examined:
+            yield from self._review(number)
         else:
-            pulls = []
-        for number in sorted(numbers):
-            if pull := bot.forge.pull(repo, number):
-                pulls.append(pull)
-            else:
-                # Deleted on the forge. Should it turn up after all, its review opens it again.
-                with bot.store.begin() as session:
-                    session.execute(update(Reviewed).filter_by(number=number).values(open=False))
-        verdicts, failures = [], []
-        for pull in pulls:
-            try:
-                verdicts.append(review(bot, in_force, pull))
-            except BotError as error:
-                failures.append(f"#{pull.number}: {error}")
-    if failures:
-        raise BotError(f"could not review {'; '.join(failures)}")
-    return [verdict for verdict in verdicts if verdict]
+            self._examine(number)
+
+    def _take_notes(self) -> set[int]:
+        bot = self._bot
+        with self._lock:
+            notes, self._notes = self._notes, _Notes()
+        if notes.everything:
+            # In this order: a pull request that is still open afterwards is not yet in force.
+            self._use(judging.advance(bot))
+            listed = bot.forge.open_pulls(bot.settings.repo)
+            self._due |= {number: _Due() for number in self._open_on_record()}
+            self._due |= {pull.number: _Due(pull) for pull in listed}
+        elif notes.policy_moved:
+            in_force = bot.in_force()
+            # Another replica may have judged it, with a mirror of its own.
+            self._use(in_force if bot.mirror.has(in_force.commit) else judging.advance(bot))
+            for number in self._open_on_record():
+                last = self._last.get(number)
+                if last is None or (notes.written and last.scope.meets(notes.written)):
+                    self._last.pop(number, None)
+                    self._due[number] = _Due()
+                else:
+                    self._due.setdefault(number, _Due(last.pull, last))
+        self._due |= {number: _Due() for number in notes.named}
+        return notes.named
+
+    def _open_on_record(self) -> list[int]:
+        with self._bot.store.begin() as session:
+            numbers = reviews.open_heads(session)
+        self._last = {number: last for number, last in self._last.items() if number in numbers}
+        return list(numbers)
+
+    def _use(self, in_force: InForce) -> None:
+        self._in_force = in_force
+        for due in self._due.values():
+            due.examined = None
+
+    def _examine(self, number: int) -> None:
+        """Takes it off the queue if there is nothing to post."""
+        bot, due = self._bot, self._due.pop(number)
+        with self._attempt(number):
+            if due.last and due.pull:
+                examined = examine_open(bot, self._in_force, due.pull)
+                if due.last.stands(bot, self._in_force, examined):
+                    return
+                due = _Due()
+            self._last.pop(number, None)
+            if pull := self._to_review(number, due.pull or self._read(number)):
+                self._due[number] = _Due(pull, examined=examine_open(bot, self._in_force, pull))
+
+    def _read(self, number: int) -> Pull | None:
+        bot, main = self._bot, self._in_force.policy_repo.branch
+        pull = bot.forge.pull(bot.settings.repo, number)
+        # A pull request says where main stands, which saves a fetch if it has not moved.
+        if pull and pull.base == main and pull.open:
+            commit = self._in_force.commit
+            if pull.base_commit != commit or not bot.mirror.has(commit):
+                self._use(judging.advance(bot))
+        return pull
+
+    def _to_review(self, number: int, pull: Pull | None) -> Pull | None:
+        bot = self._bot
+        if pull and not pull.merged_at and is_judged(bot, pull):
+            # Merged since it was read.
+            return None
+        with bot.store.begin() as session:
+            known = reviews.get(session, number)
+            if not (pull and pull.open):
+                # One that was deleted on the forge is opened again by its review, if it turns up.
+                reviews.close(session, number)
+        if pull and not pull.open:
+            sync_comment(bot, number)
+            return None
+        return pull if pull and (known or pull.base == self._in_force.policy_repo.branch) else None
+
+    def _review(self, number: int) -> Iterator[Verdict]:
+        if self._due[number].examined is None:
+            # Main moved while another was being read.
+            self._examine(number)
+        due, verdict = self._due.pop(number, _Due()), None
+        with self._attempt(number):
+            if due.pull and due.examined:
+                verdict = post(self._bot, self._in_force, due.pull, due.examined)
+                self._last[number] = LastReview.of(self._bot, self._in_force, due.pull, verdict)
+        if verdict:
+            yield verdict
+
+    @contextmanager
+    def _attempt(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except BotError as error:
+            self._failures.append(f"#{number}: {error}")

@@ -1,29 +1,31 @@
 """The server's background work, on threads of its own so that no job waits for a sweep.
 
-Deliveries only leave a note of what to look at, so any number of them take the same memory and
-collapse into one look. A lost one is made good by the timer; a failure is retried sooner.
+Deliveries only leave a note of what to look at. A lost one is made good by the timer; a failure is
+retried sooner.
 Those notes die with a replica, so the others look at everything when one of them has gone.
 """
 
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
 
 import structlog
-from sqlalchemy.exc import OperationalError
 
 from bot import metrics
-from bot.clock import now
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.plans import Finding, Outcome
+from bot.forge.values import Hint
+from bot.forge.wanted import Scope
 from bot.reconcile import passes
 from bot.reconcile.stop_runner import RETRY_SECONDS, StopRunner
-from bot.reviewing import review_pulls
-from bot.store.database import reason
-from bot.store.deliveries import Delivery
+from bot.reviewing import ReviewQueue
+from bot.store import chores, deliveries
+from bot.store.database import DatabaseError, reason
+from bot.timer import Timer
 from bot.trust import judging
 
 log = structlog.get_logger()
@@ -34,7 +36,6 @@ _POLL_SECONDS = 1.0
 _STOP_POLL_SECONDS = 0.2
 # A failure that lasts is logged this often.
 _REPEAT_SECONDS = 60.0
-_MOST_HINTS = 100
 _DATABASE_GONE = (
     "the database was deleted or replaced; stop this server, restore the database or run "
     "`policybot trust`, and start it again"
@@ -54,48 +55,24 @@ def _count(outcome: Outcome) -> None:
         metrics.ACTIONS.labels(action.kind).inc()
 
 
-class Timer:
-    """Due at once, then every `period` seconds; after failures sooner, backing off."""
-
-    def __init__(self, period: float, longest_retry: float = float("inf")) -> None:
-        self._period, self._next, self._retry = period, 0.0, 1.0
-        self._longest_retry = min(period, longest_retry)
-        # Since the last success.
-        self.failures = 0
-
-    @property
-    def due(self) -> bool:
-        return time.monotonic() >= self._next
-
-    def succeeded(self) -> None:
-        self._next, self._retry = time.monotonic() + self._period, 1.0
-        self.failures = 0
-
-    def failed(self) -> None:
-        self._next = time.monotonic() + min(self._retry, self._longest_retry)
-        self._retry = min(2 * self._retry, self._longest_retry)
-        self.failures += 1
-
-    def retry_now(self) -> None:
-        if self.failures:
-            self._next, self._retry = 0.0, 1.0
-
-
 class Worker:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
         self._lock = threading.Lock()
-        self._numbers: set[int] | None = set()
+        self._reviews = ReviewQueue(bot)
+        # The commits that main is said to have moved to. "" if that is not known.
+        self._heard_of: set[str] = set()
         self._deliveries: set[str] = set()
         self._stopping = False
         self._database = _inode(bot.store.file)
         self._review_wake, self._apply_wake = threading.Event(), threading.Event()
         self._review_timer = Timer(bot.settings.sweep_seconds)
         self._sweep_timer = Timer(bot.settings.sweep_seconds)
+        self._step = 0
         self._chores_tried: set[int] = set()
         self._reported: set[Finding] = set()
         self._replicas: frozenset[int] = frozenset()
-        self._sweep_asked, self._main_moved = threading.Event(), threading.Event()
+        self._sweep_asked = threading.Event()
         self._trust_wake, self._stop_wake = threading.Event(), threading.Event()
         # Main may hold a revocation, so it is not left unread for long.
         self._trust_timer = Timer(bot.settings.sweep_seconds, RETRY_SECONDS)
@@ -155,17 +132,19 @@ class Worker:
         with self._lock:
             self._deliveries.add(result)
 
-    def hint(self, number: int | None = None) -> None:
-        """Look at one pull request, or at main and all of them."""
-        with self._lock:
-            if number is None or self._numbers is None or len(self._numbers) >= _MOST_HINTS:
-                self._numbers = None
-            else:
-                self._numbers.add(number)
-        if number is None:
-            self._main_moved.set()
+    def hint(self, hint: Hint) -> None:
+        if hint.main is not None or hint.everywhere:
+            self._main_moved(hint.main or "")
             self._trust_wake.set()
+        if hint.everywhere:
+            self._reviews.look_at_all()
+        elif hint.pull:
+            self._reviews.look_at(hint.pull)
         self._review_wake.set()
+
+    def _main_moved(self, commit: str) -> None:
+        with self._lock:
+            self._heard_of = {commit} if self._heard_of <= {commit} else {""}
 
     def _loop(
         self,
@@ -188,7 +167,7 @@ class Worker:
                 timer.failed()
                 if name in ("review", "reconcile"):
                     # These back off. If the forge is away, the trust job finds out when it is back.
-                    self._main_moved.set()
+                    self._main_moved("")
             wake.wait(poll)
 
     def _failed(self, name: str, error: Exception) -> None:
@@ -197,7 +176,7 @@ class Worker:
             return
         if isinstance(error, BotError):
             log.error(str(error), job=name)
-        elif isinstance(error, OperationalError):
+        elif isinstance(error, DatabaseError):
             log.error(f"the database failed: {reason(error)}", job=name)
         else:
             log.exception("unexpected failure", job=name)
@@ -225,52 +204,64 @@ class Worker:
         before, self._replicas = self._replicas, self.bot.store.roll_call()
         if before - self._replicas:
             log.info("a replica left or reconnected; looking at everything")
-            self.hint()
+            self.hint(Hint(everywhere=True))
             self._sweep_asked.set()
             self._apply_wake.set()
 
     def _trust(self) -> None:
         """Apart from the reviews, so that a merged revocation does not queue behind them."""
-        if self._main_moved.is_set() or self._trust_timer.due:
-            self._main_moved.clear()
-            judging.advance(self.bot)
-            self._stop_wake.set()
-            if self._trust_timer.failures:
-                self._review_timer.retry_now()
-                self._sweep_timer.retry_now()
+        with self._lock:
+            heard_of, self._heard_of = self._heard_of, set()
+        due = self._trust_timer.due or self._trust_timer.failures
+        if not heard_of and not self._trust_timer.due:
+            return
+        in_force = judging.advance(self.bot, () if due else heard_of)
+        self._stop_wake.set()
+        if self._trust_timer.failures:
+            self._review_timer.retry_now()
+            self._sweep_timer.retry_now()
+        if due:
             self._trust_timer.succeeded()
-            self._apply_wake.set()
+        self._apply_wake.set()
+        if in_force.step != self._step:
+            self._step = in_force.step
+            self._policy_moved()
+
+    def _policy_moved(self, written: Scope | None = None) -> None:
+        self._reviews.policy_moved(written)
+        self._review_wake.set()
 
     def _review(self) -> None:
         with self._lock:
-            numbers, self._numbers = self._numbers, set()
-            deliveries, self._deliveries = self._deliveries, set()
-        for result in deliveries:
+            results, self._deliveries = self._deliveries, set()
+        for result in results:
             with self.bot.store.begin() as session:
-                session.merge(Delivery(result=result, at=now()))
-        due = self._review_timer.due
-        if not due and numbers == set():
+                deliveries.note(session, result)
+        if due := self._review_timer.due:
+            self._reviews.look_at_all()
+        if not self._reviews.has_work:
             return
         with metrics.JOB_SECONDS.labels("review").time():
-            verdicts = review_pulls(self.bot, None if due else numbers)
-        for verdict in verdicts:
-            metrics.REVIEWS.labels(verdict.state).inc()
+            for verdict in self._reviews.run():
+                metrics.REVIEWS.labels(verdict.state).inc()
         if due:
             self._review_timer.succeeded()
 
     def _reconcile(self) -> None:
-        chores, sweep = passes.chore_ids(self.bot), self._sweep_timer.due
+        with self.bot.store.begin() as session:
+            due = {chore.id: chore.part for chore in chores.every(session)}
+        sweep = self._sweep_timer.due
         if self._sweep_asked.is_set():
             self._sweep_asked.clear()
             sweep = True
-        fresh, self._chores_tried = chores - self._chores_tried, chores
+        fresh, self._chores_tried = due.keys() - self._chores_tried, set(due)
         if not fresh and not sweep:
             return
         with metrics.JOB_SECONDS.labels("sweep" if sweep else "apply").time():
             outcome = passes.reconcile(self.bot, sweep=sweep)
-        if fresh:
-            # Whoever left the chore may have changed what open pull requests would do.
-            self.hint()
+        if fresh or outcome.done:
+            # Whoever left a chore may have changed what open pull requests would do.
+            self._policy_moved(reduce(or_, (due[chore] for chore in fresh), outcome.written))
         _count(outcome)
         for kind in ("failed", "withheld", "notice") * sweep:
             metrics.FINDINGS.labels(kind).set(sum(f.kind == kind for f in outcome.findings))

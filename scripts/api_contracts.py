@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.office.operation import Operation
 from bot.office.registry import OPERATIONS
 from bot.web.app import create_app

@@ -52,14 +52,14 @@ def import_accounts(
 ) -> None:
     """Draft a policy from accounts' present grants, and report what they would lose."""
     from bot.cli.session import progress
-    from bot.connection import connect_forge, require_admin
+    from bot.connection import connect_forge
     from bot.settings import load_settings
     from bot.setup.importing import draft
     from bot.setup.init import default_approvers
 
     settings = load_settings()
     forge = connect_forge(settings)
-    require_admin(forge)
+    forge.require_token()
     with progress() as show:
         drafted = draft(
             forge, settings, accounts, approver or default_approvers(forge, settings.org), show

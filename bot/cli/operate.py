@@ -60,7 +60,6 @@ def serve(
     import uvicorn
 
     from bot.cli.session import connected
-    from bot.connection import require_admin
     from bot.web.app import create_app
 
     with connected(forge=False, log_level=logging.INFO) as bot:
@@ -73,7 +72,7 @@ def serve(
             raise BotError(
                 f"cannot listen on {host}:{port} ({why}); choose another --host or --port"
             ) from None
-        require_admin(bot.forge)
+        bot.forge.require_token()
         # A stop waits this long for a thread that computes, after each of its many reads.
         sys.setswitchinterval(0.0005)
         app = create_app(replace(bot, observing=observe))
@@ -86,14 +85,14 @@ def plan(as_json: Json = False) -> None:
     """Show the writes that a full sweep would make. Changes nothing on the forge."""
     from bot.cli.session import connected, progress, show_findings
     from bot.forge.wanted import EVERYTHING
-    from bot.reconcile.passes import survey
+    from bot.reconcile.one_pass import plan_for
     from bot.trust.judging import advance
     from bot.trust.waiting import waiting_notice
     from policy_schema.model.problems import printable
 
     with connected() as bot, progress() as show:
         in_force = advance(bot)
-        _, planned = survey(bot, in_force, EVERYTHING, show)
+        planned = plan_for(bot, in_force, EVERYTHING, show)
         findings = [*planned.findings, *waiting_notice(bot, in_force)]
     if as_json:
         actions = [action.as_json() for action in planned.actions]
@@ -143,8 +142,8 @@ def trust(
         if offer.in_force is None or offer.in_force.policy != offer.policy:
             typer.echo(f"On main at {offer.commit[:7]} and not in force:\n")
             typer.echo(f"{describe(offer.waiting).rstrip()}\n")
-        for text, _ in offer.bindings:
-            typer.echo(f"Bind: {text}.")
+        for binding in offer.bindings:
+            typer.echo(f"Bind: {binding.text}.")
         if not yes and not typer.confirm("Approve all of this?"):
             raise typer.Exit(1)
         by_operator.accept(bot, offer, operator())

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
-from sqlalchemy.exc import OperationalError
 
 from bot import logs, parallel
 from bot.cli.offline import describe
-from bot.connection import Bot, connect, require_admin
+from bot.connection import connect
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.plans import Finding, Outcome
 from bot.settings import load_settings, misspelt
-from bot.store.database import reason
+from bot.store.database import DatabaseError, reason
 from bot.trust.checking import InvalidPolicyError
 from policy_schema.model.problems import printable
 
@@ -31,12 +31,12 @@ def connected(
     bot = connect(load_settings(), migrate=migrate)
     try:
         if forge:
-            require_admin(bot.forge)
+            bot.forge.require_token()
         yield bot
     except InvalidPolicyError as error:
         typer.echo(f"{describe(error.problems)}policybot: {error}", err=True)
         raise typer.Exit(1) from None
-    except OperationalError as error:
+    except DatabaseError as error:
         raise BotError(f"the database failed: {reason(error)}") from None
     finally:
         bot.close()

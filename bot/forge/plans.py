@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from bot.forge.records import AccountRecord
 from bot.forge.values import Repo
+from bot.forge.wanted import Scope
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ PROTECTION = "*"
 ELSEWHERE = "#"
 
 
-REVOKE, PROVISION, SEED, ADMIT, PROTECT, GRANT = range(6)
+REVOKE, PROVISION, VAULT, POLICY_REPO, PROTECT, GRANT = range(6)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +80,14 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     # The policy changed meanwhile, so the rest of the plan was dropped.
     overtaken: bool = False
+
+    @property
+    def written(self) -> Scope:
+        """The agents and repos that were written to."""
+        agents = frozenset(a.agent for a in self.done if a.agent)
+        return Scope(
+            agents, frozenset((a.repo_name, a.agent or "") for a in self.done if a.repo_name)
+        )
 
     @property
     def failed(self) -> bool:

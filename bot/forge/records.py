@@ -6,11 +6,11 @@ Ids change hands too, when the forge is restored from a backup, so an id alone p
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from bot.forge.gitea.values import Rule
 from bot.forge.values import Repo, User
 from policy_schema import Office
 
@@ -52,11 +52,6 @@ class RuleRecord(NamedTuple):
     stand_ins: Mapping[str, StandIns] = {}
     created: int | None = None
 
-    def outlived(self, name: str, rules: Sequence[Rule]) -> bool:
-        """Whether its rule is gone. One that the owners made in its place is theirs alone."""
-        named = [rule for rule in rules if rule.name == name]
-        return self.created not in (None, *(rule.created for rule in named or rules))
-
 
 @dataclass(frozen=True)
 class StoredRecords:
@@ -68,6 +63,11 @@ class StoredRecords:
     masked: Mapping[tuple[int, str], str] = field(default_factory=dict)
     # The ids of the repos in which the bot made tag rules.
     tagged: frozenset[int] = frozenset()
+    policy_repo: Bound = field(default_factory=Bound)
+    # The branch of the policy repo that holds the policy.
+    branch: str = "main"
+    # By repo id: a digest of the vault when its files were last found right, and that time.
+    vault_checks: Mapping[int, tuple[str, datetime]] = field(default_factory=dict)
 
 
 T = TypeVar("T", User, Repo)

@@ -80,6 +80,13 @@ class Pull:
     merge_commit: str | None = None
     merged_by: User | None = None
     merged_at: datetime | None = None
+    # The repo that it is in, and where its base branch stood when it was read.
+    repo: Repo | None = None
+    base_commit: str = ""
+
+    @property
+    def repo_url(self) -> str:
+        return self.url.rsplit("/", 2)[0]
 
 
 @dataclass(frozen=True)
@@ -130,3 +137,33 @@ class Check:
 
 
 Checks = Iterator[Check]
+
+
+@dataclass(frozen=True)
+class SignInRoutes:
+    """Where OAuth2 is spoken. `user` answers with the `id` and `login` behind an access token."""
+
+    authorize: str
+    token: str
+    user: str
+    scope: str
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Where a webhook delivery says to look."""
+
+    # A pull request that has changed.
+    pull: int | None = None
+    # The commit that main has moved to.
+    main: str | None = None
+    # The delivery could not be understood, or does not name what it changed.
+    everywhere: bool = False
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an account holds today: what a personnel file can give it, and what it would lose."""
+
+    grants: dict[str, Literal["read", "write"]]
+    losses: list[str]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from policy_schema import Office, Policy, Power
 from policy_schema.catalog import Access
@@ -23,28 +23,54 @@ class AgentAccess:
 
 @dataclass(frozen=True)
 class Wanted:
+    """A policy with what stands on top of it for now: who holds what at this moment."""
+
     policy: Policy
     suspended: frozenset[str] = frozenset()
     windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
+    # By (repo, agent): what the tip of main leaves of a grant, while main is still being judged.
+    reduced: Mapping[tuple[str, str], Literal["read"] | None] = field(default_factory=dict)
 
     @property
     def office(self) -> Office:
         return self.policy.office
 
-    def access_of(self, agent: str) -> AgentAccess | None:
+    def is_active(self, agent: str) -> bool:
         personnel = self.policy.agents.get(agent)
-        if personnel is None or not personnel.active or agent in self.suspended:
+        return personnel is not None and personnel.active and agent not in self.suspended
+
+    def status(self, agent: str) -> str:
+        personnel = self.policy.agents.get(agent)
+        if personnel is None:
+            return "not hired"
+        return "suspended" if personnel.active and agent in self.suspended else personnel.status
+
+    def powers(self, agent: str) -> frozenset[Power]:
+        if not self.is_active(agent):
+            return frozenset()
+        return effective(self.policy.agents[agent], self.office, self.windows.get(agent, ()))
+
+    def access_of(self, agent: str) -> AgentAccess | None:
+        if not self.is_active(agent):
             return None
-        grants = forge_grants(effective(personnel, self.office, self.windows.get(agent, ())))
+        grants = {repo.lower(): level for repo, level in forge_grants(self.powers(agent)).items()}
         return AgentAccess(
             account_name(self.office, agent).lower(),
             agent in self.office.adopt,
-            personnel.instructions,
-            {repo.lower(): level for repo, level in grants.items()},
+            self.policy.agents[agent].instructions,
+            {
+                repo: left
+                for repo, level in grants.items()
+                if (left := self.reduced.get((repo, agent), level))
+            },
         )
 
     def access_by_agent(self, agents: Iterable[str]) -> dict[str, AgentAccess]:
         return {agent: access for agent in sorted(agents) if (access := self.access_of(agent))}
+
+    def under(self, policy: Policy) -> "Wanted":
+        """The same suspensions and windows, on top of another policy."""
+        return Wanted(policy, self.suspended, self.windows)
 
 
 @dataclass(frozen=True)
@@ -68,6 +94,21 @@ class Scope:
             self.grants | other.grants,
             self.office or other.office,
             self.everything or other.everything,
+        )
+
+    @property
+    def all_agents(self) -> set[str]:
+        return {*self.agents, *(agent for _, agent in self.grants)}
+
+    def meets(self, other: "Scope") -> bool:
+        """Whether a write within one could change what a visit to the other finds."""
+        ours, theirs = ({repo for repo, _ in scope.grants} for scope in (self, other))
+        return bool(
+            self.everything
+            or other.everything
+            or (self.office and other.office)
+            or ours & theirs
+            or self.all_agents & other.all_agents
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -107,11 +148,11 @@ def touched(before: Wanted, after: Wanted) -> Scope:
             agents.add(agent)
         had, has = (access.grants if access else {} for access in (old, new))
         grants |= {(r, agent) for r in {*had, *has} if moved or had.get(r) != has.get(r)}
-    was, in_force = before.office, after.office
+    was, now = before.office, after.office
     office = (was.approvers, was.leads, was.repos) != (
-        in_force.approvers,
-        in_force.leads,
-        in_force.repos,
+        now.approvers,
+        now.leads,
+        now.repos,
     )
     return Scope(frozenset(agents), frozenset(grants), office)
 

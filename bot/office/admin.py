@@ -26,8 +26,9 @@ from bot.office.operation import (
     operation,
 )
 from bot.reconcile import passes
+from bot.reconcile.one_pass import plan_for
 from bot.review import comment
-from bot.review.examine import main_reading
+from bot.review.main import main_reading
 from bot.store import ledger
 from bot.trust import holdings, judging, suspension
 from bot.trust.compiled import compiled
@@ -133,7 +134,7 @@ def reconcile_run(call: Call, args: Sweep) -> Result:
     """Carry out one full sweep, and report its writes and findings."""
     in_force = judging.advance(call.bot)
     if args.dry_run or call.bot.observing:
-        _, plan = passes.survey(call.bot, in_force, EVERYTHING)
+        plan = plan_for(call.bot, in_force, EVERYTHING)
         return {**_report(Outcome(list(plan.actions), list(plan.findings))), "dry_run": True}
     return _report(passes.reconcile(call.bot, sweep=True))
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import func, select, update
-from sqlalchemy.orm import Session
 
 from bot.clock import now, stamp
 from bot.forge.wanted import Scope
@@ -24,14 +23,13 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.tokens import DECIDE
-from bot.reconcile.windows import follow_now, leave_chore
+from bot.reconcile.stops import follow_now
 from bot.review import comment
-from bot.store import ledger
+from bot.store import Session, ledger
 from bot.store.accounts import Account
 from bot.store.chores import Chore
-from bot.store.current import InForce, powers_of
-from bot.store.endings import close_window
-from bot.store.requests import ApprovalRequest
+from bot.store.current import InForce
+from bot.store.requests import ApprovalRequest, close_window, leave_chore, powers_of
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
 

@@ -5,7 +5,7 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from bot.office.operation import Arguments, Call, Result, operation
-from bot.reconcile import ended_runs
+from bot.store import runs
 from bot.store.threads import Thread
 
 
@@ -23,7 +23,7 @@ def office_overview(call: Call, args: Arguments) -> Result:
             select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
         )
         mail = dict(session.execute(counts).all())
-        running = ended_runs.running(session)
+        running = runs.running(session)
     agents = [
         {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}
         for agent in _colleagues(call)

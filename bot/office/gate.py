@@ -9,9 +9,8 @@ from typing import Any
 import limits
 import structlog
 from pydantic import ValidationError
-from sqlalchemy.exc import OperationalError
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.office import tokens
@@ -22,6 +21,7 @@ from bot.office.stops import STOPS, is_stop
 from bot.office.threads import Threads
 from bot.store import current, ledger
 from bot.store.current import UnknownAgentError
+from bot.store.database import DatabaseError
 from policy_schema.model.problems import listing, printable
 
 log = structlog.get_logger()
@@ -144,7 +144,7 @@ def as_refusals() -> Iterator[None]:
         ) from None
     except BotError as error:
         raise RefusalError(409, "conflict", error.sentence) from None
-    except OperationalError:
+    except DatabaseError:
         log.exception("the database failed")
         raise RefusalError(
             503, "unavailable", "The database failed to answer. Try again shortly."

@@ -1,11 +1,10 @@
 """A token outlasts its holder's account, so the forge is asked before it gives any access."""
 
-from bot.forge.gitea.remember import bound_of
 from bot.forge.records import still_there
 from bot.forge.values import User
 from bot.office.operation import Call, denied
 from bot.office.tokens import DECIDE
-from bot.store.bindings import Binding
+from bot.store import bindings
 
 
 def may_sign_in(user: User) -> bool:
@@ -18,7 +17,7 @@ def confirm_lead(call: Call, capability: str = DECIDE) -> None:
     if minted is None:
         return
     with bot.store.begin() as session:
-        bound = bound_of(session.get(Binding, ("person", login)))
+        bound = bindings.get(session, "person", login)
     if bound.forge_id is None:
         user = bot.forge.user(login)
     else:

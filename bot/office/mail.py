@@ -10,11 +10,6 @@ from pydantic import Field
 from sqlalchemy import select, update
 
 from bot.clock import now, stamp
-from bot.forge.gitea.org import repo_directory
-from bot.forge.gitea.planner import names
-from bot.forge.gitea.remember import binding, recall
-from bot.forge.gitea.writes import create_own_repo
-from bot.forge.records import nonce_of
 from bot.forge.values import Comment, Repo
 from bot.office import proposals
 from bot.office.operation import (
@@ -180,18 +175,10 @@ def _mail_repo(call: Call) -> Repo:
         return repo
     bot, org = call.bot, call.in_force.office.org
     with bot.store.lock("mail"):
-        with bot.store.begin() as session:
-            stored = recall(session)
-        repo, obstacle = names.own_repo(MAIL_REPO, org, stored, repo_directory(bot.forge, org))
-        if obstacle:
-            raise conflict(f"Mail is not available: {obstacle}. Tell a lead.")
-        if repo is None:
-            return create_own_repo(
-                bot.forge, bot.store, org, MAIL_REPO, "Mail between the office's agents"
-            )
-        with bot.store.begin() as session:
-            session.merge(binding("own", MAIL_REPO, repo, nonce_of(repo)))
-        return repo
+        found = bot.access.own_repo(org, MAIL_REPO, "Mail between the office's agents")
+    if isinstance(found, str):
+        raise conflict(f"Mail is not available: {found}. Tell a lead.")
+    return found
 
 
 def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str, Comment, bool]:

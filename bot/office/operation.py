@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.store.current import InForce
 from policy_schema import CATALOG, Power
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 from sqlalchemy import select, update
 
 from bot.clock import stamp
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
-from bot.forge.gitea.client.review_words import words_of
 from bot.forge.values import PROPOSALS, Pull
 from bot.office.operation import Call, Result, conflict, invalid
 from bot.review import approvals, comment
-from bot.review.examine import approvers_reviews, main_reading
+from bot.review.main import main_reading
+from bot.review.people import by_approvers
 from bot.reviewing import review_pulls
 from bot.store import ledger
 from bot.store.proposals import Proposal
@@ -167,10 +167,10 @@ def changes_requested(bot: Bot, office: Office, number: int) -> list[Result]:
             {
                 "by": login,
                 "at": stamp(review.at),
-                **words_of(bot.forge, bot.settings.repo, number, review.id),
+                **bot.forge.review_words(bot.settings.repo, number, review.id),
             }
             for login, review in approvals.objections(
-                approvers_reviews(bot, office, number)
+                by_approvers(bot, office, bot.forge.reviews(bot.settings.repo, number))
             ).items()
         ]
     except ForgeError as error:

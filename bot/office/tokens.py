@@ -10,15 +10,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from bot.clock import now, stamp
 from bot.errors import BotError
 from bot.office.operation import Caller, Result
-from bot.store import current, ledger
+from bot.store import Session, current, ledger
 from bot.store.current import InForce, UnknownAgentError
-from bot.store.endings import revoke_token
-from bot.store.tokens import Token
+from bot.store.tokens import Token, revoke_token
 from policy_schema.model.layout import ACCOUNT_PREFIX
 from policy_schema.model.problems import listing, show
 

@@ -7,19 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import update
-from sqlalchemy.orm import Session
-
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.errors import NotAsWrittenError, UnreachableError
+from bot.forge.errors import UnreachableError
 from bot.forge.plans import Finding, Lock
 from bot.forge.records import AccountRecord
 from bot.forge.values import User
-from bot.store import ledger
-from bot.store.accounts import Account
+from bot.store import Session, accounts, ledger
 from bot.store.database import FAILURES
-from bot.trust.bound import recorded_user
 
 # How long a lock on the forge waits for the database, or for another thread that is making it.
 PATIENCE = 1.0
@@ -61,7 +56,7 @@ def lock_accounts(
 
 
 def remember(session: Session, action: Lock) -> None:
-    _claim(session, action.record)
+    accounts.change(session, action.record.login, locked=True)
     ledger.record(session, action.kind, action.text, agent=action.agent, repo=None)
 
 
@@ -81,7 +76,7 @@ def _lock(
     on_record: bool,
     result: Locking,
 ) -> None:
-    user = recorded_user(bot, record)
+    user = bot.identity.find(record)
     if user is None:
         return
     if not user.locked:
@@ -91,16 +86,10 @@ def _lock(
         if on_record:
             # Before the write, or a crash would leave a lock that passes for an admin's.
             with suppress(*FAILURES), bot.store.begin() as session:
-                _claim(session, record)
-        bot.forge.set_locked(user.login, True)
-        if not ((shown := bot.forge.user(user.login)) and shown.id == user.id and shown.locked):
-            raise NotAsWrittenError
+                accounts.change(session, record.login, locked=True)
+        bot.identity.lock(user)
         result.done.append(Lock(agent=record.agent, login=user.login, record=record))
         if on_record:
             with suppress(*FAILURES), bot.store.begin() as session:
                 remember(session, result.done[-1])
     result.seen.append(record.login)
-
-
-def _claim(session: Session, record: AccountRecord) -> None:
-    session.execute(update(Account).filter_by(login=record.login).values(locked=True))

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select, update
-
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.plans import ELSEWHERE, Finding, Outcome
 from bot.forge.wanted import Scope, Wanted
@@ -12,34 +10,28 @@ from bot.reconcile import receipt_lines
 from bot.review import comment
 from bot.review.posting import sync_comment
 from bot.review.verdict import Receipt
-from bot.store import current
-from bot.store.accounts import Account
-from bot.store.bindings import Binding
+from bot.store import accounts, bindings, current, reviews, steps
 from bot.store.chores import Chore
 from bot.store.current import InForce
-from bot.store.reviews import Reviewed
-from bot.store.steps import Step
-from bot.trust import ahead
+from bot.store.steps import policy_after, policy_before
 
 
 def write(
     bot: Bot, in_force: InForce, scope: Scope, chores: Sequence[Chore], outcome: Outcome
 ) -> None:
-    due = select(Step.id).where(~Step.settled, Step.id <= in_force.step, Step.pull.is_not(None))
-    if not scope.everything:
-        due = due.where(Step.id.in_([chore.step_id for chore in chores]))
     with bot.store.begin() as session:
-        step_ids = session.scalars(due.order_by(Step.id)).all()
-        people = set(session.scalars(select(Binding.forge_id).filter_by(kind="person")))
-        accounts = session.execute(select(Account.login, Account.user_id))
-        owned = {login for login, user_id in accounts if user_id and user_id not in people}
+        step_ids = steps.unsettled(session, in_force.step)
+        people = {person.forge_id for person in bindings.of_kind(session, "person").values()}
+        owned = {r.login for r in accounts.every(session) if r.user_id and r.user_id not in people}
+    if not scope.everything:
+        step_ids = sorted({*step_ids} & {chore.step_id for chore in chores})
     owned -= {login.lower() for login in (*in_force.office.approvers, *in_force.office.leads)}
     for step_id in step_ids:
         with bot.store.begin() as session:
-            step = session.get_one(Step, step_id)
-            after = current.policy_after(step)
-            before = current.policy_before(session, step) or after
-            states = Wanted(before), Wanted(after), ahead.wanted(session, in_force)
+            step = steps.get(session, step_id)
+            after = policy_after(step)
+            before = policy_before(session, step) or after
+            states = Wanted(before), Wanted(after), current.wanted(session, in_force)
         assert step.pull is not None
         try:
             stopped = owned | _given_back(bot, states[0], in_force, owned)
@@ -51,7 +43,7 @@ def write(
             Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
         )
         with bot.store.begin() as session:
-            session.merge(Reviewed(number=step.pull, receipt=text))
+            reviews.save(session, step.pull, receipt=text)
         try:
             sync_comment(bot, step.pull)
         except BotError as error:
@@ -60,7 +52,7 @@ def write(
                 continue
         if all(line.outcome not in ("failed", "withheld") for line in lines):
             with bot.store.begin() as session:
-                session.execute(update(Step).filter_by(id=step_id).values(settled=True))
+                steps.settle(session, step_id)
 
 
 def _given_back(bot: Bot, before: Wanted, in_force: InForce, owned: set[str]) -> set[str]:

@@ -7,14 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bot.clock import now
-from bot.connection import Bot
+from bot.context import Bot
 from bot.forge.plans import Outcome
-from bot.reconcile import locking, passes, stops, windows
-from bot.store.chores import Chore
-from bot.store.requests import ApprovalRequest
+from bot.reconcile import locking, stops
+from bot.store import chores, requests
 
 RETRY_SECONDS = 2.0
 _MOST_AT_ONCE = 16
@@ -24,7 +23,7 @@ _OVERDUE = timedelta(seconds=1)
 
 
 class _Job(NamedTuple):
-    table: type[Chore] | type[ApprovalRequest]
+    kind: Literal["chore", "window"]
     id: int
 
 
@@ -43,9 +42,9 @@ class StopRunner:
         return bool(self._failed)
 
     def look(self) -> None:
-        jobs = {_Job(Chore, chore) for chore in passes.chore_ids(self._bot)}
         with self._bot.store.begin() as session:
-            jobs |= {_Job(ApprovalRequest, w.id) for w in windows.due(session, now() - _OVERDUE)}
+            jobs = {_Job("chore", chore) for chore in chores.ids(session)}
+            jobs |= {_Job("window", w.id) for w in requests.due(session, now() - _OVERDUE)}
         self._threads = {job: thread for job, thread in self._threads.items() if thread.is_alive()}
         for gone in self._due.copy().keys() - jobs - self._threads.keys():
             del self._due[gone]
@@ -77,10 +76,9 @@ class StopRunner:
     def _take_away(self, job: _Job) -> Outcome:
         bot = self._bot
         with bot.store.begin() as session:
-            row = session.get(job.table, job.id)
-        if isinstance(row, ApprovalRequest):
+            chore = chores.get(session, job.id) if job.kind == "chore" else None
+            window = requests.get(session, job.id) if job.kind == "window" else None
+        if window:
             with bot.store.impatient(locking.PATIENCE):
-                return windows.follow_now(bot, row)
-        if isinstance(row, Chore):
-            return stops.take_away(bot, stops.asked_by(bot, row))
-        return Outcome()
+                return stops.follow_now(bot, window)
+        return stops.take_away(bot, stops.asked_by(bot, chore)) if chore else Outcome()

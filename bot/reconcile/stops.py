@@ -6,31 +6,26 @@ grant that was already on its way.
 """
 
 import threading
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import UnreachableError
-from bot.forge.gitea import remember
-from bot.forge.gitea.apply import Applier
-from bot.forge.gitea.observe import Observer
-from bot.forge.gitea.planner.plan import plan
-from bot.forge.gitea.planner.state import RepoState
 from bot.forge.patience import hurried
-from bot.forge.plans import PROTECTION, REVOKE, Finding, Lock, Outcome, Plan
-from bot.forge.records import AccountRecord, StoredRecords, is_human
-from bot.forge.values import Repo, User
-from bot.forge.wanted import Scope, Wanted
+from bot.forge.plans import Finding, Outcome
+from bot.forge.records import AccountRecord, is_human
+from bot.forge.values import User
+from bot.forge.wanted import Scope, Wanted, grants_of
 from bot.parallel import Progress, each, quietly
 from bot.reconcile.locking import in_turn, lock_accounts
-from bot.store import current
+from bot.store import accounts, chores, current, steps
 from bot.store.chores import Chore
 from bot.store.current import InForce
 from bot.store.database import reason
-from bot.store.steps import Step
-from bot.trust import ahead
+from bot.store.requests import ApprovalRequest
+from bot.store.steps import policy_before
 
 # A request that hangs would hide from a stop that the forge is back.
 REQUEST_SECONDS = 5.0
@@ -40,24 +35,18 @@ _TURN_SECONDS = 10.0
 OBSERVING = Finding("withheld", "policybot is only observing, and changes no access")
 
 
-class _WithoutRules(Observer):
-    def _with_protection(self, state: RepoState, repo: Repo, humans: list[User]) -> RepoState:
-        """No removal depends on a repo's rules, whose reading costs a request for each human."""
-        return state
-
-
 def asked_by(bot: Bot, chore: Chore) -> Scope:
     """The part of a chore that may take something away. Makes no request to the forge."""
-    scope = Scope.from_json(chore.scope)
+    scope = chore.part
     if not scope.agents and not scope.grants:
         return Scope()
     in_force, wanted, stored = _state(bot)
     logins: dict[str, set[str]] = {a: {login.lower()} for a, login in in_force.office.adopt.items()}
-    for record in stored.accounts:
+    for record in stored:
         logins.setdefault(record.agent, set()).add(record.login)
     # Under observation a suspension is the one thing that changes access.
     concerned = (
-        _agents(scope) & logins.keys() & (in_force.suspended if bot.observing else logins.keys())
+        scope.all_agents & logins.keys() & (in_force.suspended if bot.observing else logins.keys())
     )
     accesses = wanted.access_by_agent(concerned)
     leaving = {a for a in concerned if a not in accesses or logins[a] != {accesses[a].login}}
@@ -105,7 +94,7 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
 
     with hurried(REQUEST_SECONDS):
         each(lock, sorted(scope.agents))
-        each(strip_in_turn, sorted(_agents(scope)), progress, "Revoking")
+        each(strip_in_turn, sorted(scope.all_agents), progress, "Revoking")
     return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
 
 
@@ -122,42 +111,23 @@ def is_a_human(bot: Bot, in_force: InForce, user: User) -> bool:
     return is_human(user, in_force.office, bot.forge.me)
 
 
-def accounts_of(agent: str, wanted: Wanted, stored: StoredRecords) -> list[AccountRecord]:
+def accounts_of(agent: str, wanted: Wanted, stored: Sequence[AccountRecord]) -> list[AccountRecord]:
     """Without one that another agent has adopted since, and works under."""
     taken = {
         access.login
         for access in wanted.access_by_agent(wanted.office.adopt.keys() - {agent}).values()
     }
-    return [r for r in stored.accounts if r.agent == agent and r.login not in taken]
-
-
-def with_heirs(scope: Scope, wanted: Wanted, stored: StoredRecords) -> Scope:
-    """An account may have gone to another agent, and a repo to another name. Both then stay."""
-    adopters = {login.lower(): agent for agent, login in wanted.office.adopt.items()}
-    visited = _agents(scope)
-    heirs = {adopters.get(r.login, r.agent) for r in stored.accounts if r.agent in visited}
-    listed = {name.lower() for name in wanted.office.repos}
-    accesses = wanted.access_by_agent({agent for repo, agent in scope.grants if repo not in listed})
-    kept = frozenset((repo, agent) for agent, access in accesses.items() for repo in access.grants)
-    return scope | Scope(frozenset(heirs - visited), kept)
+    return [r for r in stored if r.agent == agent and r.login not in taken]
 
 
 def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
     """Every removal within `scope`, which is about this agent alone."""
-    in_force, wanted, stored = _state(bot)
-    visited = with_heirs(scope, wanted, stored)
-    observed = _WithoutRules(bot.forge, wanted, stored, in_force.policy_repo, visited, {}).observe()
-    actions = tuple(a for a in plan(wanted, observed).actions if a.phase == REVOKE)
-    failures = tuple(f for f in observed.findings if f.kind == "failed" and f.agent != PROTECTION)
-    if any(isinstance(action, Lock) for action in actions):
-        with bot.store.begin() as session:
-            remember.bind_new(session, replace(observed, repos=()))
-    writing = Applier(bot.forge, bot.store, in_force.office.org, lambda: False)
-    outcome = writing.run(Plan(actions, failures))
-    if _state(bot)[1].access_of(agent) != wanted.access_of(agent):
+    wanted = bot.wanted(bot.in_force())
+    outcome = bot.access.take_away(wanted, scope)
+    if bot.wanted(bot.in_force()).access_of(agent) != wanted.access_of(agent):
         # The pass for that change may have run already, and these writes undone it.
         with bot.store.begin() as session:
-            session.add(Chore(scope=scope.as_json()))
+            chores.add(session, scope)
     return outcome
 
 
@@ -166,7 +136,7 @@ def _lowered(bot: Bot, chore: Chore, reads: set[tuple[str, str]]) -> set[tuple[s
     if not reads or chore.step_id is None:
         return reads
     with bot.store.begin() as session:
-        before = current.policy_before(session, session.get_one(Step, chore.step_id))
+        before = policy_before(session, steps.get(session, chore.step_id))
     accesses = Wanted(before).access_by_agent(agent for _, agent in reads) if before else {}
     return {
         (repo, agent)
@@ -175,11 +145,19 @@ def _lowered(bot: Bot, chore: Chore, reads: set[tuple[str, str]]) -> set[tuple[s
     }
 
 
-def _state(bot: Bot) -> tuple[InForce, Wanted, StoredRecords]:
+def _state(bot: Bot) -> tuple[InForce, Wanted, list[AccountRecord]]:
     with bot.store.begin() as session:
         in_force = current.load(session)
-        return in_force, ahead.wanted(session, in_force), remember.recall(session)
+        return in_force, current.wanted(session, in_force), accounts.every(session)
 
 
-def _agents(scope: Scope) -> set[str]:
-    return {*scope.agents, *(agent for _, agent in scope.grants)}
+def follow_now(bot: Bot, window: ApprovalRequest) -> Outcome:
+    """Take from the forge what a window gave, once it has been closed or has run out.
+
+    It waits for no other work. What fails is a `failed` finding, which the window's chore retries.
+    """
+    if not (scope := grants_of(window)):
+        return Outcome()
+    if bot.observing:
+        return Outcome(findings=[OBSERVING])
+    return take_away(bot, scope)

@@ -17,7 +17,7 @@ from pygit2.enums import ObjectType
 from pygit2.remotes import TransferProgress
 
 from bot.errors import BotError
-from bot.repo.remote import reaching
+from bot.repo.remote import SignedIn, reaching
 
 # What a pull request may add to the repo, as git sends it; and the files that it adds, unpacked.
 MOST_BYTES = 20 * 2**20
@@ -37,7 +37,7 @@ class TooLargeError(BotError):
         )
 
 
-class _Limited(pygit2.RemoteCallbacks):
+class _Limited(SignedIn):
     def transfer_progress(self, stats: TransferProgress) -> None:
         if stats.received_bytes > MOST_BYTES:
             raise TooLargeError
@@ -54,8 +54,7 @@ def fetch(
             for number, commit in enumerate(known):
                 if commit in git:
                     git.references.create(f"refs/heads/{number}", commit)
-            kind = _Limited if limited else pygit2.RemoteCallbacks
-            callbacks = kind(pygit2.UserPass("policybot", token))
+            callbacks = (_Limited if limited else SignedIn)(token)
             with reaching(git, url) as (remote, proxy):
                 remote.fetch([f"+{source}:refs/fetched"], callbacks=callbacks, proxy=proxy)
             found = git.references.get("refs/fetched")

@@ -4,6 +4,7 @@ libgit2 tunnels https through a proxy, but connects straight to an http address 
 told. Such requests are passed on by a relay on loopback, which lasts for one fetch or push.
 """
 
+import base64
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -97,3 +98,14 @@ class _Relayed(BaseHTTPRequestHandler):
             body += self.rfile.read(size + 2)[:size]
         self.rfile.readline()
         return body
+
+
+class SignedIn(pygit2.RemoteCallbacks):
+    """Sends the token with the first request. libgit2 would wait to be refused once."""
+
+    def __init__(self, token: str) -> None:
+        super().__init__()
+        self._basic = base64.b64encode(f"policybot:{token}".encode()).decode()
+
+    def custom_headers(self) -> list[str]:
+        return [f"Authorization: Basic {self._basic}"]

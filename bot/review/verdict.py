@@ -72,6 +72,11 @@ class Verdict:
         return self.assessment is not None and not self.assessment.blocking and not self.refusals
 
     @property
+    def only_narrows(self) -> bool:
+        effect = self.assessment.effect if self.valid and self.assessment else None
+        return bool(effect and not effect.widens)
+
+    @property
     def state(self) -> State:
         if not self.valid:
             return "failure"

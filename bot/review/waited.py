@@ -7,9 +7,8 @@ change, and the earliest of that run brought it. Only the database and the mirro
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import select
-
-from bot.connection import Bot
+from bot.context import Bot
+from bot.store import steps
 from bot.store.current import InForce
 from bot.store.steps import Step
 from policy_schema import CATALOG, Policy, Power
@@ -40,8 +39,8 @@ def gained(before: Policy, after: Policy) -> Iterator[Item]:
         was = before.agents.get(agent)
         if was != personnel or before.office.repos != after.office.repos:
             had = effective(was, before.office) if was else frozenset()
-            in_force = effective(personnel, after.office)
-            yield from (Item(agent, *power) for power in in_force if not holds(had, power))
+            has = effective(personnel, after.office)
+            yield from (Item(agent, *power) for power in has if not holds(had, power))
 
 
 def brought(bot: Bot, in_force: InForce | None, approved: Policy) -> Waited:
@@ -102,9 +101,8 @@ def _steps_back(bot: Bot, in_force: InForce) -> Iterator[Step]:
     latest = in_force.step
     while True:
         with bot.store.begin() as session:
-            query = select(Step).where(Step.id <= latest).order_by(Step.id.desc()).limit(_PAGE)
-            steps = session.scalars(query).all()
-        yield from steps
-        if len(steps) < _PAGE:
+            page = steps.newest_first(session, latest, _PAGE)
+        yield from page
+        if len(page) < _PAGE:
             return
-        latest = steps[-1].id - 1
+        latest = page[-1].id - 1

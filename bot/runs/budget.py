@@ -2,18 +2,17 @@
 
 from datetime import timedelta
 
-from sqlalchemy.orm import Session
-
 from bot.clock import now
-from bot.reconcile import ended_runs
-from bot.store.current import open_windows, powers_of
+from bot.store import Session
+from bot.store.requests import open_windows, powers_of
+from bot.store.runs import spent, spent_today, start_of_day
 from policy_schema import Budget
 from policy_schema.catalog.powers import targets
 
 
 def left(session: Session, agent: str, budget: Budget) -> float:
     """An open override adds its sum once, from when it opened, however far over the agent was."""
-    within = budget.daily_usd - ended_runs.spent_today(session, agent)
+    within = budget.daily_usd - spent_today(session, agent)
     overrides = [
         (window.decided_at or now(), float(usd))
         for window in open_windows(session, agent)
@@ -22,9 +21,9 @@ def left(session: Session, agent: str, budget: Budget) -> float:
     if not overrides:
         return within
     opened, extra = min(at for at, _ in overrides), sum(usd for _, usd in overrides)
-    day = ended_runs.start_of_day(opened)
+    day = start_of_day(opened)
     while (end := day + timedelta(days=1)) <= now():
-        over = ended_runs.spent(session, agent, day, end) - budget.daily_usd
-        extra -= max(0, min(over, ended_runs.spent(session, agent, opened, end)))
+        over = spent(session, agent, day, end) - budget.daily_usd
+        extra -= max(0, min(over, spent(session, agent, opened, end)))
         day = end
-    return max(0, extra) + max(within, -ended_runs.spent(session, agent, opened))
+    return max(0, extra) + max(within, -spent(session, agent, opened))

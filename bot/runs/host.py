@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from policy_schema import Office
 

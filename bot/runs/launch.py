@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.runs import budget, host, network, scratch
 from bot.store.current import InForce

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from bot.clock import now
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import Repo
 from bot.forge.vault_files import files_for
@@ -17,7 +17,7 @@ from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, 
 from bot.runs.watch import Console, Watch
 from bot.store import ledger
 from bot.store.backends import BusyError
-from bot.store.runs import RunRecord
+from bot.store.runs import RunRecord, end, revoke_office_token
 from bot.trust import judging
 from bot.trust.bound import account_of, repo_bound_to
 from policy_schema.model.layout import vault_name
@@ -96,7 +96,7 @@ def _run(
 
     def cut_off() -> None:
         with bot.store.begin() as session:
-            ended_runs.revoke_office_token(session, run)
+            revoke_office_token(session, run)
         try:
             ended_runs.delete_forge_token(bot, run)
         except BotError as error:
@@ -106,8 +106,8 @@ def _run(
     hidden = [*credentials.values(), *network.passwords(proxy.values())]
     watch, outcome = Watch(bot, launch, run.id, console, hidden), "could not start"
     try:
-        credentials[FORGE_TOKEN] = bot.forge.create_token(
-            user.login, name, launch.compiled.token_scopes
+        credentials[FORGE_TOKEN] = bot.identity.create_token(
+            user, name, launch.compiled.token_scopes
         )
         hidden.append(credentials[FORGE_TOKEN])
         _prepare_home(bot, launch, vault, credentials[FORGE_TOKEN], console)
@@ -130,9 +130,7 @@ def _run(
         cut_off()
         with bot.store.begin() as session:
             ended = session.get_one(RunRecord, run.id)
-            ended_runs.end(
-                session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost
-            )
+            end(session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost)
     return ended
 
 

@@ -6,12 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.runs.client import EXITED, Client, Event, without
 from bot.runs.launch import Launch
-from bot.store import ledger
+from bot.store import current, ledger
 from bot.store.runs import RunRecord
-from bot.trust import ahead
 from policy_schema.catalog.powers import holds
 from policy_schema.model.policy import line_key
 from policy_schema.model.problems import printable
@@ -71,7 +70,7 @@ class Watch:
         with self.bot.store.begin() as session:
             if session.get_one(RunRecord, self.run_id).ended_at:
                 return "it was taken for dead when its database connection was lost"
-            if ahead.wanted(session, in_force).access_of(agent) is None:
+            if current.wanted(session, in_force).access_of(agent) is None:
                 return "the agent is no longer active on main"
         held = in_force.powers(agent)
         if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):

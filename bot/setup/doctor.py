@@ -2,40 +2,39 @@
 
 import time
 from collections.abc import Callable
-from urllib.parse import urlsplit
+from datetime import datetime
 
 import httpx
-from sqlalchemy import select
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.gitea import checks, probes
-from bot.forge.gitea.client.reader import in_repo
 from bot.forge.values import Check, Checks
 from bot.forge.wanted import Scope
-from bot.reconcile.passes import survey
-from bot.store.deliveries import Delivery
+from bot.reconcile.one_pass import plan_for
+from bot.store import (
+    deliveries,
+)
 from bot.trust.waiting import waiting_notice
 from policy_schema.model.problems import printable
 
 
 def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
     """Raises if the forge cannot be reached at all; after that, a failure stops one check."""
-    yield (version := checks.version(bot.forge))
+    yield (version := bot.forge.check_version())
     _ = bot.forge.me
-    yield from _attempt("token", lambda: checks.token(bot))
-    obstacles = list(_attempt("forge", lambda: checks.obstacles(bot)))
+    yield from _attempt("token", bot.forge.check_token)
+    obstacles = list(_attempt("forge", lambda: bot.forge.check_reach(bot.settings.repo)))
     yield from obstacles
     if obstacles or version.status == "problem":
         fix = "Mend that, and run doctor again."
         yield Check("forge", "warning", "the other checks wait for the problem above", fix)
         return
     rest: dict[str, Callable[[], Checks]] = {
-        "forge": lambda: checks.two_factor(bot),
+        "forge": lambda: bot.identity.check_sign_in(bot.settings.org),
         "policy": lambda: _policy(bot),
         "webhook": lambda: _webhook(bot, patience),
         "teams": lambda: _teams(bot),
-        "server": lambda: _trials(bot) if trials else iter(()),
+        "server": lambda: bot.identity.run_trials() if trials else iter(()),
         "health": lambda: _health(bot),
     }
     seen = set()
@@ -56,7 +55,7 @@ def _attempt(name: str, examine_one: Callable[[], Checks]) -> Checks:
 
 def _policy(bot: Bot) -> Checks:
     in_force = bot.in_force()
-    _, planned = survey(bot, in_force, Scope(office=True))
+    planned = plan_for(bot, in_force, Scope(office=True))
     for action in planned.actions:
         yield Check("policy", "problem", f"still to do: {action.text}", "Run `policybot init`.")
     for finding in planned.findings:
@@ -78,14 +77,12 @@ def _policy(bot: Bot) -> Checks:
 
 
 def _webhook(bot: Bot, patience: float) -> Checks:
-    if off := checks.webhooks_off(bot):
+    if off := bot.forge.check_webhooks(bot.settings.sweep_seconds):
         yield off
         return
     repo, url = bot.settings.repo, bot.settings.public_url
-    # Forgejo has no event for statuses.
-    wanted = {"push", "pull_request"} | ({"status"} if bot.forge.flavour == "gitea" else set())
-    hook = next((h for h in bot.forge.hooks(repo) if h.url == f"{url}/webhook" and h.active), None)
-    if hook is None or not wanted <= hook.events:
+    before = _deliveries(bot)
+    if not bot.forge.send_test_delivery(repo, f"{url}/webhook"):
         yield Check(
             "webhook",
             "problem",
@@ -93,8 +90,6 @@ def _webhook(bot: Bot, patience: float) -> Checks:
             "Run `policybot init`.",
         )
         return
-    before = _deliveries(bot)
-    bot.forge.http.send("POST", in_repo(repo, "hooks", hook.id, "tests"))
     deadline = time.monotonic() + patience
     while not (arrived := _deliveries(bot) - before) and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -104,10 +99,7 @@ def _webhook(bot: Bot, patience: float) -> Checks:
         fix = "Run `policybot init` with the server's POLICYBOT_WEBHOOK_SECRET."
         yield Check("webhook", "problem", "a test delivery arrived with the wrong signature", fix)
     else:
-        allow = (
-            f"add {urlsplit(url).hostname} to ALLOWED_HOST_LIST under [webhook] in the "
-            "forge's app.ini"
-        )
+        allow = bot.forge.how_to_allow_webhook(url)
         if _health_problems(url) is not None:
             yield Check(
                 "webhook",
@@ -124,9 +116,9 @@ def _webhook(bot: Bot, patience: float) -> Checks:
             )
 
 
-def _deliveries(bot: Bot) -> set[tuple[str, object]]:
+def _deliveries(bot: Bot) -> set[tuple[str, datetime]]:
     with bot.store.begin() as session:
-        return {(row.result, row.at) for row in session.scalars(select(Delivery))}
+        return deliveries.latest(session)
 
 
 def _health(bot: Bot) -> Checks:
@@ -137,7 +129,12 @@ def _health(bot: Bot) -> Checks:
         text = f"{url}/healthz does not answer, so policybot may not be running"
         fix = "Start `policybot serve`, and check POLICYBOT_URL from this machine."
         # With webhooks on, the test delivery has shown whether a server is there.
-        yield Check("health", "problem" if checks.webhooks_off(bot) else "warning", text, fix)
+        yield Check(
+            "health",
+            "problem" if bot.forge.check_webhooks(bot.settings.sweep_seconds) else "warning",
+            text,
+            fix,
+        )
     elif not problems:
         yield Check("health", "ok", f"the server at {url} reports no problem")
     for problem in problems or ():
@@ -162,39 +159,6 @@ def _health_problems(url: str) -> list[str] | None:
 
 
 def _teams(bot: Bot) -> Checks:
-    yield from list(checks.agents_in_teams(bot)) or [Check("teams", "ok", "no agent is in a team")]
-
-
-def _trials(bot: Bot) -> Checks:
-    forge = bot.forge
-    with probes.scratch(forge) as (repo, login):
-        if shut_out := [*checks.bot_shut_out(forge, repo)] or [
-            *checks.agents_shut_out(forge, repo)
-        ]:
-            yield from shut_out
-            return
-        renames = probes.renames_slip_through(forge, bot.settings.token, repo)
-        forge.grant(repo.full_name, login, "read")
-        refusal = probes.token_refusal(forge, repo, login)
-        forks = probes.forks_slip_through(forge, repo, login)
-    if refusal:
-        fix = (
-            "If it asks for two-factor authentication, set `GLOBAL_TWO_FACTOR_REQUIREMENT` under "
-            "[security] in app.ini to `admin` or `none`."
-        )
-        yield Check("server", "problem", f"an agent's token does not work: {refusal}", fix)
-    else:
-        yield Check("server", "ok", "an agent's token can be made, used and deleted")
-    if renames:
-        text = "an agent can rename its vault's protected files away until the next sweep"
-        yield Check(
-            "server", "warning", text, "Set `diff.renames = false` under [git.config] in app.ini."
-        )
-    else:
-        yield Check("server", "ok", "protected files cannot be renamed away")
-    if forks:
-        text = "an agent can fork a repo, and keep the fork after its grant ends"
-        fix = "Set `ALLOW_FORK_WITHOUT_MAXIMUM_LIMIT = false` under [repository] in app.ini."
-        yield Check("server", "warning", text, fix)
-    else:
-        yield Check("server", "ok", "agents cannot fork")
+    yield from list(bot.access.check_agents(bot.in_force().policy)) or [
+        Check("teams", "ok", "no agent is in a team")
+    ]

@@ -1,18 +1,16 @@
 """`import`: drafts a policy from what accounts hold today, and says what they would lose."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import yaml
 
 from bot.errors import BotError
-from bot.forge.gitea.client.reader import ForgeReader
-from bot.forge.gitea.observe import effective_rule
-from bot.forge.gitea.planner import allowlists
+from bot.forge.hosting import Hosting
 from bot.forge.records import nonce_of
-from bot.forge.values import Level, Repo, User, can_write
-from bot.parallel import Progress, each, quietly
+from bot.forge.values import Repo, User
+from bot.parallel import Progress, quietly
 from bot.settings import Settings
 from policy_schema.model.layout import (
     ACCOUNT_PREFIX,
@@ -24,7 +22,7 @@ from policy_schema.model.layout import (
     personnel_path,
     vault_name,
 )
-from policy_schema.model.problems import listing, show
+from policy_schema.model.problems import show
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class DraftPolicy:
 
 
 def draft(
-    forge: ForgeReader,
+    forge: Hosting,
     settings: Settings,
     names: Sequence[str],
     approvers: Sequence[str],
@@ -42,36 +40,14 @@ def draft(
 ) -> DraftPolicy:
     """Each name is a login, or `slug=login`."""
     accounts = _accounts(forge, names, approvers)
-    ids = {user.id for user in accounts.values()}
-
-    def levels(repo: Repo) -> dict[int, Level]:
-        found = (user for user in forge.collaborators(repo.full_name) if user.id in ids)
-        return {user.id: forge.level(repo.full_name, user.login) for user in found}
-
-    repos = sorted(forge.repos(settings.org), key=lambda repo: repo.name.lower())
-    held = list(zip(repos, each(levels, repos, progress, "Reading repos"), strict=True))
-    teams = [
-        (team, {u.id for u in forge.team_members(team.id)}) for team in forge.teams(settings.org)
-    ]
-    files, losses, listed = {}, [], set()
-    for slug, user in accounts.items():
-        grants: dict[str, list[str]] = {"forge.read": [], "forge.write": []}
-        for repo, level in ((repo, by_id[user.id]) for repo, by_id in held if user.id in by_id):
-            if _reserved(repo, settings, accounts):
-                losses.append(
-                    f"{user.login} loses {level} on {repo.name}, which no agent can be granted"
-                )
-                continue
-            grants["forge.write" if can_write(level) else "forge.read"].append(repo.name)
-            listed.add(repo.name)
-            losses += _losses(
-                forge, user, repo, level, {t.name.lower() for t, who in teams if user.id in who}
-            )
-        if joined := [team.name for team, members in teams if user.id in members]:
-            losses.append(
-                f"{user.login} keeps what its teams ({listing(joined)}) give, which is not "
-                "drafted; it is kept off protected branches only where an agent is granted write"
-            )
+    users = list(accounts.values())
+    held = forge.holdings(settings.org, users, lambda r: _reserved(r, settings, accounts), progress)
+    files = {}
+    for (slug, user), found in zip(accounts.items(), held, strict=True):
+        grants = {
+            f"forge.{level}": [repo for repo, has in found.grants.items() if has == level]
+            for level in ("read", "write")
+        }
         entries = [{name: {"repos": names}} for name, names in grants.items() if names]
         fields = {"name": user.login, "role": "imported", "capabilities": entries}
         files[personnel_path(slug)] = _yaml(fields)
@@ -82,15 +58,15 @@ def draft(
         "forge_url": settings.forge_url,
         "office_url": settings.public_url,
         "approvers": list(approvers),
-        "repos": sorted(listed, key=str.lower),
+        "repos": sorted({repo for found in held for repo in found.grants}, key=str.lower),
         "adopt": {slug: user.login for slug, user in accounts.items()},
     }
-    return DraftPolicy({OFFICE_FILE: _yaml(office), **files}, losses)
+    return DraftPolicy(
+        {OFFICE_FILE: _yaml(office), **files}, [loss for found in held for loss in found.losses]
+    )
 
 
-def _accounts(
-    forge: ForgeReader, names: Sequence[str], approvers: Sequence[str]
-) -> dict[str, User]:
+def _accounts(forge: Hosting, names: Sequence[str], approvers: Sequence[str]) -> dict[str, User]:
     accounts: dict[str, User] = {}
     for name in names:
         slug, _, login = name.rpartition("=")
@@ -117,33 +93,6 @@ def _reserved(repo: Repo, settings: Settings, slugs: Iterable[str]) -> bool:
         or name in map(vault_name, slugs)
         or nonce_of(repo) is not None
     )
-
-
-def _losses(
-    forge: ForgeReader, user: User, repo: Repo, level: Level, teams: set[str]
-) -> Iterator[str]:
-    login = user.login
-    if level == "admin":
-        yield f"{login} loses admin rights on {repo.name}"
-    if not can_write(level):
-        return
-    rules = forge.rules(repo.full_name)
-    has_branch, effective = effective_rule(forge, repo, rules)
-    if repo.archived or repo.mirror or not has_branch or allowlists.open_files(rules):
-        yield f"{login} is lowered to read on {repo.name}, which cannot be protected as it is"
-        return
-    verbs = {"push": "push to", "merge": "merge into", "approve": "approve for"}
-    for rule in rules if effective else (allowlists.in_place_of_none(repo.default_branch), *rules):
-        could = [
-            verb
-            for name, verb in verbs.items()
-            if name != "push" or rule.can_push
-            if not (listed := getattr(rule, name)).enabled
-            or login.lower() in listed.users
-            or teams & listed.teams
-        ]
-        if could:
-            yield f"{login} can no longer {listing(could, 'or')} {repo.name}/{rule.name}"
 
 
 def _yaml(fields: object) -> str:

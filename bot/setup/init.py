@@ -2,22 +2,21 @@
 
 import json
 import re
-import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import jinja2
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.gitea import checks
-from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.hosting import Hosting
 from bot.forge.plans import Finding, Outcome
-from bot.forge.values import STATUS, Check, Repo
+from bot.forge.values import Check, Repo
 from bot.forge.wanted import Scope
 from bot.reconcile.passes import reconcile_part
 from bot.resources import TEMPLATES
 from bot.setup import sign_in
-from bot.store.steps import PolicyRepo, Step
+from bot.store import steps
+from bot.store.steps import Step
 from bot.trust import judging, recording
 from bot.trust.checking import checked
 from policy_schema import File, Reader
@@ -32,10 +31,10 @@ from policy_schema.model.problems import printable
 from policy_schema.read.json_schema import office_schema, personnel_schema
 
 
-def default_approvers(forge: ForgeReader, org: str) -> list[str]:
-    owners = [team for team in forge.teams(org) if team.name == "Owners"]
-    members = [user for team in owners for user in forge.team_members(team.id)]
-    return [user.login for user in members if user.id != forge.me.id] or [forge.me.login]
+def default_approvers(forge: Hosting, org: str) -> list[str]:
+    return [user.login for user in forge.org_owners(org) if user.id != forge.me.id] or [
+        forge.me.login
+    ]
 
 
 def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
@@ -72,14 +71,14 @@ def initialise(
 ) -> Outcome:
     settings, forge = bot.settings, bot.forge
     hook_url, secret = f"{settings.public_url}/webhook", settings.secret
-    _heed([checks.version(forge)], say)
-    _heed(checks.obstacles(bot), say)
-    no_hooks = checks.webhooks_off(bot)
+    _heed([forge.check_version()], say)
+    _heed(bot.forge.check_reach(bot.settings.repo), say)
+    no_hooks = forge.check_webhooks(settings.sweep_seconds)
     with bot.store.lock("trust"):
         with bot.store.begin() as session:
-            first = session.get(PolicyRepo, 1) is None
+            first = steps.policy_repo(session) is None
         repo = forge.repo(settings.repo)
-        if first and repo and _was_set_up(bot, repo, None if no_hooks else hook_url):
+        if first and repo and forge.was_set_up(repo.full_name, None if no_hooks else hook_url):
             raise BotError(
                 f"{settings.repo} was set up before, but this database is empty; "
                 "restore it, or run `policybot trust` to look over main and approve it"
@@ -94,7 +93,11 @@ def initialise(
         say(f"Installed the webhook to {hook_url}.")
     sign_in.register(bot)
     say(f"People sign in to the desk at {settings.browser_url}.")
-    for check in filter(None, [no_hooks, *checks.two_factor(bot), *checks.agents_in_teams(bot)]):
+    agents = (
+        *bot.identity.check_sign_in(settings.org),
+        *bot.access.check_agents(bot.in_force().policy),
+    )
+    for check in filter(None, [no_hooks, *agents]):
         _warn(check, say)
     return outcome
 
@@ -130,29 +133,10 @@ def _protect(bot: Bot, found: Repo | None) -> Outcome:
 
 
 def _install_webhook(bot: Bot, url: str, secret: str) -> None:
-    """A hook's secret can be neither read nor changed, so the hook is replaced."""
-    forge, repo, last = bot.forge, bot.settings.repo, bot.in_force().policy_repo.hook_id
-    new = forge.create_hook(repo, url, secret)
-    hooks = {hook.id: hook for hook in forge.hooks(repo)}
-    made = hooks.pop(new, None)
-    for hook in hooks.values():
-        # A restored forge can have given the last one's id to someone else's hook.
-        alike = made and hook.url.endswith("/webhook") and hook.events == made.events
-        if hook.url == url or (hook.id == last and alike):
-            forge.delete_hook(repo, hook.id)
+    last = bot.in_force().policy_repo.hook_id
+    new = bot.forge.install_webhook(bot.settings.repo, url, secret, last)
     with bot.store.begin() as session:
-        session.get_one(PolicyRepo, 1).hook_id = new
-
-
-def new_policy_repo(repo: Repo) -> PolicyRepo:
-    branch, salt = repo.default_branch, secrets.token_hex(16)
-    return PolicyRepo(id=1, repo_id=repo.id, created=repo.created, branch=branch, salt=salt)
-
-
-def _was_set_up(bot: Bot, repo: Repo, hook_url: str | None) -> bool:
-    if any(STATUS in rule.checks for rule in bot.forge.rules(repo.full_name)):
-        return True
-    return bool(hook_url) and any(hook.url == hook_url for hook in bot.forge.hooks(repo.full_name))
+        steps.update_policy_repo(session, hook_id=new)
 
 
 def _filled(
@@ -181,7 +165,7 @@ def _filled(
         repo = bot.forge.create_repo(bot.settings.org, name.partition("/")[2], description)
         say(f"Created {name}.")
         # Some causes show only on a repo, and the org may have had none.
-        _heed(checks.obstacles(bot), say)
+        _heed(bot.forge.check_reach(bot.settings.repo), say)
     new = {
         p: f.read()
         for p, f in files.items()
@@ -205,6 +189,6 @@ def _trust_first_commit(bot: Bot, repo: Repo, actor: str, say: Callable[[str], N
         raise BotError(f"{repo.full_name} has no branch {repo.default_branch}")
     policy = checked(bot, bot.mirror.read(bot.mirror.commit(tip).tree), repo.full_name)
     with bot.store.begin() as session:
-        session.add(new_policy_repo(repo))
+        steps.bind_policy_repo(session, repo)
         recording.record(session, None, Step(commit=tip, merged_by=actor), policy)
     say(f"Trusted {tip[:7]}: {len(policy.agents)} agent{'s' * (len(policy.agents) != 1)} in force.")

@@ -4,20 +4,18 @@ It is stored whole after each step because it need not equal any commit: an unap
 the removals of main in force and its additions waiting.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from bot.clock import now
 from bot.errors import BotError
-from bot.store import policy_format
-from bot.store.requests import ApprovalRequest
-from bot.store.steps import PolicyRepo, Step
-from bot.store.suspensions import Suspension
-from policy_schema import Office, Policy, Power
-from policy_schema.catalog.powers import effective, targets
+from bot.forge.wanted import Wanted
+from bot.store import chores, steps, suspensions
+from bot.store.requests import open_windows, powers_by_agent, powers_of
+from bot.store.steps import PolicyRepo, policy_after
+from policy_schema.catalog.powers import targets
 from policy_schema.model.agent_names import account_name
 from policy_schema.model.problems import show
 from policy_schema.model.suggest import Speller
@@ -32,78 +30,48 @@ class NotTrustedError(BotError):
         )
 
 
-@dataclass(frozen=True)
-class InForce:
+@dataclass(frozen=True, kw_only=True)
+class InForce(Wanted):
     step: int
     # The last commit judged.
     commit: str
     policy_repo: PolicyRepo
-    policy: Policy
-    suspended: frozenset[str] = frozenset()
-    windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
     # Each agent's open budget overrides in dollars, by request. In `windows`, equal sums are one.
     overrides: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
 
-    @property
-    def office(self) -> Office:
-        return self.policy.office
-
-    def is_active(self, agent: str) -> bool:
-        personnel = self.policy.agents.get(agent)
-        return personnel is not None and personnel.active and agent not in self.suspended
-
-    def status(self, agent: str) -> str:
-        personnel = self.policy.agents.get(agent)
-        if personnel is None:
-            return "not hired"
-        return "suspended" if personnel.active and agent in self.suspended else personnel.status
-
-    def powers(self, agent: str) -> frozenset[Power]:
-        if not self.is_active(agent):
-            return frozenset()
-        return effective(self.policy.agents[agent], self.office, self.windows.get(agent, ()))
-
 
 def load(session: Session) -> InForce:
-    step = session.scalar(select(Step).order_by(Step.id.desc()).limit(1))
-    policy_repo = session.get(PolicyRepo, 1)
+    step, policy_repo = steps.latest(session), steps.policy_repo(session)
     if step is None or policy_repo is None:
         raise NotTrustedError
-    suspended = frozenset(session.scalars(select(Suspension.agent)))
-    windows: dict[str, frozenset[Power]] = {}
+    suspended, windows = suspensions.agents(session), open_windows(session)
     overrides: dict[str, dict[int, float]] = {}
-    for window in open_windows(session):
+    for window in windows:
         for usd in targets(powers_of(window), "budget.override"):
             overrides.setdefault(window.agent, {})[window.id] = float(usd)
-        windows[window.agent] = windows.get(window.agent, frozenset()) | powers_of(window)
     return InForce(
-        step.id, step.commit, policy_repo, policy_after(step), suspended, windows, overrides
+        policy_after(step),
+        suspended,
+        powers_by_agent(windows),
+        step=step.id,
+        commit=step.commit,
+        policy_repo=policy_repo,
+        overrides=overrides,
     )
 
 
-def open_windows(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
-    query = select(ApprovalRequest).where(ApprovalRequest.open, ApprovalRequest.ends_at > now())
-    query = query.filter_by(agent=agent) if agent else query
-    return session.scalars(query.order_by(ApprovalRequest.ends_at)).all()
-
-
-def powers_of(request: ApprovalRequest) -> frozenset[Power]:
-    return frozenset(Power(*power) for power in request.powers)
-
-
-def policy_after(step: Step) -> Policy:
-    return policy_format.unpack(step.policy)
-
-
-def policy_before(session: Session, step: Step) -> Policy | None:
-    earlier = session.scalar(
-        select(Step).where(Step.id < step.id).order_by(Step.id.desc()).limit(1)
-    )
-    return policy_after(earlier) if earlier else None
-
-
-def pack(policy: Policy) -> bytes:
-    return policy_format.pack(policy)
+def wanted(session: Session, in_force: InForce) -> Wanted:
+    """What the forge should hold at this moment: what is in force, less what main has removed."""
+    suspended = set(in_force.suspended)
+    gone: set[tuple[str, str]] = set()
+    lowered: set[tuple[str, str]] = set()
+    for chore in chores.ahead(session):
+        suspended |= chore.part.agents
+        gone |= chore.part.grants - chore.lowered
+        lowered |= chore.lowered
+    reduced: dict[tuple[str, str], Literal["read"] | None] = dict.fromkeys(lowered, "read")
+    reduced |= dict.fromkeys(gone)
+    return Wanted(in_force.policy, frozenset(suspended), in_force.windows, reduced)
 
 
 class UnknownAgentError(BotError):

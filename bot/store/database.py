@@ -17,7 +17,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from bot.errors import BotError
@@ -28,6 +28,8 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 
 # All that a database which is locked, full, damaged or away can raise.
 FAILURES = (BotError, SQLAlchemyError, OSError)
+# What it raises when it was open, and a statement then failed for such a cause.
+DatabaseError = OperationalError
 
 T = TypeVar("T")
 

@@ -2,8 +2,10 @@
 
 from datetime import datetime
 
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from bot.clock import now
 from bot.store.columns import Table
 
 
@@ -13,3 +15,17 @@ class Delivery(Table):
     __tablename__ = "deliveries"
     result: Mapped[str] = mapped_column(primary_key=True)
     at: Mapped[datetime]
+
+
+def note(session: Session, result: str) -> None:
+    session.merge(Delivery(result=result, at=now()))
+
+
+def latest(session: Session) -> set[tuple[str, datetime]]:
+    return {(row.result, row.at) for row in session.scalars(select(Delivery))}
+
+
+def try_writing(session: Session) -> None:
+    """Only a commit shows a full disk. This write leaves nothing behind."""
+    session.execute(insert(Delivery).values(result="health", at=now()))
+    session.execute(delete(Delivery).filter_by(result="health"))

@@ -13,6 +13,18 @@ from bot.store.columns import Table
 from policy_schema.model.layout import vault_name
 
 
+class OpenFinding(Table):
+    """Something that the latest pass over its part of the forge failed at, withheld or noticed."""
+
+    __tablename__ = "findings"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    kind: Mapped[str]
+    text: Mapped[str]
+    repo: Mapped[str | None]
+    agent: Mapped[str | None]
+
+
 def keep(session: Session, scope: Scope, findings: Iterable[Finding]) -> None:
     """A pass answers for its scope: what it did not find again there is mended."""
     new = dict.fromkeys(findings)
@@ -30,15 +42,3 @@ def keep(session: Session, scope: Scope, findings: Iterable[Finding]) -> None:
         elif visited:
             session.delete(row)
     session.add_all(OpenFinding(**vars(finding)) for finding in new)
-
-
-class OpenFinding(Table):
-    """Something that the latest pass over its part of the forge failed at, withheld or noticed."""
-
-    __tablename__ = "findings"
-    id: Mapped[int] = mapped_column(primary_key=True)
-    at: Mapped[datetime] = mapped_column(default=now)
-    kind: Mapped[str]
-    text: Mapped[str]
-    repo: Mapped[str | None]
-    agent: Mapped[str | None]

@@ -1,13 +1,17 @@
 """What agents asked leads for, and the windows that came of it."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import JSON, select, update
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
+from bot.forge.wanted import grants_of
+from bot.store import chores, ledger
 from bot.store.columns import GROWING_IDS, Table
+from policy_schema import Power
 
 
 class ApprovalRequest(Table):
@@ -31,3 +35,70 @@ class ApprovalRequest(Table):
     ends_at: Mapped[datetime | None]
     # A window whose end is not yet in the ledger. It counts only until `ends_at` all the same.
     open: Mapped[bool] = mapped_column(default=False, index=True)
+
+
+def open_windows(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
+    query = select(ApprovalRequest).where(ApprovalRequest.open, ApprovalRequest.ends_at > now())
+    query = query.filter_by(agent=agent) if agent else query
+    return session.scalars(query.order_by(ApprovalRequest.ends_at)).all()
+
+
+def powers_of(request: ApprovalRequest) -> frozenset[Power]:
+    return frozenset(Power(*power) for power in request.powers)
+
+
+def close_window(
+    session: Session, window: ApprovalRequest, why: str, actor: str = ledger.BOT
+) -> bool:
+    """False if someone else closed it first."""
+    change = (
+        update(ApprovalRequest)
+        .filter_by(id=window.id, open=True)
+        .values(open=False, ends_at=min(now(), window.ends_at or now()))
+    )
+    if session.scalar(change.returning(ApprovalRequest.id)) is None:
+        return False
+    text = f"window {window.id} of {window.agent} is closed: {why}"
+    ledger.record(
+        session,
+        "capability.window.closed",
+        text,
+        agent=window.agent,
+        actor=actor,
+        request=window.id,
+    )
+    return True
+
+
+def leave_chore(session: Session, window: ApprovalRequest) -> None:
+    if scope := grants_of(window):
+        chores.add(session, scope)
+
+
+def due(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
+    """The windows that had run out by then, and are not closed on record."""
+    ended = ApprovalRequest.open & (ApprovalRequest.ends_at <= moment)
+    return session.scalars(select(ApprovalRequest).where(ended)).all()
+
+
+def get(session: Session, request_id: int) -> ApprovalRequest | None:
+    return session.get(ApprovalRequest, request_id)
+
+
+def open_at(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
+    then = (ApprovalRequest.decided_at <= moment) & (ApprovalRequest.ends_at > moment)
+    return session.scalars(select(ApprovalRequest).where(then)).all()
+
+
+def powers_by_agent(windows: Iterable[ApprovalRequest]) -> dict[str, frozenset[Power]]:
+    powers: dict[str, frozenset[Power]] = {}
+    for window in windows:
+        powers[window.agent] = powers.get(window.agent, frozenset()) | powers_of(window)
+    return powers
+
+
+def close_due(session: Session) -> None:
+    """A window counts only until its end, whoever looks. This has the forge follow."""
+    for window in due(session, now()):
+        if close_window(session, window, "its time is up"):
+            leave_chore(session, window)

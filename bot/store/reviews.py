@@ -1,7 +1,9 @@
 """The last review of each pull request."""
 
-from sqlalchemy import BigInteger
-from sqlalchemy.orm import Mapped, mapped_column
+from collections.abc import Sequence
+
+from sqlalchemy import BigInteger, delete, select, update
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.store.columns import Table
 
@@ -19,3 +21,37 @@ class Reviewed(Table):
     comment_id: Mapped[int | None] = mapped_column(BigInteger)
     body: Mapped[str] = mapped_column(default="")
     receipt: Mapped[str] = mapped_column(default="")
+
+
+def get(session: Session, number: int) -> Reviewed | None:
+    return session.get(Reviewed, number)
+
+
+def save(session: Session, number: int, **values: str | int) -> None:
+    session.merge(Reviewed(number=number, **values))
+
+
+def still_open(session: Session) -> Sequence[Reviewed]:
+    return session.scalars(select(Reviewed).where(Reviewed.open).order_by(Reviewed.number)).all()
+
+
+def open_heads(session: Session) -> dict[int, str]:
+    return dict(session.execute(select(Reviewed.number, Reviewed.head).where(Reviewed.open)).all())
+
+
+def with_head(session: Session, head: str) -> Sequence[int]:
+    return session.scalars(select(Reviewed.number).filter_by(head=head)).all()
+
+
+def close(session: Session, number: int) -> None:
+    session.execute(update(Reviewed).filter_by(number=number).values(open=False))
+
+
+def clear(session: Session, number: int) -> None:
+    """The number is another pull request's now."""
+    blank = {"head": "", "body": "", "receipt": "", "comment_id": None}
+    session.execute(update(Reviewed).filter_by(number=number).values(blank))
+
+
+def forget_all(session: Session) -> None:
+    session.execute(delete(Reviewed))

@@ -1,12 +1,15 @@
 """The record of runs."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import BigInteger, ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import BigInteger, ForeignKey, func, select, update
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
+from bot.store import ledger
 from bot.store.columns import GROWING_IDS, Table
+from bot.store.tokens import Token, revoke_token
 
 
 class RunRecord(Table):
@@ -24,3 +27,54 @@ class RunRecord(Table):
     user_id: Mapped[int] = mapped_column(BigInteger)
     # The name of its token on the forge, until that is deleted.
     forge_token: Mapped[str | None]
+
+
+def running(session: Session) -> set[str]:
+    return set(session.scalars(select(RunRecord.agent).where(RunRecord.ended_at.is_(None))))
+
+
+def spent(session: Session, agent: str, since: datetime, until: datetime | None = None) -> float:
+    """A run's cost is known when it ends, and counts then."""
+    total = select(func.sum(RunRecord.cost_usd)).where(
+        RunRecord.agent == agent, RunRecord.ended_at >= since
+    )
+    return session.scalar(total.where(RunRecord.ended_at < until) if until else total) or 0.0
+
+
+def start_of_day(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def spent_today(session: Session, agent: str) -> float:
+    return spent(session, agent, start_of_day(now()))
+
+
+def revoke_office_token(session: Session, run: RunRecord) -> None:
+    revoke_token(session, session.get_one(Token, run.token_id), "its run is over")
+
+
+def end(session: Session, run: RunRecord, outcome: str, cost: float | None) -> None:
+    revoke_office_token(session, run)
+    run.ended_at, run.outcome, run.cost_usd = now(), outcome, cost
+    price = "its cost is unknown" if cost is None else f"it cost ${cost:.4f}"
+    text = f"run {run.id} of {run.agent} {outcome}; {price}"
+    ledger.record(
+        session, "run.ended", text, agent=run.agent, run=run.id, outcome=outcome, cost_usd=cost
+    )
+
+
+def unfinished(session: Session, agent: str) -> Sequence[RunRecord]:
+    return session.scalars(select(RunRecord).filter_by(agent=agent, ended_at=None)).all()
+
+
+def ended_with_forge_token(session: Session) -> Sequence[RunRecord]:
+    left = RunRecord.ended_at.is_not(None) & RunRecord.forge_token.is_not(None)
+    return session.scalars(select(RunRecord).where(left)).all()
+
+
+def forge_tokens(session: Session, user_id: int) -> set[str | None]:
+    return set(session.scalars(select(RunRecord.forge_token).filter_by(user_id=user_id)))
+
+
+def forget_forge_token(session: Session, run_id: int) -> None:
+    session.execute(update(RunRecord).filter_by(id=run_id).values(forge_token=None))

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from sqlalchemy import BigInteger
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.store.columns import Table
 
@@ -25,3 +25,11 @@ class SignIn(Table):
     # The account's login and creation time then. Null in a sign-in from revision 0001.
     login: Mapped[str | None]
     created: Mapped[int | None] = mapped_column(BigInteger)
+
+
+def client(session: Session) -> OAuthClient | None:
+    return session.get(OAuthClient, 1)
+
+
+def save_client(session: Session, client_id: str, secret: str) -> None:
+    session.merge(OAuthClient(id=1, client_id=client_id, secret=secret))

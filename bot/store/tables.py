@@ -18,6 +18,7 @@ from bot.store import (
     suspensions,
     threads,
     tokens,
+    vaults,
 )
 from bot.store.columns import Table
 
@@ -39,5 +40,6 @@ MODULES = (
     suspensions,
     threads,
     tokens,
+    vaults,
 )
 SCHEMA = Table.metadata

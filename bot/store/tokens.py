@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import update
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
+from bot.store import ledger
 from bot.store.columns import GROWING_IDS, Table
 
 
@@ -23,3 +25,12 @@ class Token(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
+
+
+def revoke_token(session: Session, token: Token, why: str = "", actor: str = ledger.BOT) -> None:
+    change = update(Token).filter_by(id=token.id, revoked_at=None).values(revoked_at=now())
+    if session.scalar(change.returning(Token.id)) is not None:
+        text = f"token {token.id} of {token.agent or token.login} is revoked{why and f': {why}'}"
+        ledger.record(
+            session, "token.revoked", text, agent=token.agent, actor=actor, token=token.id
+        )

@@ -5,59 +5,19 @@ kept as a chore, so every process heeds it and no pass gives back meanwhile what
 once the policy in force has caught up. An agent that leaves loses its office tokens at once too.
 """
 
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
-from bot.connection import Bot
-from bot.forge.wanted import AgentAccess, Scope, Wanted, grants_of, touched
-from bot.review.examine import main_reading
-from bot.store.chores import Chore
+from bot.context import Bot
+from bot.forge.wanted import Scope, Wanted, grants_of, touched
+from bot.review.main import main_reading
+from bot.store import (
+    chores,
+)
 from bot.store.current import InForce
 from bot.store.endings import end_access
 from policy_schema.diff.effect import assess, narrow
 
-# In the chore's scope: those of its grants that stay as read. The others go.
-_KEY = "ahead"
 _RANK = {None: 0, "read": 1, "write": 2}
-
-
-@dataclass(frozen=True)
-class _Less(Wanted):
-    gone: frozenset[tuple[str, str]] = frozenset()
-    lowered: frozenset[tuple[str, str]] = frozenset()
-
-    def access_of(self, agent: str) -> AgentAccess | None:
-        access = super().access_of(agent)
-        return access and replace(
-            access,
-            grants={
-                repo: "read" if (repo, agent) in self.lowered else level
-                for repo, level in access.grants.items()
-                if (repo, agent) not in self.gone
-            },
-        )
-
-
-def is_ahead(chore: Chore) -> bool:
-    return _KEY in chore.scope
-
-
-def wanted(session: Session, in_force: InForce) -> Wanted:
-    """What the forge should hold at this moment."""
-    state = _Less(in_force.policy, in_force.suspended, in_force.windows)
-    for chore in _kept(session):
-        scope, lowered = Scope.from_json(chore.scope), frozenset(map(tuple, chore.scope[_KEY]))
-        state = replace(
-            state,
-            suspended=state.suspended | scope.agents,
-            gone=state.gone | (scope.grants - lowered),
-            lowered=state.lowered | lowered,
-        )
-    return state
 
 
 def note(bot: Bot, in_force: InForce, tip: str) -> None:
@@ -88,25 +48,13 @@ def note(bot: Bot, in_force: InForce, tip: str) -> None:
     }
     left = {pair: _rank(futures, *pair) for pair in scope.grants if pair[0] not in renamed}
     lost = {pair for pair, rank in left.items() if rank < _rank([held], *pair)}
-    data = Scope(frozenset(leaving), frozenset(lost)).as_json()
-    data[_KEY] = sorted(pair for pair in lost if left[pair])
+    if not leaving and not lost:
+        return
+    scope, lowered = Scope(frozenset(leaving), frozenset(lost)), {p for p in lost if left[p]}
     with bot.store.begin() as session:
-        known = [json.dumps(chore.scope) for chore in _kept(session)]
-        if (leaving or lost) and json.dumps(data) not in known:
-            session.add(Chore(scope=data))
-            if lent := grants_of(*end_access(session, leaving)):
-                session.add(Chore(scope=lent.as_json()))
-
-
-def release(session: Session) -> None:
-    """An ordinary chore takes its place, in case the tip has been rewritten since."""
-    for chore in _kept(session):
-        session.delete(chore)
-        session.add(Chore(scope=Scope.from_json(chore.scope).as_json()))
-
-
-def _kept(session: Session) -> list[Chore]:
-    return list(filter(is_ahead, session.scalars(select(Chore).filter_by(step_id=None))))
+        new = chores.add_ahead(session, scope, lowered)
+        if new and (lent := grants_of(*end_access(session, leaving))):
+            chores.add(session, lent)
 
 
 def _rank(states: Iterable[Wanted], repo: str, agent: str) -> int:

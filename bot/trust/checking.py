@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.review.examine import misplaced
+from bot.review.main import misplaced
 from policy_schema import Policy, Problem, Reading
 
 

@@ -8,14 +8,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
-
-from bot.connection import Bot
-from bot.forge.gitea.client.merges import Merges
+from bot.context import Bot
 from bot.forge.values import Pull
 from bot.repo.mirror import Commit, TooLargeError
 from bot.review.numbers import is_judged
-from bot.store.reviews import Reviewed
+from bot.store import (
+    reviews,
+)
 
 # The forge moves the branch first and marks the pull request merged a moment later.
 _MARKING_SECONDS = 10.0
@@ -51,7 +50,7 @@ def moves(
         if found:
             slow()
         if len(found) == _ASKED_SINGLY and len(new) > 2 * _ASKED_SINGLY:
-            merges = Merges(bot.forge.http).commits(bot.settings.repo, _PULLS_A_COMMIT * len(new))
+            merges = bot.forge.merge_commits(bot.settings.repo, _PULLS_A_COMMIT * len(new))
         commit = mirror.commit(at)
         pull = _merged(bot, branch, at, slow) if merges is None or at in merges else None
         if pull is None and at == tip:
@@ -73,13 +72,13 @@ def _merged(bot: Bot, branch: str, commit: str, slow: Callable[[], None]) -> Pul
     if pull and pull.base != branch:
         # The forge names only the first merge that ended here; a fast-forward can be a second.
         with bot.store.begin() as session:
-            numbers = session.scalars(select(Reviewed.number).filter_by(head=commit)).all()
+            numbers = reviews.with_head(session, commit)
         others = filter(None, (bot.forge.pull(bot.settings.repo, number) for number in numbers))
         pull = next((p for p in others if p.base == branch and p.merge_commit == commit), None)
     if pull is None or pull.merge_commit != commit or is_judged(bot, pull):
         return None
     with bot.store.begin() as session:
-        reviewed = session.get(Reviewed, pull.number)
+        reviewed = reviews.get(session, pull.number)
     # The forge reports the branch's present tip, which may have moved on since the merge.
     pull = replace(pull, head=reviewed.head) if reviewed and reviewed.head else pull
     _has_head(bot, pull.head, pull.number, slow)
@@ -101,7 +100,7 @@ def _being_merged(
 ) -> Pull | None:
     mirror = bot.mirror
     with bot.store.begin() as session:
-        rows = session.execute(select(Reviewed.number, Reviewed.head).where(Reviewed.open)).all()
+        rows = reviews.open_heads(session).items()
     # Another replica may have reviewed them, with a mirror of its own.
     heads = {number: head for number, head in rows if head and _has_head(bot, head, number, slow)}
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from bot.clock import stamp
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.store import current
+from bot.store import (
+    Session,
+    steps,
+)
 from bot.store.current import InForce
-from bot.store.steps import Origin, Step
-from bot.trust.recording import name_of
+from bot.store.requests import open_windows, powers_of
+from bot.store.steps import policy_after
 from policy_schema import CATALOG, Power, read_entry
 from policy_schema.catalog.powers import covers, effective, holds, minimal
 from policy_schema.model.layout import personnel_path, vault_name
@@ -82,13 +82,8 @@ def holdings(
         return []
     personnel = in_force.policy.agents[agent]
     standing = effective(personnel, in_force.office)
-    origins = session.execute(
-        select(Origin, Step)
-        .join(Step)
-        .where(Origin.agent == agent, Step.id <= in_force.step)
-        .order_by(Step.id.desc())
-    ).all()
-    windows = current.open_windows(session, agent) if agent in in_force.windows else ()
+    origins = steps.origins(session, agent, in_force.step)
+    windows = open_windows(session, agent) if agent in in_force.windows else ()
     found = []
     for power in powers:
         held = Holding(agent, *power)
@@ -112,9 +107,9 @@ def holdings(
                     approved_at=stamp(step.at),
                 )
             if origin and origin.waited_since:
-                since = session.get_one(Step, origin.waited_since)
-                held = replace(held, proposed_by=since.proposer, waited_since=name_of(since))
-        elif giving := [w for w in windows if holds(current.powers_of(w), power)]:
+                since = steps.get(session, origin.waited_since)
+                held = replace(held, proposed_by=since.proposer, waited_since=since.name)
+        elif giving := [w for w in windows if holds(powers_of(w), power)]:
             window = giving[-1]
             held = replace(
                 held,
@@ -137,17 +132,19 @@ def _as_of(bot: Bot, revision: str) -> InForce:
         bot.mirror.fetch_branch(in_force.policy_repo.branch)
     commit = bot.mirror.resolve(named) or named
     with bot.store.begin() as session:
-        steps = session.scalars(select(Step).order_by(Step.id.desc())).all()
-        step = next((s for s in steps if len(commit) >= 7 and s.commit.startswith(commit)), None)
+        judged = steps.newest_first(session)
+        step = next((s for s in judged if len(commit) >= 7 and s.commit.startswith(commit)), None)
         if (
             step is None
             and bot.mirror.resolve(commit)
             and bot.mirror.contains(in_force.commit, commit)
         ):
-            step = next((s for s in steps if bot.mirror.contains(commit, s.commit)), None)
+            step = next((s for s in judged if bot.mirror.contains(commit, s.commit)), None)
         if step is None:
             raise BotError(
                 f"{show(revision)} is no commit of {in_force.policy_repo.branch} "
                 "that policybot has judged"
             )
-        return InForce(step.id, step.commit, in_force.policy_repo, current.policy_after(step))
+        return InForce(
+            policy_after(step), step=step.id, commit=step.commit, policy_repo=in_force.policy_repo
+        )

@@ -5,19 +5,23 @@ other can only narrow.
 """
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.gitea.remember import policy_repo
 from bot.forge.records import is_bound
 from bot.forge.values import Repo
-from bot.review.examine import main_reading, proposer_of
+from bot.review.main import main_reading
+from bot.review.people import proposer_of
 from bot.review.waited import brought
+from bot.store import (
+    chores,
+    reviews,
+)
 from bot.store.current import InForce
-from bot.store.reviews import Reviewed
 from bot.store.steps import Step
 from bot.trust import ahead, history
 from bot.trust.recording import record
@@ -31,27 +35,22 @@ _MOST_STEPS = 20
 _LOOK_SECONDS = 0.5
 
 
-def advance(bot: Bot) -> InForce:
+def advance(bot: Bot, heard_of: Collection[str] = ()) -> InForce:
+    """`heard_of` are the commits that deliveries say main has moved to, if that is all the news."""
     with bot.store.lock("trust"):
         in_force = bot.in_force()
-        tip = bot.mirror.fetch_branch(in_force.policy_repo.branch)
-        if tip is not None and tip != in_force.commit:
-            repo = bot.forge.repo(bot.settings.repo)
-            if repo is None or not is_policy_repo(in_force, repo):
-                raise BotError(
-                    f"{bot.settings.repo} is not the repo that this database was set up for; "
-                    "correct POLICYBOT_REPO, or run `policybot trust` to accept it"
-                )
-            # Another replica may have judged it, and a force-push taken it off the branch since.
-            bot.mirror.fetch_by_id(in_force.commit, "refs/seen/judged")
-            in_force = _Judging(bot, in_force, tip).finish()
+        # A merge is told of twice.
+        if set(heard_of) != {in_force.commit}:
+            tip = bot.mirror.fetch_branch(in_force.policy_repo.branch)
+            if tip is not None and tip != in_force.commit:
+                in_force = _Judging(bot, in_force, tip).finish()
         with bot.store.begin() as session:
-            ahead.release(session)
+            chores.release_ahead(session)
         return in_force
 
 
 def is_policy_repo(in_force: InForce, repo: Repo) -> bool:
-    return is_bound(repo, in_force.office.policy_repo, policy_repo(in_force.policy_repo))
+    return is_bound(repo, in_force.office.policy_repo, in_force.policy_repo.bound)
 
 
 class _Judging:
@@ -60,10 +59,13 @@ class _Judging:
     def __init__(self, bot: Bot, in_force: InForce, tip: str) -> None:
         self.bot, self.in_force, self.tip = bot, in_force, tip
         self._noted: str | None = None
+        self._is_policy_repo: bool | None = None
         self._looked = time.monotonic()
 
     def finish(self) -> InForce:
         try:
+            # Another replica may have judged it, and a force-push taken it off the branch since.
+            self.bot.mirror.fetch_by_id(self.in_force.commit, "refs/seen/judged")
             while self.in_force.commit != self.tip:
                 self._up_to(self.tip)
         except BotError:
@@ -78,6 +80,7 @@ class _Judging:
         moves = history.moves(
             bot, self.in_force.policy_repo.branch, self.in_force.commit, tip, self._slow
         )
+        self._confirm_repo(next((move.pull.repo for move in moves if move.pull), None))
         for move, following in zip_longest(moves, moves[1:]):
             if following:
                 self._slow()
@@ -87,6 +90,18 @@ class _Judging:
             else:
                 _take(bot, self.in_force, move)
                 self.in_force = bot.in_force()
+
+    def _confirm_repo(self, seen: Repo | None = None) -> None:
+        """Before anything on main counts. A pull request names its repo, which saves a request."""
+        name = self.bot.settings.repo
+        if self._is_policy_repo is None:
+            repo = seen or self.bot.forge.repo(name)
+            self._is_policy_repo = repo is not None and is_policy_repo(self.in_force, repo)
+        if not self._is_policy_repo:
+            raise BotError(
+                f"{name} is not the repo that this database was set up for; "
+                "correct POLICYBOT_REPO, or run `policybot trust` to accept it"
+            )
 
     def _slow(self) -> None:
         self._note()
@@ -100,6 +115,7 @@ class _Judging:
             self._note()
 
     def _note(self) -> None:
+        self._confirm_repo()
         if self._noted != self.tip:
             self._noted = self.tip
             ahead.note(self.bot, self.in_force, self.tip)
@@ -132,4 +148,4 @@ def _take(bot: Bot, in_force: InForce, move: history.Move) -> None:
     with bot.store.begin() as session:
         record(session, in_force, step, policy, waited)
         if pull:
-            session.merge(Reviewed(number=pull.number, open=False))
+            reviews.save(session, pull.number, open=False)

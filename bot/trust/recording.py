@@ -2,18 +2,20 @@
 
 from typing import Any
 
-from sqlalchemy import delete, insert, update
-from sqlalchemy.orm import Session
-
 from bot.forge.wanted import EVERYTHING, Scope, Wanted, grants_of, touched
 from bot.review.waited import Item, Waited, gained, item_of
-from bot.store import current, ledger
-from bot.store.chores import Chore
+from bot.store import (
+    Session,
+    chores,
+    ledger,
+    proposals,
+    reviews,
+    steps,
+)
 from bot.store.current import InForce
-from bot.store.endings import close_window, end_access
-from bot.store.proposals import Proposal
-from bot.store.reviews import Reviewed
-from bot.store.steps import Origin, Step
+from bot.store.endings import end_access
+from bot.store.requests import close_window, open_windows
+from bot.store.steps import Step
 from policy_schema import CATALOG, Policy
 from policy_schema.diff import Change, diff
 
@@ -26,12 +28,10 @@ def record(
     waited: Waited | None = None,
 ) -> None:
     """Put `policy` in force, with its ledger events, its new powers' origins and its chore."""
-    step.policy, step.settled = current.pack(policy), step.pull is None
-    session.add(step)
-    session.flush()
+    steps.add(session, step, policy)
     before = in_force.policy if in_force else Policy(policy.office, {})
     actor = step.merged_by or ledger.BOT
-    source = name_of(step)
+    source = step.name
     facts: dict[str, Any] = {
         "commit": step.commit,
         "pull": step.pull,
@@ -49,8 +49,8 @@ def record(
 
     def note(kind: str, text: str, since: Step | None, **more: Any) -> None:
         """What waited on main is credited to the step that brought it there."""
-        where = f"{source}; waited on main since {name_of(since)}" if since else source
-        credit = {"proposer": since.proposer, "waited_since": name_of(since)} if since else {}
+        where = f"{source}; waited on main since {since.name}" if since else source
+        credit = {"proposer": since.proposer, "waited_since": since.name} if since else {}
         ledger.record(session, kind, f"{text} ({where})", actor=actor, **more, **facts | credit)
 
     effect = diff(before, policy)
@@ -62,35 +62,32 @@ def record(
         for text, since in _by_origin(change, waited):
             about = {"agent": change.agent, "capability": change.capability}
             note(kind, f"{change.agent}: {text}", since, **about)
-    if not step.unapproved and (origins := _origins(before, policy, step, waited)):
-        session.execute(insert(Origin), origins)
+    if not step.unapproved:
+        steps.add_origins(
+            session, step, {item: waited.get(item) for item in gained(before, policy)}
+        )
     scope = EVERYTHING
     if in_force:
-        states = (Wanted(each, in_force.suspended, in_force.windows) for each in (before, policy))
         # The second is what the receipt speaks of, which a suspension or a window can hide.
-        scope = touched(*states) | touched(Wanted(before), Wanted(policy))
+        scope = touched(in_force, in_force.under(policy)) | touched(Wanted(before), Wanted(policy))
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
         scope |= grants_of(*end_access(session, scope.agents - staying))
         scope |= _close_unlisted(session, policy)
         if before.office.adopt != policy.office.adopt:
             # An account that changes hands holds grants under another agent's name.
-            session.add(Chore(scope=scope.as_json()))
+            chores.add(session, scope)
             scope = EVERYTHING
-    session.add(Chore(step_id=step.id, scope=scope.as_json()))
+    chores.add(session, scope, step.id)
 
 
 def _close_unlisted(session: Session, policy: Policy) -> Scope:
     """Ends windows on repos that left `repos`, which listing them again would revive unseen."""
     listed, scope = {repo.lower() for repo in policy.office.repos}, Scope()
-    for window in current.open_windows(session):
+    for window in open_windows(session):
         if gone := {repo for repo, _ in grants_of(window).grants} - listed:
             close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
             scope |= grants_of(window)
     return scope
-
-
-def name_of(step: Step) -> str:
-    return f"#{step.pull}" if step.pull else step.commit[:7]
 
 
 def _by_origin(change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
@@ -104,21 +101,8 @@ def _by_origin(change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
     return [(f"can now {sentence(targets)}", since) for since, targets in groups.items()]
 
 
-def _origins(before: Policy, after: Policy, step: Step, waited: Waited) -> list[dict[str, object]]:
-    return [
-        {
-            "agent": item.agent,
-            "capability": item.name,
-            "target": item.target,
-            "step_id": step.id,
-            "waited_since": waited[item].id if item in waited else None,
-        }
-        for item in gained(before, after)
-    ]
-
-
 def forget_pulls(session: Session) -> None:
     """Another repo has become the policy repo, and numbers its pull requests afresh."""
-    session.execute(update(Step).values(pull=None, settled=True))
-    session.execute(delete(Reviewed))
-    session.execute(delete(Proposal))
+    steps.forget_pulls(session)
+    reviews.forget_all(session)
+    proposals.forget_all(session)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.forge.values import Pull
 from bot.review import approvals
-from bot.review.examine import examine, is_among
+from bot.review.examine import examine, with_approvals
+from bot.review.people import is_among
 from bot.store.current import InForce
 from policy_schema import Policy
 from policy_schema.model.problems import listing
@@ -37,13 +38,18 @@ def judge(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Approved | str:
     ]
     if not statuses:
         return "it was merged before policybot had reviewed it"
-    verdict = examine(bot, in_force, pull, tree, statuses)
+    verdict = examine(bot, in_force, pull, tree)
     if not verdict.valid or verdict.assessment is None:
         return "it is not valid"
     if approvals.digest_in(statuses[-1]) not in verdict.digests:
         return "its effect is not the one that policybot's review showed"
+    effect, target = verdict.assessment.effect, verdict.assessment.target
+    # Otherwise no review could stop it, and a revocation is waiting.
+    if effect.widens or approvals.required(in_force.office, effect):
+        reviews = bot.forge.reviews(bot.settings.repo, pull.number)
+        verdict = with_approvals(bot, verdict, pull, statuses, reviews)
     if verdict.approvals.held:
         return f"{listing(verdict.approvals.objecting)} had asked for changes"
     if missing := verdict.approvals.missing:
         return f"it lacked {missing} approving review{'s' * (missing > 1)}"
-    return Approved(verdict.assessment.target, verdict.approvals.given)
+    return Approved(target, verdict.approvals.given)

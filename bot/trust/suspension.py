@@ -9,28 +9,27 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import select
-
-from bot.connection import Bot
+from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.gitea.remember import recall
 from bot.forge.patience import hurried
 from bot.forge.plans import Finding, Lock, Outcome
-from bot.forge.records import AccountRecord, nonce_of
+from bot.forge.records import AccountRecord
 from bot.forge.wanted import Scope, Wanted, grants_of, touched
 from bot.reconcile import locking, stops
 from bot.reconcile.locking import Locking, lock_accounts
 from bot.reconcile.passes import reconcile_part
-from bot.store import database, ledger
-from bot.store.accounts import Account
-from bot.store.bindings import Binding
-from bot.store.chores import Chore
+from bot.store import (
+    accounts,
+    bindings,
+    chores,
+    current,
+    database,
+    ledger,
+    suspensions,
+)
 from bot.store.current import InForce, UnknownAgentError
 from bot.store.endings import end_access
-from bot.store.suspensions import Suspension
-from bot.trust import ahead
 from policy_schema.model.agent_names import account_name
-from policy_schema.model.layout import ACCOUNT_PREFIX, vault_name
 
 # How long the database is given once more, after the account has been locked without it.
 _SECOND_PATIENCE = 5.0
@@ -85,8 +84,7 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
     if agent in in_force.suspended:
         _finish_stop(bot, agent)
     with bot.store.begin(exclusive=True) as session:
-        suspension = session.scalar(select(Suspension).filter_by(agent=agent))
-        if suspension is None:
+        if not suspensions.remove(session, agent):
             personnel = in_force.policy.agents.get(agent)
             if personnel is None:
                 raise UnknownAgentError(in_force, agent)
@@ -97,9 +95,8 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
             raise BotError(
                 f"{agent} was not suspended by an operator{filed * (not personnel.active)}"
             )
-        session.delete(suspension)
         ledger.record(session, "agent.resumed", f"{agent} is resumed", agent=agent, actor=by)
-        session.add(Chore(scope=scope.as_json()))
+        chores.add(session, scope)
     try:
         return reconcile_part(bot, scope)
     except BotError as error:
@@ -113,7 +110,7 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
 def _finish_stop(bot: Bot, agent: str) -> None:
     """Once it is resumed, nothing would delete the tokens that its suspension was to end."""
     with bot.store.begin() as session:
-        scopes = list(map(Scope.from_json, session.scalars(select(Chore.scope))))
+        scopes = [chore.part for chore in chores.every(session)]
     for scope in scopes:
         if agent in scope.agents:
             own = Scope(frozenset([agent]), frozenset(p for p in scope.grants if p[1] == agent))
@@ -151,18 +148,18 @@ def _record(
             if agent not in in_force.policy.agents and not locks:
                 raise UnknownAgentError(in_force, agent)
             with bot.store.begin(exclusive=True) as session:
-                if session.get(Suspension, agent) is None:
-                    session.add(Suspension(agent=agent, by=by, reason=reason))
+                if suspensions.get(session, agent) is None:
+                    suspensions.add(session, agent, by, reason)
                     text = f"{agent} is suspended" + (f": {reason}" if reason else "")
                     ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
                 scope = _scope(in_force, agent) | grants_of(*end_access(session, [agent]))
                 for lock in locks:
                     locking.remember(session, lock)
-                session.add(Chore(scope=scope.as_json()))
-                accounts = stops.accounts_of(
-                    agent, ahead.wanted(session, in_force), recall(session)
+                chores.add(session, scope)
+                wanted = current.wanted(session, in_force)
+                return _Entry(
+                    in_force, stops.accounts_of(agent, wanted, accounts.every(session)), scope
                 )
-                return _Entry(in_force, accounts, scope)
     except UnknownAgentError:
         raise
     except database.FAILURES as error:
@@ -171,33 +168,15 @@ def _record(
 
 def _lock_without_database(bot: Bot, agent: str) -> Locking:
     with bot.store.impatient(0.1):
-        accounts = bot.store.salvage(Account.__tablename__)
-        bindings = bot.store.salvage(Binding.__tablename__) if accounts else []
-    people = {row["forge_id"] for row in bindings if row["kind"] == "person"}
-    records = [
-        AccountRecord(**{name: row[name] for name in AccountRecord._fields if name in row})
-        for row in accounts
-        if row["agent"] == agent and row["user_id"]
-    ]
+        known = accounts.salvage(bot.store, agent)
+        people = bindings.salvage_people(bot.store)
     try:
-        records = records or _marked(bot, agent)
+        known = known or list(filter(None, [bot.identity.find_by_marks(bot.settings.org, agent)]))
     except BotError as error:
         return Locking(failures={agent: Finding("failed", str(error))})
     return lock_accounts(
-        bot, records, lambda user: user.id in people or user.id == bot.forge.me.id, on_record=False
+        bot, known, lambda user: user.id in people or user.id == bot.forge.me.id, on_record=False
     )
-
-
-def _marked(bot: Bot, agent: str) -> list[AccountRecord]:
-    """An account that the bot made shows it, and its vault shows that it is this office's."""
-    user = bot.forge.user(ACCOUNT_PREFIX + agent)
-    if user is None or user.admin or not (nonce := nonce_of(user)):
-        return []
-    vault = f"{bot.settings.org}/{vault_name(agent)}"
-    # One that has lost its vault may have been given up for an adopted account.
-    if not bot.forge.is_collaborator(vault, user.login):
-        return []
-    return [AccountRecord(user.login.lower(), agent, user.id, nonce)]
 
 
 def _take_the_rest(bot: Bot, agent: str, scope: Scope, outcome: Outcome) -> None:

@@ -1,8 +1,8 @@
 """What is on main and not in force."""
 
-from bot.connection import Bot
+from bot.context import Bot
 from bot.forge.plans import Finding
-from bot.review.examine import main_reading
+from bot.review.main import main_reading
 from bot.store.current import InForce
 from policy_schema.diff.effect import waiting
 

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from bot import metrics
-from bot.connection import Bot
+from bot.context import Bot
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.web import api, mcp, webhook
@@ -42,7 +42,7 @@ def create_app(bot: Bot) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge.me.id))
+    app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge))
     app.include_router(api.routes(gate))
     app.include_router(desk.routes(gate))
     app.include_router(mcp.routes(gate, mcp_sessions))

@@ -7,16 +7,14 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Literal, NamedTuple
 
-from sqlalchemy import delete, insert
-
-from bot.clock import now
-from bot.connection import TOKEN_SCOPES, Bot
+from bot.context import Bot
 from bot.forge.errors import ForgeError
-from bot.forge.gitea import checks
-from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.patience import hurried
-from bot.store import current, database
-from bot.store.deliveries import Delivery
+from bot.store import (
+    current,
+    database,
+    deliveries,
+)
 from bot.worker import Worker
 
 HealthStatus = Literal["ok", "degraded", "unhealthy", "stopped"]
@@ -47,10 +45,6 @@ _REJECTED = HealthProblem(
     "unhealthy",
     "The forge rejects the bot's token. Put a valid one in the file that "
     "POLICYBOT_FORGE_TOKEN_FILE names, or change POLICYBOT_FORGE_TOKEN and restart.",
-)
-_WEAK = HealthProblem(
-    "unhealthy",
-    f"The bot's token is too weak. It must be a site admin's, with {', '.join(TOKEN_SCOPES)}.",
 )
 _OTHER_ACCOUNT = HealthProblem(
     "unhealthy", "The token is now another account's. Put back one of the bot's own account."
@@ -113,9 +107,7 @@ class Health:
         try:
             with store.impatient(_SECONDS - 1), store.begin() as session:
                 current.load(session)
-                # Only a commit shows a full disk. This one leaves nothing behind.
-                session.execute(insert(Delivery).values(result="health", at=now()))
-                session.execute(delete(Delivery).filter_by(result="health"))
+                deliveries.try_writing(session)
         except current.NotTrustedError:
             return _NO_POLICY
         except database.FAILURES:
@@ -124,15 +116,12 @@ class Health:
 
     def _forge(self) -> HealthProblem | None:
         forge = self._bot.forge
+        text = f"The bot's token is too weak. It must be {forge.token_needs}."
+        weak = HealthProblem("unhealthy", text)
         try:
             with hurried(_SECONDS):
-                # A new reader, since one remembers who it is.
-                if ForgeReader(forge.http).me.id != forge.me.id:
-                    return _OTHER_ACCOUNT
-                forge.http.send("GET", "/admin/users", params={"limit": 1})
-                # A read does not show whether it may write.
-                if any(check.status == "problem" for check in checks.token(self._bot)):
-                    return _WEAK
+                return {"another account": _OTHER_ACCOUNT, "weak": weak, None: None}[
+                    forge.token_fault()
+                ]
         except ForgeError as error:
-            return {401: _REJECTED, 403: _WEAK}.get(error.status or 0, _AWAY)
-        return None
+            return {401: _REJECTED, 403: weak}.get(error.status or 0, _AWAY)

@@ -15,7 +15,7 @@ from bot.connection import connect
 from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.office.gate import Gate
 from bot.settings import Settings
-from bot.store import current, ledger
+from bot.store import ledger, policy_format
 from bot.store.runs import RunRecord
 from bot.store.steps import Step
 from bot.store.tokens import Token
@@ -51,7 +51,7 @@ def fill(bot):
     models = [held.policy.agents[slug] for slug in ("support", "bookkeeper")]
     agents = {f"a{n:03}": replace(models[n % 2], slug=f"a{n:03}") for n in range(1000)}
     with bot.store.begin() as session:
-        session.get(Step, held.step).policy = current.pack(Policy(held.office, agents))
+        session.get(Step, held.step).policy = policy_format.pack(Policy(held.office, agents))
         for n in range(120):
             ledger.record(session, "mail.sent", f"parcel {n}", agent="a000")
         run = {"agent": "a000", "by": "alice", "user_id": 1}

@@ -7,6 +7,7 @@ from bot.office import tokens
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.reconcile import passes
+from bot.reconcile.one_pass import chore_ids
 from bot.trust import ahead, judging
 from policy_schema.model.layout import personnel_path
 from tests.e2e import org
@@ -60,7 +61,7 @@ def test_hundreds_of_commits_cost_few_requests_and_the_last_firing_goes_first(of
     assert (now.is_active(new), now.is_active(ada)) == (True, False)
     assert not office.catch_up().failed
     assert (office.grant(bea, "billing"), office.grant(cy, "billing")) == (None, "read")
-    assert passes.chore_ids(office.bot) == set()
+    assert chore_ids(office.bot) == set()
 
 
 def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, monkeypatch):
@@ -79,7 +80,7 @@ def test_a_merged_firing_goes_through_while_the_merge_cannot_be_judged(office, m
         for _ in range(2):
             with pytest.raises(ForgeError):
                 judging.advance(office.bot)
-        assert len(passes.chore_ids(office.bot)) == 1
+        assert len(chore_ids(office.bot)) == 1
         passes.reconcile(office.bot, sweep=True)
         assert is_locked(office, di)
         with pytest.raises(RefusalError, match="revoked"):

@@ -6,6 +6,7 @@ from bot.demo.process import wait_for
 from bot.forge.errors import ForgeError
 from bot.forge.wanted import EVERYTHING
 from bot.reconcile import passes
+from bot.reconcile.one_pass import chore_ids
 from bot.store.chores import Chore
 from bot.trust import judging
 from bot.web.desk import viewer
@@ -35,7 +36,7 @@ def test_a_revocation_goes_through_while_a_due_sweep_cannot_list_the_org(office,
         passes.reconcile(office.bot)
 
     assert office.grant(ada, "billing") is None
-    assert len(passes.chore_ids(office.bot)) == 1
+    assert len(chore_ids(office.bot)) == 1
 
 
 def test_a_revocation_goes_through_while_reviews_are_stuck(office):

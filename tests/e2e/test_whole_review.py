@@ -7,6 +7,7 @@ import pytest
 from bot.office import admin, approvals, hr, mail
 from bot.office.operation import Call, Caller
 from bot.reconcile import passes
+from bot.reconcile.one_pass import chore_ids
 from bot.repo import packs
 from bot.review import approvals as digests
 from bot.review.first_digest import first_digest
@@ -159,7 +160,7 @@ def test_an_open_window_counts_in_a_pull_requests_risk_as_of_its_merge(firm):
     passes.reconcile(office.bot)
 
     opened = window(office, "lent", EGRESS, hours=168)
-    assert passes.chore_ids(office.bot), "the server would not look at the pull request again"
+    assert chore_ids(office.bot), "the server would not look at the pull request again"
     assert look(office, number) == "pending"
     assert "High risk" in office.comment(number)
     assert "with an open window" in office.comment(number)

@@ -8,8 +8,9 @@ from contextlib import closing
 import httpx
 import pytest
 
-from bot.connection import TOKEN_SCOPES, connect
+from bot.connection import connect
 from bot.demo.server import free_port, wait_for
+from bot.forge.gitea.checks import TOKEN_SCOPES
 from bot.settings import Settings
 from bot.store import Store
 from bot.trust import suspension

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from bot.errors import BotError
+from bot.forge.gitea import observe
 from bot.forge.gitea.client.transport import ATTEMPTS
 from bot.worker import Worker
 from tests.e2e.office import writes
@@ -211,13 +212,10 @@ def test_a_vault_is_not_opened_for_new_instructions_while_its_agent_still_writes
     scene.check_promises()
 
 
-def test_no_failed_read_of_a_sweep_leads_to_a_write(scene):
+def test_no_failed_read_of_a_sweep_leads_to_a_write(scene, monkeypatch):
+    monkeypatch.setattr(observe, "VAULT_CHECK_SECONDS", 0)
     office, reads = scene.office, set()
     scene.hurry()
-
-    def sweep():
-        office.bot.checked_vaults.clear()
-        return office.sweep()
 
     def note(request, forward):
         if request.is_api and scene.old not in request.target:
@@ -225,7 +223,7 @@ def test_no_failed_read_of_a_sweep_leads_to_a_write(scene):
         return forward(request)
 
     scene.fault = note
-    sweep()
+    office.sweep()
     assert len(reads) > 15
     for target in sorted(reads):
         for reply in (
@@ -243,7 +241,7 @@ def test_no_failed_read_of_a_sweep_leads_to_a_write(scene):
 
             scene.fault = fail
             try:
-                reported = sweep().failed
+                reported = office.sweep().failed
             except BotError:
                 reported = True
             assert reported or not struck, (target, reply)

@@ -19,11 +19,12 @@ from bot.forge.errors import ForgeError
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.patience import hurried
 from bot.forge.wanted import Scope
-from bot.reconcile import locking, passes, stops, windows
+from bot.reconcile import locking, passes, stops
+from bot.reconcile.one_pass import chore_ids
 from bot.reconcile.stop_runner import RETRY_SECONDS
+from bot.reconcile.stops import follow_now
 from bot.store.chores import Chore
-from bot.store.endings import close_window
-from bot.store.requests import ApprovalRequest
+from bot.store.requests import ApprovalRequest, close_window, leave_chore
 from bot.trust import suspension
 from bot.worker import Worker
 from tests.e2e import org
@@ -75,7 +76,7 @@ class Place:
         )
         with self.office.bot.store.begin() as session:
             session.add(window)
-            windows.leave_chore(session, window)
+            leave_chore(session, window)
         self.office.catch_up()
         assert self.office.grant(agent, "docs") == "write"
         return window
@@ -104,11 +105,11 @@ def test_an_ended_window_is_followed_during_a_pass_and_a_refusal_is_reported(pla
 
     with office.bot.store.lock("reconcile"):
         place.fault = refusing(lambda request: request.is_write)
-        assert "could not lower" in org.said(windows.follow_now(office.bot, window), "failed")
+        assert "could not lower" in org.said(follow_now(office.bot, window), "failed")
         assert office.grant(agent, "docs") == "write"
         place.fault = passing
         place.sent.clear()
-        assert not windows.follow_now(office.bot, window).failed
+        assert not follow_now(office.bot, window).failed
 
     assert office.grant(agent, "docs") == "read"
     assert not any("branch_protections" in request.path for request in place.sent)
@@ -232,7 +233,7 @@ def test_a_chore_that_keeps_failing_blocks_neither_another_nor_the_sweep(place):
     place.fault = refusing(lambda request: request.target.endswith(lookups))
 
     assert passes.reconcile(bot).failed
-    assert (office.grant(other, "billing"), len(passes.chore_ids(bot))) == ("write", 1)
+    assert (office.grant(other, "billing"), len(chore_ids(bot))) == ("write", 1)
     passes.reconcile(bot, sweep=True)
     assert office.grant(other, "docs") == "read"
 

@@ -5,11 +5,10 @@ from datetime import timedelta
 import pytest
 
 from bot.clock import now
-from bot.reconcile.ended_runs import start_of_day
 from bot.runs import budget
 from bot.store import Store
 from bot.store.requests import ApprovalRequest
-from bot.store.runs import RunRecord
+from bot.store.runs import RunRecord, start_of_day
 from bot.store.tokens import Token
 from policy_schema import Budget
 

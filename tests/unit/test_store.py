@@ -17,12 +17,12 @@ from bot.demo.process import free_port, wait_for
 from bot.errors import BotError
 from bot.parallel import each
 from bot.resources import TEMPLATES
-from bot.store import Store, current, ledger
+from bot.store import Store, ledger, policy_format
 from bot.store.backends import BusyError
 from bot.store.database import LockLostError
 from bot.store.deliveries import Delivery
 from bot.store.ledger import Event
-from bot.store.steps import Step
+from bot.store.steps import Step, policy_after
 from bot.store.tables import SCHEMA
 from policy_schema import File, Reader
 from tests.postgres import POSTGRESQL
@@ -108,9 +108,9 @@ def test_a_policy_comes_back_from_the_database_as_it_went_in(store):
     assert reading.policy, reading.problems
 
     with store.begin() as session:
-        session.add(Step(commit="abc", policy=current.pack(reading.policy)))
+        session.add(Step(commit="abc", policy=policy_format.pack(reading.policy)))
     with store.begin() as session:
-        assert current.policy_after(session.get_one(Step, 1)) == reading.policy
+        assert policy_after(session.get_one(Step, 1)) == reading.policy
 
 
 def test_a_database_from_a_newer_version_gives_one_line(store, url):

@@ -9,7 +9,6 @@ from itertools import groupby
 
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
-from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.planner import actions as act
 from bot.forge.gitea.writes import Writer
 from bot.forge.plans import PROTECT, PROVISION, REVOKE, Action, Finding, Outcome, Plan
@@ -18,8 +17,8 @@ from bot.store import Store, ledger
 
 
 class Applier:
-    def __init__(self, forge: Forge, store: Store, org: str, overtaken: Callable[[], bool]) -> None:
-        self.writer, self.store, self.overtaken = Writer(forge, store, org), store, overtaken
+    def __init__(self, writer: Writer, store: Store, overtaken: Callable[[], bool]) -> None:
+        self.writer, self.store, self.overtaken = writer, store, overtaken
         self.outcome = Outcome()
         self.no_account: set[str | None] = set()
         self.no_vault: set[str | None] = set()

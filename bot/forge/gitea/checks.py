@@ -1,14 +1,23 @@
 """The checks that `doctor` and `init` share. They only read, and each finding has its fix."""
 
-from bot.connection import TOKEN_SCOPES, Bot
+from collections.abc import Sequence
+
+from bot.errors import BotError
 from bot.forge.gitea.client import versions, wire
 from bot.forge.gitea.client.reader import ForgeReader, in_repo
 from bot.forge.gitea.client.transport import route
-from bot.forge.gitea.remember import recall
-from bot.forge.records import is_bound
+from bot.forge.records import AccountRecord, is_bound
 from bot.forge.values import Check, Checks, Repo, User
+from policy_schema import Policy
 from policy_schema.model.problems import listing
 
+TOKEN_SCOPES = (
+    "write:admin",
+    "write:issue",
+    "write:organization",
+    "write:repository",
+    "write:user",
+)
 TESTED_GITEA = "1.25"
 _TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
 
@@ -31,14 +40,14 @@ def version(forge: ForgeReader) -> Check:
     return Check("forge", "warning", text, fix)
 
 
-def token(bot: Bot) -> Checks:
-    me = bot.forge.me
+def token(forge: ForgeReader, secret: str) -> Checks:
+    me = forge.me
     if not me.admin:
         yield Check(
             "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
         )
-    listed = bot.forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
-    own = [token for token in listed if bot.settings.token.endswith(token["token_last_eight"])]
+    listed = forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
+    own = [token for token in listed if secret.endswith(token["token_last_eight"])]
     scopes = {scope for token in own for scope in token["scopes"]}
     if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
         yield Check(
@@ -55,11 +64,11 @@ def token(bot: Bot) -> Checks:
         yield Check("token", "ok", f"{me.login} is a site admin, with every scope needed")
 
 
-def obstacles(bot: Bot) -> Checks:
+def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
     """What keeps the bot from reading the policy repo at all."""
-    forge, org = bot.forge, bot.settings.org
+    org = policy_repo.partition("/")[0]
     if forge.http.json("GET", "/settings/repository")["http_git_disabled"]:
-        text = f"git over HTTP is switched off, so policybot cannot fetch {bot.settings.repo}"
+        text = f"git over HTTP is switched off, so policybot cannot fetch {policy_repo}"
         fix = "Set `DISABLE_HTTP_GIT = false` under [repository] in the forge's app.ini."
         yield Check("forge", "problem", text, fix)
     if not forge.has_org(org):
@@ -68,7 +77,7 @@ def obstacles(bot: Bot) -> Checks:
         return
     for any_repo in _one_repo(forge, org):
         yield from bot_shut_out(forge, any_repo)
-    if (repo := forge.repo(bot.settings.repo)) and repo.sha256:
+    if (repo := forge.repo(policy_repo)) and repo.sha256:
         text = f"{repo.full_name} uses the object format SHA-256, which policybot cannot read"
         fix = (
             "Rename it, and run `policybot init --from DIR` on a copy of its files: that makes "
@@ -99,19 +108,19 @@ def agents_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
         yield Check("forge", "problem", text, fix)
 
 
-def two_factor(bot: Bot) -> Checks:
-    for repo in _one_repo(bot.forge, bot.settings.org):
-        yield from agents_shut_out(bot.forge, repo)
+def two_factor(forge: ForgeReader, org: str) -> Checks:
+    for repo in _one_repo(forge, org):
+        yield from agents_shut_out(forge, repo)
 
 
-def webhooks_off(bot: Bot) -> Check | None:
-    reply = bot.forge.http.send("GET", "/user/hooks", params={"limit": 1}, allow=[403])
+def webhooks_off(forge: ForgeReader, sweep_seconds: float) -> Check | None:
+    reply = forge.http.send("GET", "/user/hooks", params={"limit": 1}, allow=[403])
     # A token without the scope gets 403 too.
     if reply.is_success or "webhooks disabled" not in reply.text:
         return None
     text = (
         "the forge has `DISABLE_WEBHOOKS = true`, so reviews and merges, firings included, wait "
-        f"for the timer: up to {bot.settings.sweep_seconds:g} seconds"
+        f"for the timer: up to {sweep_seconds:g} seconds"
     )
     fix = (
         "Lower POLICYBOT_SWEEP_SECONDS; or remove that setting from [security] in the forge's "
@@ -120,10 +129,7 @@ def webhooks_off(bot: Bot) -> Check | None:
     return Check("webhook", "warning", text, fix)
 
 
-def agents_in_teams(bot: Bot) -> Checks:
-    policy = bot.in_force().policy
-    with bot.store.begin() as session:
-        records = recall(session).accounts
+def agents_in_teams(forge: ForgeReader, policy: Policy, records: Sequence[AccountRecord]) -> Checks:
     # An adopted account is on record only after the first sweep that may write.
     adopted = {name.lower() for slug, name in policy.office.adopt.items() if slug in policy.agents}
 
@@ -131,8 +137,8 @@ def agents_in_teams(bot: Bot) -> Checks:
         recorded = any(is_bound(user, record.login, record.bound) for record in records)
         return recorded or user.login.lower() in adopted
 
-    for team in bot.forge.teams(bot.settings.org):
-        for user in filter(is_agent, bot.forge.team_members(team.id)):
+    for team in forge.teams(policy.office.org):
+        for user in filter(is_agent, forge.team_members(team.id)):
             text = (
                 f"{user.login} is in the team {team.name}, so holds access that no personnel "
                 "file gives"
@@ -152,3 +158,17 @@ def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
         forge.http.find(in_repo(repo.full_name), sudo=sudo) is None
         and forge.http.find(route("repositories", repo.id), sudo=sudo) is not None
     )
+
+
+def require_admin(forge: ForgeReader) -> None:
+    """The first requests of a command, so that a wrong address or token is named as such."""
+    if forge.version and not forge.me.admin:
+        raise BotError(
+            f"POLICYBOT_FORGE_TOKEN belongs to {forge.me.login}, who is not a site admin; "
+            "the bot needs one to create accounts"
+        )
+    # An admin's token without the scope would otherwise work until the first hire.
+    if not forge.http.send("GET", "/admin/users", params={"limit": 1}, allow=[403]).is_success:
+        raise BotError(
+            f"POLICYBOT_FORGE_TOKEN lacks the admin scope; make one with {', '.join(TOKEN_SCOPES)}"
+        )

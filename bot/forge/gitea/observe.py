@@ -1,11 +1,11 @@
 """Reads the part of the forge that a scope names. It is handed a reader, so cannot write."""
 
-import time
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
+from bot.clock import now
 from bot.forge.errors import ForgeError
 from bot.forge.gitea import vaults
 from bot.forge.gitea.client.reader import ForgeReader
@@ -18,7 +18,6 @@ from bot.forge.gitea.planner.state import (
     RepoState,
     TeamAccess,
 )
-from bot.forge.gitea.remember import policy_repo
 from bot.forge.gitea.repos import find_repos
 from bot.forge.gitea.values import Rule, Team
 from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
@@ -27,7 +26,6 @@ from bot.forge.values import Level, Repo, User, can_write
 from bot.forge.vault_files import files_for
 from bot.forge.wanted import Scope, Wanted
 from bot.parallel import Progress, each, quietly
-from bot.store.steps import PolicyRepo
 from policy_schema.model.layout import VAULT_PREFIX, vault_name
 from policy_schema.model.problems import listing
 
@@ -50,19 +48,20 @@ class Observer:
         forge: ForgeReader,
         wanted: Wanted,
         stored: StoredRecords,
-        policy_repo: PolicyRepo,
         scope: Scope,
-        checked_vaults: dict[int, Any],
+        *,
+        side_effects: bool = True,
     ) -> None:
+        """With `side_effects` it also reads what only a warning depends on."""
         self.forge, self.wanted, self.stored = forge, wanted, stored
-        self.policy_repo, self.scope, self.checked_vaults = policy_repo, scope, checked_vaults
+        self.scope, self.side_effects = scope, side_effects
         self.org = Org(forge, wanted.office.org, stored)
         self.records = {record.user_id: record for record in stored.accounts}
         self.findings: list[Finding] = []
         self.reach: dict[tuple[int, int], Level] = {}
         # The ids of the repos that each account in no team reaches, by user id.
         self.held: dict[int, set[int]] = {}
-        self.agents = {*scope.agents, *(agent for _, agent in scope.grants)}
+        self.agents = scope.all_agents
         if scope.everything:
             self.agents = {*wanted.policy.agents, *(record.agent for record in stored.accounts)}
         self.accesses = wanted.access_by_agent(self.agents)
@@ -75,9 +74,7 @@ class Observer:
         self.accounts = {account.user.id: account for account in accounts if account.user}
         accounts = each(self._account, accounts, progress, "Reading accounts")
         housed = self.agents if self.scope.everything else self.scope.agents
-        found, failures = find_repos(
-            self.org, office, self.stored, policy_repo(self.policy_repo), self.scope, housed
-        )
+        found, failures = find_repos(self.org, office, self.stored, self.scope, housed)
         self.findings += failures
         repos = [state for state in each(self._visit, found, progress, "Reading repos") if state]
         approvers = [login.lower() for login in office.approvers] if self.scope.office else []
@@ -87,7 +84,7 @@ class Observer:
         return Observed(
             self.scope,
             me,
-            self.policy_repo.branch,
+            self.stored.branch,
             self.stored,
             tuple(accounts),
             tuple(repos),
@@ -230,7 +227,7 @@ class Observer:
         if not needed or state.obstacle:
             return state
         rules = tuple(self.forge.rules(repo.full_name))
-        branch = self.policy_repo.branch if state.kind == "policy" else repo.default_branch
+        branch = self.stored.branch if state.kind == "policy" else repo.default_branch
         if not repo.empty and [rule.name for rule in rules] == [branch] == [repo.default_branch]:
             has_branch, effective = True, next(iter(rules), None)
         else:
@@ -240,12 +237,8 @@ class Observer:
         teams = tuple(map(self._access, self.org.teams_on(repo)))
         if state.kind == "vault" and access:
             files = files_for(state.name.removeprefix(VAULT_PREFIX), access.instructions)
-            seeded = self._is_seeded(repo, files)
-            return replace(
-                state,
-                protection=RepoProtection(rules, effective, has_branch, teams=teams),
-                seeded=seeded,
-            )
+            protection = RepoProtection(rules, effective, has_branch, teams=teams)
+            return self._with_files(replace(state, protection=protection), repo, files)
         writers = frozenset(
             user.login.lower()
             for user in humans
@@ -267,21 +260,22 @@ class Observer:
         return replace(
             protection,
             branches=frozenset([repo.default_branch, *exact, *matched]),
-            has_workflows=protection.effective is None
+            has_workflows=self.side_effects
+            and protection.effective is None
             and self.forge.has_workflows(repo.full_name, repo.default_branch),
         )
 
     def _has_our_lists(self, repo: Repo) -> bool:
         return repo.id in self.stored.rules or repo.id in self.stored.tagged
 
-    def _is_seeded(self, repo: Repo, files: dict[str, bytes]) -> bool:
-        seen, when = self.checked_vaults.get(repo.id, (None, 0))
-        if seen == (repo.stamp, files) and time.monotonic() - when < VAULT_CHECK_SECONDS:
-            return True
-        seeded = vaults.is_seeded(self.forge, repo, files)
-        if seeded and repo.stamp:
-            self.checked_vaults[repo.id] = (repo.stamp, files), time.monotonic()
-        return seeded
+    def _with_files(self, state: RepoState, repo: Repo, files: dict[str, bytes]) -> RepoState:
+        facts = repr((repo.created, repo.stamp, repo.default_branch, files))
+        digest = hashlib.sha256(facts.encode()).hexdigest() if repo.stamp else ""
+        known, when = self.stored.vault_checks.get(repo.id, (None, now()))
+        if known == digest and 0 <= (now() - when).total_seconds() < VAULT_CHECK_SECONDS:
+            return replace(state, files_right=True)
+        right = vaults.has_files(self.forge, repo, files)
+        return replace(state, files_right=right, checked=digest if right else "")
 
     @cached_property
     def _granted(self) -> set[str]:
@@ -332,3 +326,9 @@ class Observer:
                         f"on the protected branches of {listing(closed, most=5)}"
                     )
                     yield Finding("notice", text)
+
+
+class RemovalObserver(Observer):
+    def _with_protection(self, state: RepoState, repo: Repo, humans: list[User]) -> RepoState:
+        """No removal depends on a repo's rules, whose reading costs a request for each human."""
+        return state

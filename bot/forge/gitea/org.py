@@ -1,4 +1,4 @@
-"""The users, repos and teams of the forge, each read at most once in a survey.
+"""The users, repos and teams of the forge, each read at most once in an observation.
 
 A sweep lists them all and looks names up in those lists; a smaller scope asks for each thing by
 itself, so its cost does not grow with the org.
@@ -18,7 +18,7 @@ from bot.forge.values import Repo, User
 from bot.parallel import WORKERS
 
 
-def repo_directory(forge: ForgeReader, org: str) -> Lookup[Repo]:
+def repo_lookup(forge: ForgeReader, org: str) -> Lookup[Repo]:
     return Lookup(cache(forge.repo_by_id), cache(lambda name: forge.repo(f"{org}/{name}")))
 
 
@@ -31,7 +31,7 @@ class Org:
             cache(lambda user_id: forge.user_by_id(user_id, logins.get(user_id, ""))),
             cache(forge.user),
         )
-        self.repos = repo_directory(forge, name)
+        self.repos = repo_lookup(forge, name)
         self.members = cache(forge.team_members)
         # Empty until `list_everything`.
         self.all_users: list[User] = []

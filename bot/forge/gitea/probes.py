@@ -10,12 +10,13 @@ from pygit2.enums import FileMode
 
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
+from bot.forge.gitea import checks
 from bot.forge.gitea.client import wire
 from bot.forge.gitea.client.reader import in_repo
 from bot.forge.gitea.client.transport import Transport, route
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.values import Rule
-from bot.forge.values import Repo
+from bot.forge.values import Check, Checks, Repo
 from bot.repo.push import PushRefusedError, push
 
 
@@ -94,3 +95,37 @@ def forks_slip_through(forge: Forge, repo: Repo, login: str) -> bool:
         return False
     path = in_repo(repo.full_name, "forks")
     return forge.http.send("POST", path, {}, sudo=login, allow=(403, 409)).is_success
+
+
+def trials(forge: Forge, token: str) -> Checks:
+    with scratch(forge) as (repo, login):
+        if shut_out := [*checks.bot_shut_out(forge, repo)] or [
+            *checks.agents_shut_out(forge, repo)
+        ]:
+            yield from shut_out
+            return
+        renames = renames_slip_through(forge, token, repo)
+        forge.grant(repo.full_name, login, "read")
+        refusal = token_refusal(forge, repo, login)
+        forks = forks_slip_through(forge, repo, login)
+    if refusal:
+        fix = (
+            "If it asks for two-factor authentication, set `GLOBAL_TWO_FACTOR_REQUIREMENT` under "
+            "[security] in app.ini to `admin` or `none`."
+        )
+        yield Check("server", "problem", f"an agent's token does not work: {refusal}", fix)
+    else:
+        yield Check("server", "ok", "an agent's token can be made, used and deleted")
+    if renames:
+        text = "an agent can rename its vault's protected files away until the next sweep"
+        yield Check(
+            "server", "warning", text, "Set `diff.renames = false` under [git.config] in app.ini."
+        )
+    else:
+        yield Check("server", "ok", "protected files cannot be renamed away")
+    if forks:
+        text = "an agent can fork a repo, and keep the fork after its grant ends"
+        fix = "Set `ALLOW_FORK_WITHOUT_MAXIMUM_LIMIT = false` under [repository] in app.ini."
+        yield Check("server", "warning", text, fix)
+    else:
+        yield Check("server", "ok", "agents cannot fork")

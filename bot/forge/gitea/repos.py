@@ -1,4 +1,4 @@
-"""Which repos a survey visits, and what each of them is to the policy."""
+"""Which repos an observation visits, and what each of them is to the policy."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,7 +8,7 @@ from bot.forge.gitea.org import Org
 from bot.forge.gitea.planner.names import listed_repo, own_repo
 from bot.forge.gitea.planner.state import RepoState
 from bot.forge.plans import Finding
-from bot.forge.records import Bound, StoredRecords, still_there
+from bot.forge.records import StoredRecords, still_there
 from bot.forge.wanted import Scope
 from bot.parallel import each
 from policy_schema import Office
@@ -19,12 +19,11 @@ def find_repos(
     org: Org,
     office: Office,
     stored: StoredRecords,
-    policy: Bound,
     scope: Scope,
     housed: Iterable[str],
 ) -> tuple[list[RepoState], list[Finding]]:
     """The repos that `scope` covers, with the vaults of `housed`, and the lookups that failed."""
-    bindings, failures = stored.bindings, []
+    bindings, policy, failures = stored.bindings, stored.policy_repo, []
     listed = {name.lower() for name in office.repos}
     pairs: dict[str, set[str]] = {}
     for name, agent in scope.grants:

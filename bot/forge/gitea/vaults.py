@@ -1,4 +1,4 @@
-"""The files that the bot keeps in a vault, and that its agent cannot change."""
+"""Checks and writes the files that the bot keeps in a vault."""
 
 from collections.abc import Iterable, Mapping
 
@@ -12,13 +12,13 @@ from bot.forge.values import Repo
 _FILE, _FOLDER = "100644", "040000"
 
 
-def is_seeded(forge: ForgeReader, repo: Repo, files: Mapping[str, bytes]) -> bool:
+def has_files(forge: ForgeReader, repo: Repo, files: Mapping[str, bytes]) -> bool:
     branch = forge.branch(repo.full_name, repo.default_branch)
     found = {e.path: e for e in _entries(forge, repo, branch.commit if branch else None, files)}
     return all(_holds(found.get(path), data) for path, data in files.items())
 
 
-def seed(forge: Forge, repo: Repo, files: Mapping[str, bytes]) -> None:
+def write_files(forge: Forge, repo: Repo, files: Mapping[str, bytes]) -> None:
     """Write the files, clearing away whatever stands in their place."""
     branch, message = repo.default_branch, "Set the files that the office keeps"
     known = forge.branch(repo.full_name, branch)

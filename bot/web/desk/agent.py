@@ -6,15 +6,14 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from bot.forge.wanted import Scope
 from bot.office import admin
-from bot.reconcile import ended_runs
+from bot.store import Session
 from bot.store.chores import Chore
-from bot.store.current import open_windows, powers_of
 from bot.store.findings import OpenFinding
-from bot.store.runs import RunRecord
+from bot.store.requests import open_windows, powers_of
+from bot.store.runs import RunRecord, spent_today
 from bot.store.suspensions import Suspension
 from bot.trust.holdings import Holding, holdings
 from bot.web.desk.rendering import Desk, no_such
@@ -44,7 +43,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 "troubles": session.scalars(
                     select(OpenFinding).filter_by(agent=agent).where(OpenFinding.kind != "notice")
                 ).all(),
-                "spent": ended_runs.spent_today(session, agent),
+                "spent": spent_today(session, agent),
                 "suspension": session.get(Suspension, agent),
                 # A chore stays until the worker gets to it, even if the forge followed at once.
                 "behind": _has_chore(session, agent) and "followed" not in request.query_params,

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
 from bot.office import approvals
-from bot.review.examine import main_reading
+from bot.review.main import main_reading
 from bot.store.current import InForce
 from bot.store.findings import OpenFinding
 from bot.store.proposals import Proposal

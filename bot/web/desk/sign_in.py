@@ -11,9 +11,10 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import OAuth2Client
 from fastapi import APIRouter, Request, Response
 
+from bot.forge.values import SignInRoutes
 from bot.office.operation import RefusalError
 from bot.setup.sign_in import CALLBACK
-from bot.store.sign_ins import OAuthClient
+from bot.store import sign_ins
 from bot.web.api import classed
 from bot.web.desk import viewer
 from bot.web.desk.entrance import COOKIE
@@ -25,9 +26,9 @@ _ATTEMPT = "policybot_sign_in"
 def add_routes(router: APIRouter, desk: Desk) -> None:
     bot = desk.bot
 
-    def client() -> Any:
+    def client(routes: SignInRoutes) -> Any:
         with bot.store.begin() as session:
-            registered = session.get(OAuthClient, 1)
+            registered = sign_ins.client(session)
         if registered is None:
             raise RefusalError(
                 409, "conflict", "Signing in is not set up. An operator runs `policybot init`."
@@ -35,7 +36,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         return OAuth2Client(
             registered.client_id,
             registered.secret,
-            scope="read:user",
+            scope=routes.scope,
             redirect_uri=bot.settings.browser_url + CALLBACK,
             code_challenge_method="S256",
             timeout=bot.settings.forge_timeout,
@@ -53,11 +54,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             # The forge sends the browser back to that address, so the cookie must be set there.
             return go_to(f"{home}/sign-in?moved=1&next={quote(path, safe='')}")
         verifier = secrets.token_urlsafe(48)
-        with client() as oauth:
-            forge_url = desk.entrance.find_policy_url().rsplit("/", 2)[0]
-            url, state = oauth.create_authorization_url(
-                f"{forge_url}/login/oauth/authorize", code_verifier=verifier
-            )
+        routes = bot.forge.sign_in_routes(desk.entrance.find_policy_url())
+        with client(routes) as oauth:
+            url, state = oauth.create_authorization_url(routes.authorize, code_verifier=verifier)
         response = go_to(url)
         set_cookie(response, _ATTEMPT, f"{state}:{verifier}:{quote(path, safe='')}", 600)
         return response
@@ -65,7 +64,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     @router.get(CALLBACK, openapi_extra=classed("public"))
     def finish(request: Request) -> Response:
         state, verifier, path, *_ = [*request.cookies.get(_ATTEMPT, "").split(":"), "", ""]
-        query, forge = request.query_params, bot.settings.forge_url
+        query, routes = request.query_params, bot.forge.sign_in_routes(desk.policy_url)
         if not (
             state
             and "code" in query
@@ -73,11 +72,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         ):
             raise viewer.sign_in_failed()
         try:
-            with client() as oauth:
-                oauth.fetch_token(
-                    f"{forge}/login/oauth/access_token", code=query["code"], code_verifier=verifier
-                )
-                user = oauth.get(f"{forge}/api/v1/user").raise_for_status().json()
+            with client(routes) as oauth:
+                oauth.fetch_token(routes.token, code=query["code"], code_verifier=verifier)
+                user = oauth.get(routes.user).raise_for_status().json()
                 user_id, login = int(user["id"]), str(user["login"])
         except (AuthlibBaseError, httpx.HTTPError, httpx2.HTTPError, ValueError, KeyError):
             raise viewer.sign_in_failed() from None

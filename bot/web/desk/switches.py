@@ -9,11 +9,11 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy.orm import Session
 
 from bot.office import admin, approvals
 from bot.office.gate import saying_who_is_still_active
 from bot.office.operation import RefusalError, Result
+from bot.store import Session
 from bot.store.requests import ApprovalRequest
 from bot.store.suspensions import Suspension
 from bot.web.api import classed

@@ -6,20 +6,17 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from bot.clock import now
-from bot.connection import Bot
-from bot.forge.gitea.client.readable import readable_code
-from bot.forge.gitea.remember import bound_of, record_of
+from bot.context import Bot
 from bot.forge.records import is_bound
 from bot.forge.values import User
 from bot.office.leads import may_sign_in
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import DECIDE, hashed
-from bot.review.examine import is_among
-from bot.store.accounts import Account
-from bot.store.bindings import Binding
+from bot.review.people import is_among
+from bot.store import accounts, bindings
 from bot.store.current import InForce
 from bot.store.sign_ins import SignIn
 from policy_schema.model.layout import VAULT_PREFIX
@@ -106,8 +103,8 @@ def _signed_in(bot: Bot, secret: str) -> User | None:
 def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
     in_force, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
-        account = session.scalar(select(Account).filter_by(user_id=user.id))
-    if account and is_bound(user, account.login, record_of(account).bound):
+        agent = accounts.agent_behind(session, user)
+    if agent:
         caller = Caller(login, False, frozenset(), sees=frozenset())
     elif is_among(bot, in_force.office.leads, user):
         caller = Caller(login, False, _STOPPING | {DECIDE})
@@ -122,13 +119,13 @@ def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
 
 def _vaults_read_by(bot: Bot, in_force: InForce, user: User) -> frozenset[str]:
     """By their agents' slugs."""
-    readable = {repo.id: repo for repo in readable_code(bot.forge, in_force.office.org, user.login)}
-    own = select(Binding).filter_by(kind="own").where(Binding.name.startswith(VAULT_PREFIX))
+    readable = {repo.id: repo for repo in bot.forge.readable_repos(in_force.office.org, user.login)}
     with bot.store.begin() as session:
-        vaults = session.scalars(own).all()
+        own = bindings.of_kind(session, "own")
     return frozenset(
-        vault.name.removeprefix(VAULT_PREFIX)
-        for vault in vaults
-        if (repo := readable.get(vault.forge_id or 0))
-        and is_bound(repo, vault.name, bound_of(vault))
+        name.removeprefix(VAULT_PREFIX)
+        for name, bound in own.items()
+        if name.startswith(VAULT_PREFIX)
+        and (repo := readable.get(bound.forge_id or 0))
+        and is_bound(repo, name, bound)
     )

@@ -154,6 +154,8 @@ def pull(data: Any) -> Pull:
         merge_commit=data["merge_commit_sha"] if merged else None,
         merged_by=user(data["merged_by"]) if merged and data["merged_by"] else None,
         merged_at=datetime.fromisoformat(data["merged_at"]) if merged else None,
+        repo=repo(data["base"]["repo"]) if data["base"].get("repo") else None,
+        base_commit=data["base"]["sha"],
     )
 
 

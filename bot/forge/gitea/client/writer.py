@@ -85,19 +85,24 @@ class Forge(ForgeReader):
     def revoke(self, repo: str, login: str) -> None:
         self.http.send("DELETE", in_repo(repo, "collaborators", login))
 
-    def create_rule(self, repo: str, rule: Rule) -> None:
+    def create_rule(self, repo: str, rule: Rule) -> Rule:
+        """The rule as stored: the forge answers with what it reads back from its database."""
         body = {"rule_name": rule.name, **wire.rule_body(rule, self.flavour)}
-        self.http.send("POST", in_repo(repo, "branch_protections"), body)
+        data = self.http.json("POST", in_repo(repo, "branch_protections"), body)
+        return wire.rule(data, self.flavour)
 
     def update_rule(self, repo: str, rule: Rule) -> None:
         path = in_repo(repo, "branch_protections", rule.name)
         self.http.send("PATCH", path, wire.rule_body(rule, self.flavour))
 
-    def create_tag_rule(self, repo: str, rule: TagRule) -> None:
-        self.http.send("POST", in_repo(repo, "tag_protections"), wire.tag_rule_body(rule))
+    def create_tag_rule(self, repo: str, rule: TagRule) -> TagRule:
+        """The rule as stored, as with `create_rule`."""
+        path = in_repo(repo, "tag_protections")
+        return wire.tag_rule(self.http.json("POST", path, wire.tag_rule_body(rule)))
 
-    def update_tag_rule(self, repo: str, rule: TagRule) -> None:
-        self.http.send("PATCH", in_repo(repo, "tag_protections", rule.id), wire.tag_rule_body(rule))
+    def update_tag_rule(self, repo: str, rule: TagRule) -> TagRule:
+        path = in_repo(repo, "tag_protections", rule.id)
+        return wire.tag_rule(self.http.json("PATCH", path, wire.tag_rule_body(rule)))
 
     def delete_tag_rule(self, repo: str, rule: TagRule) -> None:
         self.http.send("DELETE", in_repo(repo, "tag_protections", rule.id), allow=[404])

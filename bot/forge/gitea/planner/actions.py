@@ -1,18 +1,17 @@
 """The writes that a plan can hold. Each reads as one sentence, and has a place in the order."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bot.forge.gitea.planner.allowlists import RuleChange
 from bot.forge.gitea.values import Allowlist, TagRule
 from bot.forge.plans import (
-    ADMIT,
     GRANT,
+    POLICY_REPO,
     PROTECT,
     PROTECTION,
     PROVISION,
     REVOKE,
-    SEED,
+    VAULT,
     Action,
     Finding,
 )
@@ -85,7 +84,7 @@ class Unlock(Action):
 
 @dataclass(frozen=True, kw_only=True)
 class CreateVault(Action):
-    kind, phase = "vault.created", SEED
+    kind, phase = "vault.created", VAULT
 
     @property
     def text(self) -> str:
@@ -96,8 +95,8 @@ class CreateVault(Action):
 class WriteVaultFiles(Action):
     """Protected files bind the bot too, so it lifts them, with the agent lowered to read."""
 
-    kind, phase = "vault.seeded", SEED
-    files: Mapping[str, bytes]
+    kind, phase = "vault.seeded", VAULT
+    instructions: str
 
     @property
     def text(self) -> str:
@@ -108,7 +107,7 @@ class WriteVaultFiles(Action):
 class GrantOnPolicyRepo(Action):
     """An approver's or the bot's own write on the policy repo, which its allowlists need."""
 
-    kind, phase = "policy_repo.admitted", ADMIT
+    kind, phase = "policy_repo.admitted", POLICY_REPO
 
     @property
     def text(self) -> str:
@@ -119,7 +118,7 @@ class GrantOnPolicyRepo(Action):
 class DistrustManualMerges(Action):
     """The forge would credit a pushed merge to whoever its commit names as the author."""
 
-    kind, phase = "policy_repo.configured", ADMIT
+    kind, phase = "policy_repo.configured", POLICY_REPO
 
     @property
     def text(self) -> str:
@@ -128,7 +127,7 @@ class DistrustManualMerges(Action):
 
 @dataclass(frozen=True, kw_only=True)
 class AllowPulls(Action):
-    kind, phase = "policy_repo.configured", ADMIT
+    kind, phase = "policy_repo.configured", POLICY_REPO
 
     @property
     def text(self) -> str:
@@ -156,6 +155,8 @@ class Protect(ProtectionChange):
     # Those who must not be missing from a list when it is read back. None: nobody may be.
     writers: Allowlist | None = None
     record: RuleRecord | None = None
+    # The repo has no other rule.
+    first: bool = False
 
     @property
     def text(self) -> str:

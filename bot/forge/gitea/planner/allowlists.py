@@ -6,7 +6,7 @@ turned on stays theirs: only agents are taken out of it, and a team is listed by
 it holds one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.forge.gitea.planner.state import RepoProtection
@@ -203,3 +203,9 @@ PROTECTED = (
     ".office",
     ".office/**",
 )
+
+
+def outlived(record: RuleRecord, name: str, rules: Sequence[Rule]) -> bool:
+    """Whether a record's rule is gone. One that the owners made in its place is theirs alone."""
+    named = [rule for rule in rules if rule.name == name]
+    return record.created not in (None, *(rule.created for rule in named or rules))

@@ -12,7 +12,6 @@ from bot.forge.gitea.planner import allowlists, rules, tags
 from bot.forge.gitea.planner.state import AgentAccount, Observed, RepoProtection, RepoState
 from bot.forge.plans import PROTECTION, Action, Finding
 from bot.forge.values import Level, Repo, can_write
-from bot.forge.vault_files import files_for
 from policy_schema.catalog import Access
 
 Steps = Iterator[Action | Finding]
@@ -69,16 +68,19 @@ def on_vault(state: RepoState, account: AgentAccount, observed: Observed) -> Ste
         yield Finding("notice", f"the vault {repo.name} is not private", state.name)
     if repo is None:
         yield act.CreateVault(agent=account.agent, repo_name=state.name)
-    if not state.seeded:
-        files = files_for(account.agent, account.access.instructions)
+    if not state.files_right:
         yield act.WriteVaultFiles(
-            agent=account.agent, login=account.login, repo_name=state.name, repo=repo, files=files
+            agent=account.agent,
+            login=account.login,
+            repo_name=state.name,
+            repo=repo,
+            instructions=account.access.instructions,
         )
     branch = repo.default_branch if repo else "main"
     rule = allowlists.for_vault(branch, protection)
     change = allowlists.place(rule, branch, protection)
     writing = can_write(_held(state, account))
-    if change.differs or not state.seeded:
+    if change.differs or not state.files_right:
         yield act.Protect(
             repo_name=state.name,
             repo=repo,
@@ -88,8 +90,8 @@ def on_vault(state: RepoState, account: AgentAccount, observed: Observed) -> Ste
             writers=allowlists.NOBODY,
             exposed=((account.agent, account.login),) if writing else (),
         )
-    if writing and not state.seeded and account.user:
-        # Seeding lowers the agent to read.
+    if writing and not state.files_right and account.user:
+        # Writing the files lowers the agent to read.
         state = replace(state, grants={account.user.id: "read"})
     yield from _grant(replace(state, protection=protection), account, "write", observed)
 

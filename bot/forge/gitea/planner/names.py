@@ -1,9 +1,4 @@
-"""Which account and which repo a name in the policy stands for. Pure.
-
-Names change hands, so each is bound to the forge's id when first seen and held by id after that.
-What the bot creates carries a nonce that it recorded first, so it is recognised after a crash.
-Ids change hands too, when the forge is restored from a backup, so an id alone proves nothing.
-"""
+"""Which account and which repo a name in the policy stands for. Pure."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +16,7 @@ from bot.forge.records import (
     still_there,
 )
 from bot.forge.values import Repo, User
-from bot.forge.wanted import AgentAccess, Wanted
+from bot.forge.wanted import AgentAccess, Scope, Wanted
 from policy_schema import Office
 
 
@@ -39,7 +34,7 @@ def accounts(
     users: Lookup[User],
     me: User,
 ) -> list[AgentAccount]:
-    """A seat for each post, and one for each account that one of `agents` has left."""
+    """An account for each active agent, and each account that one of `agents` has left."""
     office, visited = wanted.office, set(agents)
     records = {record.login: record for record in stored.accounts}
     held = [
@@ -148,3 +143,14 @@ def _moved(name: str, org: str, repo: Repo) -> str | None:
     if repo.owner.lower() == org.lower():
         return None
     return f"{name} was transferred to {repo.full_name}, outside {org}"
+
+
+def with_successors(scope: Scope, wanted: Wanted, stored: StoredRecords) -> Scope:
+    """An account may have gone to another agent, and a repo to another name. Both then stay."""
+    adopters = {login.lower(): agent for agent, login in wanted.office.adopt.items()}
+    visited = scope.all_agents
+    successors = {adopters.get(r.login, r.agent) for r in stored.accounts if r.agent in visited}
+    listed = {name.lower() for name in wanted.office.repos}
+    accesses = wanted.access_by_agent({agent for repo, agent in scope.grants if repo not in listed})
+    kept = frozenset((repo, agent) for agent, access in accesses.items() for repo in access.grants)
+    return scope | Scope(frozenset(successors - visited), kept)

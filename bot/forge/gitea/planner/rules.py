@@ -30,7 +30,7 @@ def for_writers(
     """
     branch = repo.default_branch
     for found in protection.rules if protection.effective else (None, *protection.rules):
-        record = _kept(observed, repo, protection, found) if found else RuleRecord(made=True)
+        record = _record_of(observed, repo, protection, found) if found else RuleRecord(made=True)
         rule = found or allowlists.in_place_of_none(branch)
         rule, record = allowlists.closed_to_agents(rule, protection, record, agents)
         if (change := allowlists.edit(rule, found)).differs or granting:
@@ -40,6 +40,7 @@ def for_writers(
                 change=change,
                 branch=branch if found is protection.effective else None,
                 purpose="humans keep their access",
+                first=not protection.rules,
                 writers=_writers(protection),
                 record=record,
             )
@@ -62,7 +63,7 @@ def follow(
         return
     for found in protection.rules:
         rule, record = allowlists.following(
-            found, protection, _kept(observed, repo, protection, found), agents
+            found, protection, _record_of(observed, repo, protection, found), agents
         )
         change = allowlists.edit(rule, found)
         if change.differs or (granting and rule.approve.enabled):
@@ -110,13 +111,15 @@ def _set_tags(
         )
 
 
-def _kept(observed: Observed, repo: Repo, protection: RepoProtection, rule: Rule) -> RuleRecord:
+def _record_of(
+    observed: Observed, repo: Repo, protection: RepoProtection, rule: Rule
+) -> RuleRecord:
     """What is the bot's in a rule. A rule is renamed along with its branch, and keeps its age."""
     stored = observed.stored.rules.get(repo.id, {})
     records = {
         name: record
         for name, record in stored.items()
-        if not record.outlived(name, protection.rules)
+        if not allowlists.outlived(record, name, protection.rules)
     }
     if rule.name in records:
         return records[rule.name]

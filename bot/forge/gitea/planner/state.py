@@ -88,7 +88,9 @@ class RepoState:
     agent_logins: frozenset[str] = frozenset()
     protection: RepoProtection | None = None
     # For a vault: whether its protected files are right.
-    seeded: bool = False
+    files_right: bool = False
+    # If they were read just now, and found right: what to know that state by.
+    checked: str = ""
 
 
 @dataclass(frozen=True)

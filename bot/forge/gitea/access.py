@@ -1,0 +1,119 @@
+"""`AccessControl` on Gitea: collaborator grants, behind branch rules with allowlists.
+
+It observes through a reader, plans with a pure function, and applies that plan.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+from bot.forge.gitea import checks, remember
+from bot.forge.gitea.apply import Applier
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.client.writer import Forge
+from bot.forge.gitea.observe import Observer, RemovalObserver
+from bot.forge.gitea.org import repo_lookup
+from bot.forge.gitea.planner import names
+from bot.forge.gitea.planner.plan import plan
+from bot.forge.gitea.planner.state import Observed
+from bot.forge.gitea.writes import Writer, create_own_repo
+from bot.forge.identity import Identity
+from bot.forge.plans import PROTECTION, REVOKE, Lock, Outcome, Plan
+from bot.forge.records import StoredRecords, nonce_of
+from bot.forge.values import Checks, Repo
+from bot.forge.wanted import EVERYTHING, Scope, Wanted
+from bot.parallel import Progress, quietly
+from bot.store import Store, accounts, bindings, records
+from policy_schema import Office, Policy
+
+_READS = (
+    "user user_by_id repo repo_by_id collaborators level rules branch tree repo_teams team_members "
+    "tag_rules protected_branches has_workflows"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GiteaPlan(Plan):
+    office: Office
+    observed: Observed
+
+
+class GiteaAccess:
+    def __init__(self, forge: Forge, store: Store, identity: Identity) -> None:
+        self._forge, self._store, self._identity = forge, store, identity
+
+    def plan(self, wanted: Wanted, scope: Scope, progress: Progress) -> GiteaPlan:
+        stored = self._stored()
+        scope = names.with_successors(scope, wanted, stored)
+        # A review has told of the side effects of a single change.
+        observer = Observer(self._forge, wanted, stored, scope, side_effects=scope.everything)
+        observed = observer.observe(progress)
+        remember.vault_checks(self._store, observed)
+        planned = plan(wanted, observed)
+        return GiteaPlan(planned.actions, planned.findings, office=wanted.office, observed=observed)
+
+    def compare(self, before: Wanted, after: Wanted, scope: Scope) -> tuple[Plan, Plan]:
+        reader, stored = _snapshot(self._forge), self._stored()
+        coming, due = (
+            plan(wanted, Observer(reader, wanted, stored, scope).observe())
+            for wanted in (after, before)
+        )
+        return due, coming
+
+    def apply(self, plan: Plan, overtaken: Callable[[], bool], progress: Progress) -> Outcome:
+        assert isinstance(plan, GiteaPlan)
+        with self._store.begin() as session:
+            remember.bind_new(session, plan.observed)
+        outcome = self._applier(plan.office, overtaken).run(plan, progress)
+        if not outcome.failed and not outcome.overtaken:
+            with self._store.begin() as session:
+                remember.forget_old(session, plan.office, plan.observed)
+        return outcome
+
+    def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:
+        stored = self._stored()
+        scope = names.with_successors(scope, wanted, stored)
+        observed = RemovalObserver(self._forge, wanted, stored, scope).observe()
+        actions = tuple(a for a in plan(wanted, observed).actions if a.phase == REVOKE)
+        failed = tuple(f for f in observed.findings if f.kind == "failed" and f.agent != PROTECTION)
+        if any(isinstance(action, Lock) for action in actions):
+            with self._store.begin() as session:
+                remember.bind_new(session, replace(observed, repos=()))
+        return self._applier(wanted.office, lambda: False).run(Plan(actions, failed))
+
+    def own_repo(self, org: str, name: str, description: str) -> Repo | str:
+        repo, obstacle = names.own_repo(name, org, self._stored(), repo_lookup(self._forge, org))
+        if obstacle:
+            return obstacle
+        if repo is None:
+            return create_own_repo(self._forge, self._store, org, name, description)
+        with self._store.begin() as session:
+            bindings.bind(session, "own", name, repo, nonce_of(repo))
+        return repo
+
+    def recognise_protection(self, wanted: Wanted) -> None:
+        observed = self.plan(wanted, EVERYTHING, quietly).observed
+        with self._store.begin() as session:
+            remember.recognise_allowlists(session, observed)
+
+    def check_agents(self, policy: Policy) -> Checks:
+        with self._store.begin() as session:
+            known = accounts.every(session)
+        return checks.agents_in_teams(self._forge, policy, known)
+
+    def _stored(self) -> StoredRecords:
+        with self._store.begin() as session:
+            return records.load(session)
+
+    def _applier(self, office: Office, overtaken: Callable[[], bool]) -> Applier:
+        writer = Writer(self._forge, self._store, self._identity, office.org)
+        return Applier(writer, self._store, overtaken)
+
+
+def _snapshot(forge: ForgeReader) -> ForgeReader:
+    """A reader that asks each question once, so both plans start from the same forge."""
+    reader = ForgeReader(forge.http)
+    reader.me, reader.version = forge.me, forge.version
+    for name in _READS.split():
+        setattr(reader, name, cache(getattr(reader, name)))
+    return reader

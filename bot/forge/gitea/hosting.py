@@ -1,0 +1,121 @@
+"""`Hosting` on Gitea. Most of it is the client's own methods."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from bot.forge.gitea import checks, importing, webhooks
+from bot.forge.gitea.client.merges import Merges
+from bot.forge.gitea.client.readable import readable_code
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.client.review_words import words_of
+from bot.forge.gitea.client.transport import Transport
+from bot.forge.gitea.client.writer import Forge
+from bot.forge.values import STATUS, Check, Checks, Hint, Imported, Pull, Repo, SignInRoutes, User
+from bot.parallel import Progress
+
+
+class GiteaHosting(Forge):
+    token_needs = f"a site admin's, with {', '.join(checks.TOKEN_SCOPES)}"
+
+    def __init__(self, transport: Transport, token: Callable[[], str]) -> None:
+        super().__init__(transport)
+        self._token = token
+
+    def org_owners(self, org: str) -> list[User]:
+        owners = [team for team in self.teams(org) if team.name == "Owners"]
+        return [user for team in owners for user in self.team_members(team.id)]
+
+    def readable_repos(self, org: str, login: str) -> list[Repo]:
+        return readable_code(self, org, login)
+
+    def sign_in_routes(self, repo_url: str) -> SignInRoutes:
+        """A browser is sent to the address that the forge gives itself, which may not be ours."""
+        public, url = repo_url.rsplit("/", 2)[0], self.http.url
+        return SignInRoutes(
+            f"{public}/login/oauth/authorize",
+            f"{url}/login/oauth/access_token",
+            f"{url}/api/v1/user",
+            "read:user",
+        )
+
+    def merge_commits(self, repo: str, most: int) -> set[str] | None:
+        return Merges(self.http).commits(repo, most)
+
+    def review_words(self, repo: str, number: int, review_id: int) -> dict[str, Any]:
+        return words_of(self, repo, number, review_id)
+
+    def files_url(self, repo_url: str, kind: Literal["branch", "commit"], name: str) -> str:
+        return f"{repo_url}/src/{kind}/{name}"
+
+    def pull_url(self, repo_url: str, number: int) -> str:
+        return f"{repo_url}/pulls/{number}"
+
+    def comment_url(self, pull: Pull, comment_id: int) -> str:
+        return f"{pull.url}#issuecomment-{comment_id}"
+
+    def is_signed(self, body: bytes, headers: Mapping[str, str], secret: str) -> bool:
+        return webhooks.is_signed(body, headers, secret)
+
+    def hint_in(self, body: bytes) -> Hint:
+        return webhooks.hint_in(body, self.me.id)
+
+    def install_webhook(self, repo: str, url: str, secret: str, last: int | None) -> int:
+        return webhooks.install(self, repo, url, secret, last)
+
+    def send_test_delivery(self, repo: str, url: str) -> bool:
+        return webhooks.send_test(self, repo, url)
+
+    def how_to_allow_webhook(self, url: str) -> str:
+        host = urlsplit(url).hostname
+        return f"add {host} to ALLOWED_HOST_LIST under [webhook] in the forge's app.ini"
+
+    def require_token(self) -> None:
+        checks.require_admin(self)
+
+    def token_fault(self) -> Literal["another account", "weak"] | None:
+        # A new reader, since one remembers who it is.
+        if ForgeReader(self.http).me.id != self.me.id:
+            return "another account"
+        self.http.send("GET", "/admin/users", params={"limit": 1})
+        # A read does not show whether it may write.
+        return "weak" if any(check.status == "problem" for check in self.check_token()) else None
+
+    def answers(self) -> bool:
+        return self.http.find("/version") is not None
+
+    def check_version(self) -> Check:
+        return checks.version(self)
+
+    def check_token(self) -> Checks:
+        return checks.token(self, self._token())
+
+    def check_reach(self, repo: str) -> Checks:
+        return checks.obstacles(self, repo)
+
+    def check_webhooks(self, sweep_seconds: float) -> Check | None:
+        return checks.webhooks_off(self, sweep_seconds)
+
+    def was_set_up(self, repo: str, hook_url: str | None) -> bool:
+        if any(STATUS in rule.checks for rule in self.rules(repo)):
+            return True
+        return bool(hook_url) and any(hook.url == hook_url for hook in self.hooks(repo))
+
+    def register_sign_in(
+        self, name: str, redirect: str, known: str | None, save: Callable[[str, str], None]
+    ) -> None:
+        """The forge shows a secret only once, so an application with a lost one is replaced."""
+        ours = [app for app in self.applications() if app.name == name]
+        if any(app.client_id == known and app.redirects == (redirect,) for app in ours):
+            return
+        save(*self.create_application(name, redirect))
+        for app in ours:
+            self.delete_application(app.id)
+
+    def holdings(
+        self, org: str, users: Sequence[User], reserved: Callable[[Repo], bool], progress: Progress
+    ) -> list[Imported]:
+        return importing.holdings(self, org, users, reserved, progress)
+
+    def close(self) -> None:
+        self.http.close()

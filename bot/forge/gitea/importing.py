@@ -1,0 +1,74 @@
+"""What accounts hold today, and which of it no personnel file can give them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.observe import effective_rule
+from bot.forge.gitea.planner import allowlists
+from bot.forge.values import Imported, Level, Repo, User, can_write
+from bot.parallel import Progress, each
+from policy_schema.model.problems import listing
+
+
+def holdings(
+    forge: ForgeReader,
+    org: str,
+    users: Sequence[User],
+    reserved: Callable[[Repo], bool],
+    progress: Progress,
+) -> list[Imported]:
+    ids = {user.id for user in users}
+
+    def levels(repo: Repo) -> dict[int, Level]:
+        found = (user for user in forge.collaborators(repo.full_name) if user.id in ids)
+        return {user.id: forge.level(repo.full_name, user.login) for user in found}
+
+    repos = sorted(forge.repos(org), key=lambda repo: repo.name.lower())
+    held = list(zip(repos, each(levels, repos, progress, "Reading repos"), strict=True))
+    teams = {team.name: {u.id for u in forge.team_members(team.id)} for team in forge.teams(org)}
+
+    def of(user: User) -> Imported:
+        found = Imported({}, [])
+        joined = [name for name, members in teams.items() if user.id in members]
+        for repo, level in ((repo, by_id[user.id]) for repo, by_id in held if user.id in by_id):
+            if reserved(repo):
+                text = f"{user.login} loses {level} on {repo.name}, which no agent can be granted"
+                found.losses.append(text)
+                continue
+            found.grants[repo.name] = "write" if can_write(level) else "read"
+            found.losses.extend(_losses(forge, user, repo, level, set(map(str.lower, joined))))
+        if joined:
+            found.losses.append(
+                f"{user.login} keeps what its teams ({listing(joined)}) give, which is not "
+                "drafted; it is kept off protected branches only where an agent is granted write"
+            )
+        return found
+
+    return list(map(of, users))
+
+
+def _losses(
+    forge: ForgeReader, user: User, repo: Repo, level: Level, teams: set[str]
+) -> Iterator[str]:
+    login = user.login
+    if level == "admin":
+        yield f"{login} loses admin rights on {repo.name}"
+    if not can_write(level):
+        return
+    rules = forge.rules(repo.full_name)
+    has_branch, effective = effective_rule(forge, repo, rules)
+    if repo.archived or repo.mirror or not has_branch or allowlists.open_files(rules):
+        yield f"{login} is lowered to read on {repo.name}, which cannot be protected as it is"
+        return
+    verbs = {"push": "push to", "merge": "merge into", "approve": "approve for"}
+    for rule in rules if effective else (allowlists.in_place_of_none(repo.default_branch), *rules):
+        could = [
+            verb
+            for name, verb in verbs.items()
+            if name != "push" or rule.can_push
+            if not (listed := getattr(rule, name)).enabled
+            or login.lower() in listed.users
+            or teams & listed.teams
+        ]
+        if could:
+            yield f"{login} can no longer {listing(could, 'or')} {repo.name}/{rule.name}"

@@ -1,0 +1,180 @@
+"""Where the policy lives: pull requests, reviews, statuses, comments and signing in.
+
+The office's mail and artifacts are kept there too. Repos are named `owner/name`. A read that fails
+raises `ForgeError`; None means that the forge said there is no such thing.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, Protocol
+
+from bot.forge.values import (
+    Branch,
+    Check,
+    Checks,
+    Comment,
+    Committed,
+    Hint,
+    Imported,
+    Pull,
+    Repo,
+    Review,
+    SignInRoutes,
+    State,
+    Status,
+    User,
+)
+from bot.parallel import Progress
+
+
+class Hosting(Protocol):
+    @property
+    def me(self) -> User:
+        """The bot's own account."""
+
+    # People
+
+    def user(self, login: str) -> User | None: ...
+
+    def user_by_id(self, user_id: int, login: str = "") -> User | None:
+        """`login` is what it was last called."""
+
+    def org_owners(self, org: str) -> list[User]: ...
+
+    def readable_repos(self, org: str, login: str) -> list[Repo]:
+        """The org's repos whose files this person can read."""
+
+    def sign_in_routes(self, repo_url: str) -> SignInRoutes: ...
+
+    # Repos and their files
+
+    def repo(self, repo: str) -> Repo | None: ...
+
+    def repo_by_id(self, repo_id: int) -> Repo | None: ...
+
+    def repos(self, org: str) -> list[Repo]: ...
+
+    def create_repo(self, org: str, name: str, description: str) -> Repo: ...
+
+    def branch(self, repo: str, name: str) -> Branch | None: ...
+
+    def has_path(self, repo: str, branch: str, path: str) -> bool: ...
+
+    def blob(self, repo: str, blob_id: str) -> bytes: ...
+
+    def commit(
+        self,
+        repo: str,
+        branch: str,
+        message: str,
+        *,
+        create: Mapping[str, bytes] = ...,
+        update: Mapping[str, tuple[str, bytes]] = ...,
+    ) -> Committed:
+        """`update` gives each file's old blob id and its new content."""
+
+    # Pull requests and issues
+
+    def pull(self, repo: str, number: int) -> Pull | None: ...
+
+    def open_pulls(self, repo: str) -> list[Pull]: ...
+
+    def open_pull(self, repo: str, head: str, base: str, title: str, body: str) -> Pull: ...
+
+    def pull_merged_as(self, repo: str, commit: str) -> Pull | None: ...
+
+    def merge_commits(self, repo: str, most: int) -> set[str] | None:
+        """What all its pull requests were merged as. None if it may have more than `most`."""
+
+    def reviews(self, repo: str, number: int) -> list[Review]:
+        """Approvals and requests for changes."""
+
+    def review_words(self, repo: str, number: int, review_id: int) -> dict[str, Any]:
+        """The review's `text`, and its `comments` on lines."""
+
+    def retargeted_at(self, repo: str, number: int) -> datetime | None: ...
+
+    def statuses(self, repo: str, commit: str) -> list[Status]:
+        """Oldest first."""
+
+    def post_status(
+        self, repo: str, commit: str, context: str, state: State, description: str, url: str
+    ) -> None: ...
+
+    def comments(self, repo: str, number: int) -> list[Comment]: ...
+
+    def post_comment(self, repo: str, number: int, body: str) -> Comment: ...
+
+    def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment: ...
+
+    def issue(self, repo: str, number: int) -> tuple[Comment, bool] | None:
+        """Its opening text, and whether it is open."""
+
+    def open_issue(self, repo: str, title: str, body: str) -> int: ...
+
+    def close_issue(self, repo: str, number: int) -> None: ...
+
+    # Addresses for people. Only the first makes a request.
+
+    def web_url(self, repo: str) -> str: ...
+
+    def files_url(self, repo_url: str, kind: Literal["branch", "commit"], name: str) -> str:
+        """Append "/<path>#L<line>" for a line of a file."""
+
+    def pull_url(self, repo_url: str, number: int) -> str: ...
+
+    def comment_url(self, pull: Pull, comment_id: int) -> str: ...
+
+    # Webhooks
+
+    def is_signed(self, body: bytes, headers: Mapping[str, str], secret: str) -> bool: ...
+
+    def hint_in(self, body: bytes) -> Hint: ...
+
+    def install_webhook(self, repo: str, url: str, secret: str, last: int | None) -> int:
+        """Returns its id. It replaces any to that address, and `last` if that is still ours."""
+
+    def send_test_delivery(self, repo: str, url: str) -> bool:
+        """False if the repo has no complete webhook to that address."""
+
+    def how_to_allow_webhook(self, url: str) -> str:
+        """What an operator changes on the forge so that it may deliver there."""
+
+    # Setting up
+
+    @property
+    def token_needs(self) -> str:
+        """What the bot's token must be, in words that follow "It must be"."""
+
+    def require_token(self) -> None:
+        """The first requests of a command, so that a wrong address or token is named as such."""
+
+    def token_fault(self) -> Literal["another account", "weak"] | None:
+        """Asks afresh, since the token can be replaced under a running server."""
+
+    def answers(self) -> bool: ...
+
+    def check_version(self) -> Check: ...
+
+    def check_token(self) -> Checks: ...
+
+    def check_reach(self, repo: str) -> Checks:
+        """What keeps the bot from reading the policy repo at all."""
+
+    def check_webhooks(self, sweep_seconds: float) -> Check | None:
+        """A warning if the forge sends none."""
+
+    def was_set_up(self, repo: str, hook_url: str | None) -> bool:
+        """Whether `init` has left its marks on this repo."""
+
+    def register_sign_in(
+        self, name: str, redirect: str, known: str | None, save: Callable[[str, str], None]
+    ) -> None:
+        """Unless the client id `known` still serves, calls `save` with a new one and its secret."""
+
+    def holdings(
+        self, org: str, users: Sequence[User], reserved: Callable[[Repo], bool], progress: Progress
+    ) -> list[Imported]:
+        """For `import`: what each account holds today."""
+
+    def close(self) -> None: ...

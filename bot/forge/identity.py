@@ -1,0 +1,44 @@
+"""Identity: who an agent is on the forge. Makes its account, stops it, and acts as it."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from bot.forge.records import AccountRecord
+from bot.forge.values import Checks, Pull, Repo, User
+from policy_schema import Policy
+
+
+class Identity(Protocol):
+    def create(self, agent: str, login: str) -> None:
+        """Records the account first, so that it is recognised after a crash."""
+
+    def find(self, record: AccountRecord) -> User | None:
+        """The account that a record stands for, under any name. Does not touch the database."""
+
+    def find_by_marks(self, org: str, agent: str) -> AccountRecord | None:
+        """The agent's account, if the forge alone shows that this office made it."""
+
+    def find_unrecorded(
+        self, policy: Policy, repos: list[Repo]
+    ) -> list[tuple[User, AccountRecord]]:
+        """Accounts that are this office's agents' and that no record stands for."""
+
+    def lock(self, user: User) -> None:
+        """Stops its tokens and pushes at once. Raises unless the forge then shows it locked."""
+
+    def create_token(self, user: User, name: str, scopes: Iterable[str]) -> str: ...
+
+    def delete_tokens(self, user: User, chosen: Callable[[str], bool]) -> None:
+        """`chosen` is given each token's name."""
+
+    def open_pull(
+        self, login: str, repo: str, head: str, base: str, title: str, body: str
+    ) -> Pull: ...
+
+    def latest_pulls(self, login: str, repo: str, state: str) -> list[Pull]: ...
+
+    def check_sign_in(self, org: str) -> Checks:
+        """Settings that would shut agents out, as far as reading shows."""
+
+    def run_trials(self) -> Checks:
+        """Tries what an agent could do, on scratch accounts that are deleted afterwards."""
