@@ -64,23 +64,17 @@ def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
         risk, reason = rate((), whole)
         effect = replace(assessment.effect, office_changes=whole, risk=risk, reason=reason)
         assessment = replace(assessment, effect=effect)
-    approvals = _approvals(office, assessment.effect)
+    approvals = _approvals(office, assessment.target.office, assessment.effect)
     return Verdict(0, "", Proposer("", False, ""), in_force, assessment, approvals)
 
 
-def _approvals(office: "Office", effect: "Diff") -> "Approvals":
+def _approvals(office: "Office", target: "Office", effect: "Diff") -> "Approvals":
     """How many reviews the bot would ask for. With no pull request, nobody is named."""
-    from bot.forge.values import Pull, User
-    from bot.review.approvals import count, required
+    from bot.review.approvals import asked_of, required
     from bot.review.verdict import Approvals
 
-    pull = Pull(0, "", User(0, ""), "", "", "", None, True, "")
-    approvers = [login.lower() for login in office.approvers]
-    wanted = required(office, effect)
-    found = count(
-        pull, wanted, approvers, approvers, (), (), frozenset(), None, widens=effect.widens
-    )
-    return Approvals(needed=found.needed)
+    asked = asked_of(office.approvers, target.approvers, widens=effect.widens)
+    return Approvals(needed=min(required(office, effect), len(asked)))
 
 
 def _read(

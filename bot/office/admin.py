@@ -11,7 +11,7 @@ from bot.forge.errors import ForgeError
 from bot.forge.plans import Outcome
 from bot.forge.wanted import EVERYTHING
 from bot.office import hr, tokens
-from bot.office.leads import confirm_lead
+from bot.office.leads import DECIDE, confirm_lead
 from bot.office.operation import (
     Arguments,
     Call,
@@ -28,7 +28,6 @@ from bot.office.operation import (
 from bot.reconcile import passes
 from bot.reconcile.one_pass import plan_for
 from bot.review import comment
-from bot.review.main import main_reading
 from bot.store import ledger
 from bot.trust import holdings, judging, suspension
 from bot.trust.compiled import compiled
@@ -70,12 +69,15 @@ def policy_validate(call: Call, args: Draft) -> Result:
             raise invalid(
                 f"Write {show(path)} from the repo's root, as in agents/ada/personnel.yaml."
             )
-    in_force = judging.advance(call.bot)
+    # Main is read and not judged: judging would put merges in force.
+    in_force, mirror = call.in_force, call.bot.mirror
+    tip = mirror.fetch_branch(in_force.policy_repo.branch)
+    if tip is None:
+        raise conflict(f"The policy repo has no branch {in_force.policy_repo.branch}.")
     files = {path: None if text is None else text.encode() for path, text in args.files.items()}
-    merged = call.bot.mirror.read_with(in_force.commit, files, in_force.office)
-    assessment = assess(
-        in_force.policy, main_reading(call.bot, in_force), merged, windows=in_force.windows
-    )
+    main = mirror.read(mirror.commit(tip).tree, in_force.office)
+    merged = mirror.read_with(tip, files, in_force.office)
+    assessment = assess(in_force.policy, main, merged, windows=in_force.windows)
     problems = (*assessment.blocking, *assessment.other_problems)
     return {"valid": not assessment.blocking, **comment.as_json(assessment.own, problems)}
 
@@ -176,11 +178,9 @@ def token_create(call: Call, args: NewToken) -> Result:
     me = call.caller
     if beyond := sorted(set(args.capabilities) - me.capabilities):
         raise denied(f"You do not hold {beyond[0]}, so cannot give it.", beyond[0])
-    if tokens.DECIDE in args.capabilities:
+    if DECIDE in args.capabilities:
         if args.user.lower() != me.name:
-            raise denied(
-                "A token that decides requests can only be minted for yourself.", tokens.DECIDE
-            )
+            raise denied("A token that decides requests can only be minted for yourself.", DECIDE)
         confirm_lead(call)
     ends = [me.expires, now() + timedelta(hours=args.hours) if args.hours else None]
     expires = min(filter(None, ends), default=None)

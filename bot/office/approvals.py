@@ -1,14 +1,13 @@
 """An agent asks, and a lead decides: a one-off action, a window, or money past the budget."""
 
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import func, select, update
 
 from bot.clock import now, stamp
 from bot.forge.wanted import Scope
+from bot.office.leads import DECIDE
 from bot.office.operation import (
     Arguments,
     Call,
@@ -22,12 +21,9 @@ from bot.office.operation import (
     not_found,
     operation,
 )
-from bot.office.tokens import DECIDE
 from bot.reconcile.stops import follow_now
 from bot.review import comment
-from bot.store import Session, ledger
-from bot.store.accounts import Account
-from bot.store.chores import Chore
+from bot.store import Session, accounts, chores, ledger, requests
 from bot.store.current import InForce
 from bot.store.requests import ApprovalRequest, close_window, leave_chore, powers_of
 from policy_schema import Policy, Power, read_entry
@@ -61,7 +57,7 @@ def approval_request(call: Call, args: Ask) -> Result:
         if args.model_dump(exclude_none=True).keys() != {"id"}:
             raise invalid("Give `id` alone to look a request up, or leave it out to make one.")
         with call.bot.store.begin() as session:
-            found = session.get(ApprovalRequest, args.id)
+            found = requests.get(session, args.id)
         if found is None or found.agent != agent:
             raise not_found(f"You made no request {args.id}.")
         return describe(call.in_force, found)
@@ -78,17 +74,11 @@ def approval_request(call: Call, args: Ask) -> Result:
         hours=(args.hours or DEFAULT_HOURS) if entry else None,
     )
     with call.bot.store.lock("requests"), call.bot.store.begin() as session:
-        pending = (
-            select(func.count())
-            .select_from(ApprovalRequest)
-            .filter_by(agent=agent, state="pending")
-        )
-        if session.scalars(pending).one() >= MOST_PENDING:
+        if len(requests.pending(session, agent)) >= MOST_PENDING:
             raise conflict(
                 f"You have {MOST_PENDING} requests pending. Wait for a lead to decide one."
             )
-        session.add(request)
-        session.flush()
+        requests.add(session, request)
         text = f"{agent} asks for {args.kind} ({request.id}): {args.reason}"
         ledger.record(
             session,
@@ -111,16 +101,9 @@ class RequestFilter(Arguments):
 @operation("GET", "/approvals", DECIDE)
 def approvals_list(call: Call, args: RequestFilter) -> Result:
     """List agents' requests, each with its power diff and risk: the latest 200."""
-    only: dict[str, Any] = {"pending": {"state": "pending"}, "open": {"open": True}, "all": {}}
-    query = (
-        select(ApprovalRequest)
-        .filter_by(**only[args.state])
-        .order_by(ApprovalRequest.id.desc())
-        .limit(200)
-    )
     with call.bot.store.begin() as session:
-        found = session.scalars(query).all()
-    return {"approvals": [describe(call.in_force, request) for request in reversed(found)]}
+        found = requests.latest(session, args.state, 200)
+    return {"approvals": [describe(call.in_force, request) for request in found]}
 
 
 class Decision(Arguments):
@@ -134,19 +117,15 @@ def approval_decide(call: Call, args: Decision) -> Result:
     """Approve or deny a pending request. An approved window starts now."""
     lead, approved = call.caller.name, args.decision == "approve"
     with call.bot.store.begin() as session:
-        request = session.get(ApprovalRequest, args.id)
+        request = requests.get(session, args.id)
         if request is None:
             raise not_found(f"There is no request {args.id}.")
-        if lead in session.scalars(select(Account.login).filter_by(agent=request.agent)):
+        if any(record.login == lead for record in accounts.every(session, agent=request.agent)):
             raise denied("Nobody decides their own request.", DECIDE)
         if approved and request.state == "pending":
             _check_still_as_asked(call.in_force, request)
-        state, moment = "approved" if approved else "denied", now()
-        decided = update(ApprovalRequest).filter_by(id=args.id, state="pending")
-        decided = decided.values(
-            state=state, decided_by=lead, decided_at=moment, note=args.note or ""
-        )
-        if session.scalar(decided.returning(ApprovalRequest.id)) is None:
+        state = "approved" if approved else "denied"
+        if not requests.decide(session, request, state, lead, args.note or ""):
             raise conflict(f"Request {args.id} is no longer pending.")
         facts: dict[str, Any] = {"agent": request.agent, "actor": lead, "request": request.id}
         ledger.record(
@@ -156,7 +135,6 @@ def approval_decide(call: Call, args: Decision) -> Result:
             **facts,
         )
         if approved and request.hours:
-            request.open, request.ends_at = True, moment + timedelta(hours=request.hours)
             held = ", ".join(" ".join(filter(None, power)) for power in request.powers)
             text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
             ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
@@ -173,7 +151,7 @@ def window_close(call: Call, args: OneRequest) -> Result:
     """End an open window before its time, and take back what it gave on the forge. If `failed` is
     true, the agent still holds some of that; `findings` says why, and the server keeps trying."""
     with call.bot.store.begin() as session:
-        window = session.get(ApprovalRequest, args.id)
+        window = requests.get(session, args.id)
         if window is None or not close_window(session, window, "a lead ended it", call.caller.name):
             raise not_found(f"There is no open window {args.id}.")
         _leave_chores(session, window)
@@ -189,7 +167,7 @@ def window_close(call: Call, args: OneRequest) -> Result:
 def _leave_chores(session: Session, window: ApprovalRequest) -> None:
     leave_chore(session, window)
     # Also for a window without a repo: any chore has the open pull requests rated again.
-    session.add(Chore(scope=Scope().as_json()))
+    chores.add(session, Scope())
 
 
 def describe(in_force: InForce, request: ApprovalRequest) -> Result:

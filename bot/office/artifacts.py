@@ -8,7 +8,6 @@ from itertools import count
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import select
 
 from bot.clock import now, stamp
 from bot.forge.errors import ForgeError
@@ -25,7 +24,7 @@ from bot.office.operation import (
     operation,
 )
 from bot.office.places import bound_repo, confirm_held
-from bot.store import ledger
+from bot.store import artifacts, ledger
 from bot.store.artifacts import Artifact
 from policy_schema.model.layout import vault_name
 from policy_schema.model.problems import show
@@ -82,8 +81,7 @@ def artifact_publish(call: Call, args: Publication) -> Result:
         blobs={path: made.blobs[f"{folder}/{path}"] for path in files},
     )
     with call.bot.store.begin() as session:
-        session.add(artifact)
-        session.flush()
+        artifacts.add(session, artifact)
         text = f"{agent} published {folder}"
         ledger.record(
             session, "artifact.published", text, agent=agent, actor=agent, artifact=artifact.id
@@ -94,11 +92,9 @@ def artifact_publish(call: Call, args: Publication) -> Result:
 @operation("GET", "/artifacts")
 def artifact_list(call: Call, args: Arguments) -> Result:
     """List your latest 100 artifacts."""
-    mine = (
-        select(Artifact).filter_by(agent=call.caller.name).order_by(Artifact.id.desc()).limit(100)
-    )
     with call.bot.store.begin() as session:
-        return {"artifacts": [describe(artifact) for artifact in session.scalars(mine)]}
+        mine = artifacts.latest(session, 100, agent=call.caller.name)
+    return {"artifacts": [describe(artifact) for artifact in mine]}
 
 
 def content(call: Call, artifact: Artifact, path: str) -> bytes:

@@ -2,11 +2,8 @@
 
 from collections import Counter
 
-from sqlalchemy import func, select
-
 from bot.office.operation import Arguments, Call, Result, operation
-from bot.store import runs
-from bot.store.threads import Thread
+from bot.store import runs, threads
 
 
 @operation("GET", "/colleagues")
@@ -19,10 +16,7 @@ def colleagues_list(call: Call, args: Arguments) -> Result:
 def office_overview(call: Call, args: Arguments) -> Result:
     """Show each agent with its status, whether it is running now, and how much open mail it has."""
     with call.bot.store.begin() as session:
-        counts = (
-            select(Thread.recipient, func.count()).where(Thread.open).group_by(Thread.recipient)
-        )
-        mail = dict(session.execute(counts).all())
+        mail = threads.open_counts(session)
         running = runs.running(session)
     agents = [
         {**agent, "running": agent["agent"] in running, "open_mail": mail.get(agent["agent"], 0)}

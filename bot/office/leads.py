@@ -1,10 +1,19 @@
-"""A token outlasts its holder's account, so the forge is asked before it gives any access."""
+"""Who is a lead: a login that office.yaml lists, held by the account that it was bound to.
 
-from bot.forge.records import still_there
+A token names a login and the desk knows an account, and `people` leads from each to the other. A
+token outlasts its holder's account, so the forge is asked before it gives any access.
+"""
+
 from bot.forge.values import User
 from bot.office.operation import Call, denied
-from bot.office.tokens import DECIDE
-from bot.store import bindings
+from bot.review.people import account_of_login
+from bot.store.current import InForce
+
+DECIDE = "approval.decide"
+
+
+def is_lead(in_force: InForce, login: str) -> bool:
+    return login.lower() in map(str.lower, in_force.office.leads)
 
 
 def may_sign_in(user: User) -> bool:
@@ -16,12 +25,7 @@ def confirm_lead(call: Call, capability: str = DECIDE) -> None:
     bot, login, minted = call.bot, call.caller.name, call.caller.minted
     if minted is None:
         return
-    with bot.store.begin() as session:
-        bound = bindings.get(session, "person", login)
-    if bound.forge_id is None:
-        user = bot.forge.user(login)
-    else:
-        user = still_there(login, bound, lambda user_id: bot.forge.user_by_id(user_id, login))
+    user = account_of_login(bot, login)
     if user is None:
         fault = f"The account that {login} led with is gone from the forge. Ask another lead."
     elif not may_sign_in(user):

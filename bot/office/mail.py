@@ -7,7 +7,6 @@ database, so that nothing written in a message can let a third agent in.
 import re
 
 from pydantic import Field
-from sqlalchemy import select, update
 
 from bot.clock import now, stamp
 from bot.forge.values import Comment, Repo
@@ -26,7 +25,7 @@ from bot.office.operation import (
 )
 from bot.office.places import bound_repo
 from bot.review.markdown import visible
-from bot.store import ledger
+from bot.store import ledger, threads
 from bot.store.current import UnknownAgentError
 from bot.store.threads import Thread
 from policy_schema import Power
@@ -68,8 +67,7 @@ def mail_send(call: Call, args: NewMail) -> Result:
         unread_by=args.to,
     )
     with call.bot.store.begin() as session:
-        session.add(thread)
-        session.flush()
+        threads.add(session, thread)
         ledger.record(
             session,
             "mail.sent",
@@ -90,12 +88,9 @@ def mail_inbox(call: Call, args: MailFilter) -> Result:
     """List your open threads, the latest first, up to 100. `proposals` appears while an approver
     asks for changes to one of yours."""
     me = call.caller.name
-    mine = select(Thread).where(
-        (Thread.sender == me) | (Thread.recipient == me), Thread.open != args.closed
-    )
     with call.bot.store.begin() as session:
-        threads = session.scalars(mine.order_by(Thread.at.desc()).limit(100)).all()
-    inbox: Result = {"threads": [_summary(thread, me) for thread in threads]}
+        mine = threads.latest_of(session, me, 100, closed=args.closed)
+    inbox: Result = {"threads": [_summary(thread, me) for thread in mine]}
     if has(call.caller.powers, "hr.propose") and (
         objected := [each for each in proposals.with_objections(call) if each["changes_requested"]]
     ):
@@ -116,10 +111,8 @@ def mail_read(call: Call, args: OneThread) -> Result:
         _unwrap(message, forge.me.id) for message in (first, *forge.comments(repo, thread.number))
     ]
     with call.bot.store.begin() as session:
-        thread = session.get_one(Thread, thread.id)
-        thread.open = is_open
-        if thread.unread_by == me:
-            thread.unread_by = None
+        threads.mark_read(session, thread.id, me)
+        thread = threads.change(session, thread.id, open=is_open)
     return {**_summary(thread, me), "messages": messages}
 
 
@@ -136,9 +129,8 @@ def mail_reply(call: Call, args: Reply) -> Result:
         raise conflict(f"Thread {thread.id} is closed. Start another with mail_send.")
     call.bot.forge.post_comment(repo, thread.number, _wrap(me, args.body))
     with call.bot.store.begin() as session:
-        thread = session.get_one(Thread, thread.id)
-        thread.unread_by = thread.recipient if me == thread.sender else thread.sender
-        thread.open, thread.at = True, now()
+        other = thread.recipient if me == thread.sender else thread.sender
+        thread = threads.change(session, thread.id, unread_by=other, open=True, at=now())
         ledger.record(
             session,
             "mail.replied",
@@ -157,8 +149,7 @@ def mail_close(call: Call, args: OneThread) -> Result:
     me = call.caller.name
     call.bot.forge.close_issue(repo, thread.number)
     with call.bot.store.begin() as session:
-        thread = session.get_one(Thread, thread.id)
-        thread.open = False
+        thread = threads.change(session, thread.id, open=False)
         ledger.record(
             session,
             "mail.closed",
@@ -184,7 +175,7 @@ def _mail_repo(call: Call) -> Repo:
 def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str, Comment, bool]:
     """With its repo, first message and whether it is open. Humans close, reopen and delete too."""
     with call.bot.store.begin() as session:
-        thread = session.get(Thread, thread_id)
+        thread = threads.get(session, thread_id)
     if thread is None or call.caller.name not in (thread.sender, thread.recipient):
         raise not_found(f"You have no thread {thread_id}. mail_inbox lists yours.")
     repo = bound_repo(call, "own", MAIL_REPO)
@@ -193,7 +184,7 @@ def _own_thread(call: Call, thread_id: int) -> tuple[Thread, str, Comment, bool]
         if issue and not _is_another(call, thread, issue[0]):
             return thread, repo.full_name, *issue
     with call.bot.store.begin() as session:
-        session.execute(update(Thread).filter_by(id=thread.id).values(open=False, unread_by=None))
+        threads.change(session, thread.id, open=False, unread_by=None)
     raise not_found(f"Thread {thread_id} was deleted on the forge, and is now closed.")
 
 
@@ -201,9 +192,8 @@ def _is_another(call: Call, thread: Thread, first: Comment) -> bool:
     """A restored forge gives a lost thread's number to the next issue, whoever writes it."""
     if first.author != call.bot.forge.me.id and first.at > thread.at:
         return True
-    same = select(Thread.id).filter_by(repo_id=thread.repo_id, number=thread.number)
     with call.bot.store.begin() as session:
-        return bool(session.scalar(same.where(Thread.id > thread.id)))
+        return threads.is_superseded(session, thread)
 
 
 def _summary(thread: Thread, me: str) -> Result:

@@ -3,8 +3,6 @@
 import secrets
 from contextlib import suppress
 
-from sqlalchemy import select, update
-
 from bot.clock import stamp
 from bot.context import Bot
 from bot.errors import BotError
@@ -15,10 +13,7 @@ from bot.review import approvals, comment
 from bot.review.main import main_reading
 from bot.review.people import by_approvers
 from bot.reviewing import review_pulls
-from bot.store import ledger
-from bot.store.proposals import Proposal
-from bot.store.reviews import Reviewed
-from bot.store.steps import Step
+from bot.store import ledger, proposals
 from policy_schema import Office
 from policy_schema.diff.effect import assess
 from policy_schema.model.layout import personnel_path
@@ -30,13 +25,7 @@ MOST_OPEN = 5
 def open_proposals(bot: Bot, proposer: str) -> dict[str, Pull]:
     """By the agent that each is about."""
     with bot.store.begin() as session:
-        unmerged = Proposal.number.is_(None) | Proposal.number.not_in(
-            select(Step.pull).where(Step.pull.is_not(None))
-        )
-        mine = {
-            p.branch: p.agent
-            for p in session.scalars(select(Proposal).filter_by(proposer=proposer).where(unmerged))
-        }
+        mine = {p.branch: p.agent for p in proposals.unmerged(session, proposer)}
     pulls = bot.forge.open_pulls(bot.settings.repo) if mine else []
     return {
         mine[p.head_branch]: p
@@ -79,7 +68,7 @@ def submit(
             pull.head_branch if pull else f"{PROPOSALS}{proposer}/{agent}-{secrets.token_hex(4)}"
         )
         with bot.store.begin() as session:
-            session.merge(Proposal(branch=branch, proposer=proposer, agent=agent, reason=reason))
+            proposals.save(session, branch, proposer, agent, reason)
         if pull and not bot.mirror.fetch_commit(pull.head, pull.number):
             raise conflict(f"Pull request {pull.number} cannot be read just now. Try again.")
         # A push voids the reviews given, so a call that is only repeated makes none.
@@ -93,9 +82,7 @@ def submit(
             bot.settings.repo, branch, in_force.policy_repo.branch, title, body
         )
         with bot.store.begin() as session:
-            # A restored forge hands a number out again.
-            session.execute(update(Proposal).filter_by(number=opened.number).values(number=None))
-            session.execute(update(Proposal).filter_by(branch=branch).values(number=opened.number))
+            proposals.set_number(session, branch, opened.number)
             kind, text = (
                 "proposal.updated" if pull else "proposal.opened",
                 f"#{opened.number} {title}: {reason}",
@@ -120,19 +107,8 @@ def _holds(bot: Bot, head: str, main: str, path: str, data: bytes) -> bool:
 
 def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]:
     """The proposer's latest proposals, and what became of each."""
-    query = (
-        select(Proposal, Reviewed, Step)
-        .outerjoin(Reviewed, Reviewed.number == Proposal.number)
-        .outerjoin(Step, Step.pull == Proposal.number)
-        .where(
-            Proposal.proposer == proposer,
-            Proposal.number == number if number else Proposal.number > 0,
-        )
-        .order_by(Proposal.number.desc())
-        .limit(20)
-    )
     with bot.store.begin() as session:
-        rows = session.execute(query).all()
+        rows = proposals.latest(session, proposer, 20, number)
     return [
         {
             "number": proposal.number,

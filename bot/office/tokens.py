@@ -9,19 +9,17 @@ import secrets
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import select
-
 from bot.clock import now, stamp
 from bot.errors import BotError
+from bot.office.leads import DECIDE, is_lead
 from bot.office.operation import Caller, Result
-from bot.store import Session, current, ledger
+from bot.store import Session, current, ledger, tokens
 from bot.store.current import InForce, UnknownAgentError
 from bot.store.tokens import Token, revoke_token
 from policy_schema.model.layout import ACCOUNT_PREFIX
 from policy_schema.model.problems import listing, show
 
 LOGIN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
-DECIDE = "approval.decide"
 USER_CAPABILITIES = (
     "policy:read",
     "audit:read",
@@ -79,12 +77,8 @@ def for_user(
     )
 
 
-def is_lead(in_force: InForce, login: str) -> bool:
-    return login.lower() in map(str.lower, in_force.office.leads)
-
-
 def find(session: Session, secret: str) -> Token | None:
-    token = session.scalar(select(Token).filter_by(hash=hashed(secret)))
+    token = tokens.with_hash(session, hashed(secret))
     return token if token and state(token) == "live" else None
 
 
@@ -99,14 +93,13 @@ def caller_for(token: Token, in_force: InForce) -> Caller:
 
 
 def revoke(session: Session, token_id: int, by: str) -> Token | None:
-    if token := session.get(Token, token_id):
+    if token := tokens.get(session, token_id):
         revoke_token(session, token, actor=by)
     return token
 
 
 def listed(session: Session, *, ended: bool = False) -> Sequence[Token]:
-    query = select(Token).order_by(Token.id)
-    found = session.scalars(query if ended else query.filter_by(revoked_at=None))
+    found = tokens.every(session, revoked=ended)
     return [token for token in found if ended or state(token) == "live"]
 
 
@@ -134,8 +127,7 @@ def _mint(session: Session, token: Token) -> tuple[Token, str]:
         raise BotError("a note is one line of up to 200 printable characters")
     secret = f"pbt_{secrets.token_urlsafe(32)}"
     token.hash = hashed(secret)
-    session.add(token)
-    session.flush()
+    tokens.add(session, token)
     text = f"token {token.id} for {token.agent or token.login}"
     facts = {"token": token.id, "capabilities": token.capabilities}
     ledger.record(

@@ -53,6 +53,12 @@ def required(office: Office, effect: Diff) -> int:
     return {"medium": medium, "high": high}.get(effect.risk, 0)
 
 
+def asked_of(approvers: Iterable[str], staying: Iterable[str], *, widens: bool) -> set[str]:
+    """Nobody's review is needed for their own removal, but a widening cannot ride along on that."""
+    able = set(map(str.lower, approvers))
+    return able if widens else able.intersection(map(str.lower, staying))
+
+
 def count(
     pull: Pull,
     wanted: int,
@@ -67,8 +73,7 @@ def count(
 ) -> Approvals:
     """`approvers` are those in force, lower-cased; `staying` those whom the merge would leave."""
     able = set(approvers) - {pull.author.login.lower()}
-    # Nobody's review is needed for their own removal, but a widening cannot ride along on that.
-    asked = able if widens else able & set(staying)
+    asked = asked_of(able, staying, widens=widens)
     verdicts = {login: r for login, r in _latest(reviews).items() if login in able}
     approving = {
         login: review

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bot.context import Bot
-from bot.forge.records import is_bound
+from bot.forge.records import is_bound, still_there
 from bot.forge.values import Pull, Review, User
 from bot.review.verdict import Proposer
 from bot.store import accounts, bindings, proposals
@@ -33,14 +33,26 @@ def is_among(bot: Bot, logins: Sequence[str], user: User) -> bool:
 
 
 def listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
+    listed = set(map(str.lower, logins))
+    return next((login for login in logins_of(bot, user) if login in listed), None)
+
+
+def logins_of(bot: Bot, user: User) -> list[str]:
     """A role stays with its account through a rename, and not with a login that changes hands."""
     with bot.store.begin() as session:
         people = bindings.of_kind(session, "person")
-    bound = {name: is_bound(user, name, person) for name, person in people.items()}
-    own, listed = user.login.lower(), set(map(str.lower, logins))
-    if own in listed and bound.get(own, True):
-        return own
-    return min((login for login in listed if bound.get(login)), default=None)
+    own = user.login.lower()
+    bound = [name for name, person in people.items() if is_bound(user, name, person)]
+    return sorted(bound + [own] * (own not in people), key=lambda name: (name != own, name))
+
+
+def account_of_login(bot: Bot, login: str) -> User | None:
+    """The other way: the account that a login in office.yaml stands for."""
+    with bot.store.begin() as session:
+        bound = bindings.get(session, "person", login)
+    if bound.forge_id is None:
+        return bot.forge.user(login)
+    return still_there(login, bound, lambda user_id: bot.forge.user_by_id(user_id, login))
 
 
 def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Review]:

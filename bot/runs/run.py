@@ -15,9 +15,9 @@ from bot.reconcile import ended_runs
 from bot.runs import client, home, host, network, scratch
 from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
-from bot.store import ledger
+from bot.store import ledger, runs
 from bot.store.backends import BusyError
-from bot.store.runs import RunRecord, end, revoke_office_token
+from bot.store.runs import RunRecord, revoke_office_token
 from bot.trust import judging
 from bot.trust.bound import account_of, repo_bound_to
 from policy_schema.model.layout import vault_name
@@ -83,8 +83,7 @@ def _run(
         )
         name = ended_runs.TOKEN_PREFIX + secrets.token_hex(6)
         run = RunRecord(agent=agent, by=by, token_id=token.id, user_id=user.id, forge_token=name)
-        session.add(run)
-        session.flush()
+        runs.add(session, run)
         ledger.record(
             session,
             "run.started",
@@ -129,8 +128,8 @@ def _run(
     finally:
         cut_off()
         with bot.store.begin() as session:
-            ended = session.get_one(RunRecord, run.id)
-            end(session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost)
+            ended = runs.get(session, run.id)
+            runs.end(session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost)
     return ended
 
 

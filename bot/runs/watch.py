@@ -9,8 +9,7 @@ from typing import Any
 from bot.context import Bot
 from bot.runs.client import EXITED, Client, Event, without
 from bot.runs.launch import Launch
-from bot.store import current, ledger
-from bot.store.runs import RunRecord
+from bot.store import current, ledger, runs
 from policy_schema.catalog.powers import holds
 from policy_schema.model.policy import line_key
 from policy_schema.model.problems import printable
@@ -68,7 +67,7 @@ class Watch:
         if not in_force.is_active(agent):
             return f"the agent is {in_force.status(agent)}"
         with self.bot.store.begin() as session:
-            if session.get_one(RunRecord, self.run_id).ended_at:
+            if runs.get(session, self.run_id).ended_at:
                 return "it was taken for dead when its database connection was lost"
             if current.wanted(session, in_force).access_of(agent) is None:
                 return "the agent is no longer active on main"

@@ -14,13 +14,12 @@ from bot.parallel import Progress, quietly
 from bot.settings import Settings
 from policy_schema.model.layout import (
     ACCOUNT_PREFIX,
-    MAIL_REPO,
     MAX_SLUG_LENGTH,
     OFFICE_FILE,
     SLUG_RULE,
     is_slug,
     personnel_path,
-    vault_name,
+    reserved_for,
 )
 from policy_schema.model.problems import show
 
@@ -86,13 +85,8 @@ def _accounts(forge: Hosting, names: Sequence[str], approvers: Sequence[str]) ->
 
 
 def _reserved(repo: Repo, settings: Settings, slugs: Iterable[str]) -> bool:
-    name = repo.name.lower()
-    return (
-        repo.full_name.lower() == settings.repo.lower()
-        or name == MAIL_REPO
-        or name in map(vault_name, slugs)
-        or nonce_of(repo) is not None
-    )
+    use = reserved_for(repo.name, settings.repo.partition("/")[2])
+    return (use is not None and use.agent in (None, *slugs)) or nonce_of(repo) is not None
 
 
 def _yaml(fields: object) -> str:

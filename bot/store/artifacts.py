@@ -1,10 +1,11 @@
 """Published artifacts."""
 
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import BigInteger, select
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
 from bot.store.columns import GROWING_IDS, Table
@@ -26,3 +27,30 @@ class Artifact(Table):
     # Each path in the folder, with its size, and with its blob's id.
     files: Mapped[dict[str, Any]]
     blobs: Mapped[dict[str, Any]]
+
+
+def add(session: Session, artifact: Artifact) -> None:
+    session.add(artifact)
+    session.flush()
+
+
+def get(session: Session, artifact_id: int) -> Artifact | None:
+    return session.get(Artifact, artifact_id)
+
+
+def latest(
+    session: Session,
+    limit: int,
+    *,
+    agent: str | None = None,
+    among: Collection[str] | None = None,
+    before: int | None = None,
+) -> Sequence[Artifact]:
+    query = select(Artifact).order_by(Artifact.id.desc()).limit(limit)
+    if among is not None:
+        query = query.where(Artifact.agent.in_(among))
+    if agent:
+        query = query.where(Artifact.agent == agent)
+    if before:
+        query = query.where(Artifact.id < before)
+    return session.scalars(query).all()

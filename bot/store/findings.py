@@ -1,6 +1,6 @@
 """Keeps what the latest passes could not do, for the desk to show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from sqlalchemy import select
@@ -42,3 +42,13 @@ def keep(session: Session, scope: Scope, findings: Iterable[Finding]) -> None:
         elif visited:
             session.delete(row)
     session.add_all(OpenFinding(**vars(finding)) for finding in new)
+
+
+def every(session: Session) -> Sequence[OpenFinding]:
+    return session.scalars(select(OpenFinding).order_by(OpenFinding.kind, OpenFinding.id)).all()
+
+
+def troubles(session: Session, agent: str | None = None) -> Sequence[OpenFinding]:
+    """What failed or was withheld."""
+    query = select(OpenFinding).where(OpenFinding.kind != "notice")
+    return session.scalars(query.filter_by(agent=agent) if agent else query).all()

@@ -1,8 +1,8 @@
 """What agents asked leads for, and the windows that came of it."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
 from sqlalchemy import JSON, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -102,3 +102,34 @@ def close_due(session: Session) -> None:
     for window in due(session, now()):
         if close_window(session, window, "its time is up"):
             leave_chore(session, window)
+
+
+def add(session: Session, request: ApprovalRequest) -> None:
+    session.add(request)
+    session.flush()
+
+
+def pending(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
+    query = select(ApprovalRequest).filter_by(state="pending").order_by(ApprovalRequest.id)
+    return session.scalars(query.filter_by(agent=agent) if agent else query).all()
+
+
+def latest(
+    session: Session, which: Literal["pending", "open", "all"], limit: int
+) -> list[ApprovalRequest]:
+    """Oldest first."""
+    only: dict[str, Any] = {"pending": {"state": "pending"}, "open": {"open": True}, "all": {}}
+    query = select(ApprovalRequest).filter_by(**only[which]).order_by(ApprovalRequest.id.desc())
+    return list(session.scalars(query.limit(limit)))[::-1]
+
+
+def decide(session: Session, request: ApprovalRequest, state: str, by: str, note: str) -> bool:
+    """An approved window starts now. False if the request was no longer pending."""
+    moment = now()
+    change = update(ApprovalRequest).filter_by(id=request.id, state="pending")
+    change = change.values(state=state, decided_by=by, decided_at=moment, note=note)
+    if session.scalar(change.returning(ApprovalRequest.id)) is None:
+        return False
+    if state == "approved" and request.hours:
+        request.open, request.ends_at = True, moment + timedelta(hours=request.hours)
+    return True

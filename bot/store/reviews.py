@@ -31,10 +31,6 @@ def save(session: Session, number: int, **values: str | int) -> None:
     session.merge(Reviewed(number=number, **values))
 
 
-def still_open(session: Session) -> Sequence[Reviewed]:
-    return session.scalars(select(Reviewed).where(Reviewed.open).order_by(Reviewed.number)).all()
-
-
 def open_heads(session: Session) -> dict[int, str]:
     return dict(session.execute(select(Reviewed.number, Reviewed.head).where(Reviewed.open)).all())
 

@@ -78,3 +78,17 @@ def forge_tokens(session: Session, user_id: int) -> set[str | None]:
 
 def forget_forge_token(session: Session, run_id: int) -> None:
     session.execute(update(RunRecord).filter_by(id=run_id).values(forge_token=None))
+
+
+def add(session: Session, run: RunRecord) -> None:
+    session.add(run)
+    session.flush()
+
+
+def get(session: Session, run_id: int) -> RunRecord:
+    return session.get_one(RunRecord, run_id)
+
+
+def latest(session: Session, agent: str, limit: int) -> Sequence[RunRecord]:
+    query = select(RunRecord).filter_by(agent=agent).order_by(RunRecord.id.desc())
+    return session.scalars(query.limit(limit)).all()

@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import BigInteger
+from sqlalchemy import BigInteger, delete
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from bot.clock import now
+from bot.forge.values import User
 from bot.store.columns import Table
 
 
@@ -33,3 +35,21 @@ def client(session: Session) -> OAuthClient | None:
 
 def save_client(session: Session, client_id: str, secret: str) -> None:
     session.merge(OAuthClient(id=1, client_id=client_id, secret=secret))
+
+
+def add(session: Session, hashed: str, user: User, expires: datetime) -> None:
+    session.execute(delete(SignIn).where(SignIn.expires_at <= now()))
+    who = {"user_id": user.id, "login": user.login, "created": user.created}
+    session.add(SignIn(hash=hashed, expires_at=expires, **who))
+
+
+def user_of(session: Session, hashed: str) -> User | None:
+    """The account as it was when it signed in."""
+    row = session.get(SignIn, hashed)
+    if row is None or row.expires_at <= now() or row.login is None:
+        return None
+    return User(row.user_id, row.login, created=row.created)
+
+
+def remove(session: Session, hashed: str) -> None:
+    session.execute(delete(SignIn).filter_by(hash=hashed))

@@ -1,8 +1,9 @@
 """Office tokens, stored only as hashes."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
@@ -34,3 +35,21 @@ def revoke_token(session: Session, token: Token, why: str = "", actor: str = led
         ledger.record(
             session, "token.revoked", text, agent=token.agent, actor=actor, token=token.id
         )
+
+
+def add(session: Session, token: Token) -> None:
+    session.add(token)
+    session.flush()
+
+
+def get(session: Session, token_id: int) -> Token | None:
+    return session.get(Token, token_id)
+
+
+def with_hash(session: Session, hashed: str) -> Token | None:
+    return session.scalar(select(Token).filter_by(hash=hashed))
+
+
+def every(session: Session, *, revoked: bool) -> Sequence[Token]:
+    query = select(Token).order_by(Token.id)
+    return session.scalars(query if revoked else query.filter_by(revoked_at=None)).all()

@@ -8,7 +8,6 @@ import pytest
 from sqlalchemy import update
 
 from bot.demo.process import wait_for
-from bot.forge.gitea.client.readable import readable_code
 from bot.store.sign_ins import SignIn
 from tests.api.served import served
 from tests.desk.plain import Guest
@@ -86,7 +85,7 @@ def test_a_readable_repo_is_found_behind_pages_of_others(api):
         office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": name, "private": True})
     for name in names[3:]:
         office.give(person.login, name, "read")
-    found = readable_code(api.bot.forge, office.org, person.login)
+    found = api.bot.forge.readable_repos(office.org, person.login)
     assert [repo.name for repo in found] == names[3:]
 
 

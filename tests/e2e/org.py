@@ -93,4 +93,4 @@ def assert_settled(office):
 def trust(office):
     offer = by_operator.offer(office.bot)
     by_operator.accept(office.bot, offer, "tester")
-    return "\n".join(text for text, _ in offer.bindings)
+    return "\n".join(binding.text for binding in offer.bindings)

@@ -4,6 +4,7 @@ import pytest
 
 from bot.demo.process import wait_for
 from bot.forge.errors import ForgeError
+from bot.forge.values import Hint
 from bot.forge.wanted import EVERYTHING
 from bot.reconcile import passes
 from bot.reconcile.one_pass import chore_ids
@@ -46,7 +47,7 @@ def test_a_revocation_goes_through_while_reviews_are_stuck(office):
         with office.bot.store.lock("review"):
             worker.start()
             office.merge(number)
-            worker.hint()
+            worker.hint(Hint(everywhere=True))
             wait_for(lambda: office.grant(ada, "billing") is None, "the revocation")
     finally:
         worker.stop(60)

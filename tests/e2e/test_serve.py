@@ -7,7 +7,6 @@ import httpx
 
 from bot.demo import server as as_a_user
 from bot.demo.server import wait_for
-from bot.forge.gitea.checks import TOKEN_SCOPES
 from bot.web.webhook import MAX_BODY
 from tests.e2e.office import reads
 

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from bot.forge.errors import ForgeError
+from bot.forge.gitea.client import wire
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.client.writer import Forge
 
@@ -61,3 +62,19 @@ def test_a_long_retry_after_stops_later_requests_without_blocking(as_date):
         with pytest.raises(ForgeError):
             forge.user("ada")
     assert (len(sent), slept) == (1, [])
+
+
+def test_a_mistake_in_reading_a_good_reply_is_not_blamed_on_the_forge(monkeypatch):
+    forge = client(lambda _: httpx.Response(200, json={"permission": "read"}))
+    assert forge.level("o/r", "ada") == "read"
+    monkeypatch.setattr(wire, "level", lambda name: {}[name])
+    with pytest.raises(KeyError):
+        forge.level("o/r", "ada")
+
+
+def test_a_reply_that_does_not_fit_is_not_quoted():
+    forge = client(lambda _: httpx.Response(201, json={"client_secret": "hunter2"}))
+    with pytest.raises(ForgeError) as caught:
+        forge.create_application("desk", URL)
+    assert "hunter2" not in str(caught.value)
+    assert caught.value.__suppress_context__ and caught.value.__cause__ is None

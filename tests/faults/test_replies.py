@@ -66,7 +66,12 @@ def test_a_write_that_cannot_be_read_back_is_not_reported_as_applied(scene):
         subject = "/".join(request.path.removeprefix("/admin").split("/")[:4])
         if request.is_write and "/policy" not in subject:
             blind.add(subject)
-        return (refused if subject in blind and not request.is_write else passing)(request, forward)
+        if subject not in blind:
+            return forward(request)
+        # The reply to a new rule shows it as stored, so that is lost too.
+        if request.is_write and (reply := forward(request)) and "_protections" not in request.path:
+            return reply
+        return refused(request, forward)
 
     scene.fault = blind_after_a_write
     assert scene.office.catch_up().failed

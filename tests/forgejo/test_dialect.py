@@ -9,9 +9,7 @@ from inspect import isfunction
 import pytest
 
 from bot.forge.errors import ForgeError
-from bot.forge.gitea.client.readable import readable_code
 from bot.forge.gitea.client.reader import ForgeReader
-from bot.forge.gitea.client.review_words import words_of
 from bot.forge.gitea.client.writer import Forge
 from tests.e2e.office import reads, writes
 from tests.e2e.test_init import make_repo
@@ -98,7 +96,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     office.carol.call("POST", f"{reviews}/{begun['id']}", json={"event": "APPROVED"})
     (review,) = forge.reviews(billing, pull.number)
     assert review.at > datetime.fromisoformat(begun["submitted_at"])
-    (comment,) = words_of(forge, billing, pull.number, review.id)["comments"]
+    (comment,) = forge.review_words(billing, pull.number, review.id)["comments"]
     assert comment == {"file": "a", "line": 1, "text": "Why?"}
     assert forge.protected_branches(billing) == ["main"]
     assert not forge.has_workflows(billing, "main")
@@ -108,7 +106,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     forge.update_tag_rule(billing, tag_rule)
     forge.delete_tag_rule(billing, tag_rule)
     assert forge.tag_rules(billing) == []
-    assert [repo.name for repo in readable_code(forge, office.org, "carol")] == ["billing"]
+    assert [repo.name for repo in forge.readable_repos(office.org, "carol")] == ["billing"]
     assert agent.login in [user.login for user in forge.users()]
     assert forge.retargeted_at(billing, pull.number) is None
     assert [team.id for team in forge.repo_teams(billing) if team.level == "write"] == [team_id]

@@ -14,6 +14,7 @@ from bot.clock import now
 from bot.demo.mcp_client import Tools
 from bot.demo.server import wait_for
 from bot.office import tokens
+from bot.office.leads import DECIDE
 from bot.reconcile import ended_runs
 from bot.store import ledger
 from bot.store.requests import ApprovalRequest
@@ -143,7 +144,7 @@ class Rig:
             if agent:
                 _, secret = tokens.for_agent(session, now, agent, "tester")
             else:
-                _, secret = tokens.for_user(session, now, "alice", [tokens.DECIDE], "tester")
+                _, secret = tokens.for_user(session, now, "alice", [DECIDE], "tester")
         return Tools(self.office.env["POLICYBOT_URL"], secret)
 
     def open_window(self, agent, **request):

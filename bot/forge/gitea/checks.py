@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.errors import BotError
-from bot.forge.gitea.client import versions, wire
+from bot.forge.gitea.client import replies, versions, wire
 from bot.forge.gitea.client.reader import ForgeReader, in_repo
 from bot.forge.gitea.client.transport import route
 from bot.forge.records import AccountRecord, is_bound
@@ -46,9 +46,11 @@ def token(forge: ForgeReader, secret: str) -> Checks:
         yield Check(
             "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
         )
-    listed = forge.http.all(route("users", me.login, "tokens"), basic_as=me.login)
-    own = [token for token in listed if secret.endswith(token["token_last_eight"])]
-    scopes = {scope for token in own for scope in token["scopes"]}
+    listed = forge.api.every(
+        replies.OwnTokenReply, route("users", me.login, "tokens"), basic_as=me.login
+    )
+    own = [token for token in listed if secret.endswith(token.token_last_eight)]
+    scopes = {scope for token in own for scope in token.scopes}
     if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
         yield Check(
             "token",
@@ -67,7 +69,7 @@ def token(forge: ForgeReader, secret: str) -> Checks:
 def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
     """What keeps the bot from reading the policy repo at all."""
     org = policy_repo.partition("/")[0]
-    if forge.http.json("GET", "/settings/repository")["http_git_disabled"]:
+    if forge.api.get(replies.SettingsReply, "/settings/repository").http_git_disabled:
         text = f"git over HTTP is switched off, so policybot cannot fetch {policy_repo}"
         fix = "Set `DISABLE_HTTP_GIT = false` under [repository] in the forge's app.ini."
         yield Check("forge", "problem", text, fix)
@@ -148,8 +150,10 @@ def agents_in_teams(forge: ForgeReader, policy: Policy, records: Sequence[Accoun
 
 
 def _one_repo(forge: ForgeReader, org: str) -> list[Repo]:
-    found = forge.http.json("GET", route("orgs", org, "repos"), params={"page": 1, "limit": 1})
-    return [wire.repo(data) for data in found or ()]
+    found = forge.api.page(
+        replies.RepoReply, route("orgs", org, "repos"), params={"page": 1, "limit": 1}
+    )
+    return [wire.repo(data) for data in found]
 
 
 def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:

@@ -1,14 +1,11 @@
 """`Hosting` on Gitea. Most of it is the client's own methods."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
 from bot.forge.gitea import checks, importing, webhooks
-from bot.forge.gitea.client.merges import Merges
-from bot.forge.gitea.client.readable import readable_code
 from bot.forge.gitea.client.reader import ForgeReader
-from bot.forge.gitea.client.review_words import words_of
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.values import STATUS, Check, Checks, Hint, Imported, Pull, Repo, SignInRoutes, User
@@ -26,9 +23,6 @@ class GiteaHosting(Forge):
         owners = [team for team in self.teams(org) if team.name == "Owners"]
         return [user for team in owners for user in self.team_members(team.id)]
 
-    def readable_repos(self, org: str, login: str) -> list[Repo]:
-        return readable_code(self, org, login)
-
     def sign_in_routes(self, repo_url: str) -> SignInRoutes:
         """A browser is sent to the address that the forge gives itself, which may not be ours."""
         public, url = repo_url.rsplit("/", 2)[0], self.http.url
@@ -38,12 +32,6 @@ class GiteaHosting(Forge):
             f"{url}/api/v1/user",
             "read:user",
         )
-
-    def merge_commits(self, repo: str, most: int) -> set[str] | None:
-        return Merges(self.http).commits(repo, most)
-
-    def review_words(self, repo: str, number: int, review_id: int) -> dict[str, Any]:
-        return words_of(self, repo, number, review_id)
 
     def files_url(self, repo_url: str, kind: Literal["branch", "commit"], name: str) -> str:
         return f"{repo_url}/src/{kind}/{name}"

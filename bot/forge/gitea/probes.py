@@ -11,7 +11,7 @@ from pygit2.enums import FileMode
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.gitea import checks
-from bot.forge.gitea.client import wire
+from bot.forge.gitea.client import replies, wire
 from bot.forge.gitea.client.reader import in_repo
 from bot.forge.gitea.client.transport import Transport, route
 from bot.forge.gitea.client.writer import Forge
@@ -43,7 +43,11 @@ def scratch(forge: Forge) -> Iterator[tuple[Repo, str]]:
             "object_format_name": "sha1",
         }
         yield (
-            wire.repo(forge.http.json("POST", route("admin", "users", owner, "repos"), body)),
+            wire.repo(
+                forge.api.call(
+                    replies.RepoReply, "POST", route("admin", "users", owner, "repos"), body
+                )
+            ),
             login,
         )
 
@@ -91,7 +95,7 @@ def token_refusal(forge: Forge, repo: Repo, login: str) -> str | None:
 def forks_slip_through(forge: Forge, repo: Repo, login: str) -> bool:
     """Whether a reader that may create no repos can still fork one."""
     # Forgejo can switch forks off, and then has no such route.
-    if forge.http.json("GET", "/settings/repository").get("forks_disabled"):
+    if forge.api.get(replies.SettingsReply, "/settings/repository").forks_disabled:
         return False
     path = in_repo(repo.full_name, "forks")
     return forge.http.send("POST", path, {}, sudo=login, allow=(403, 409)).is_success

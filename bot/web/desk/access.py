@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
+from bot.store import findings
 from bot.store.current import InForce
 from bot.store.findings import OpenFinding
 from bot.web.desk.rendering import PAGE_SIZE, Desk, number
@@ -63,7 +63,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         page = min(number(query.get("page")) or 1, pages)
         rows = [_row(in_force, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
         with desk.bot.store.begin() as session:
-            for finding in session.scalars(select(OpenFinding).where(OpenFinding.kind != "notice")):
+            for finding in findings.troubles(session):
                 _mark(rows, finding)
         return desk.page(
             request,

@@ -5,16 +5,11 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
-from bot.forge.wanted import Scope
 from bot.office import admin
-from bot.store import Session
-from bot.store.chores import Chore
-from bot.store.findings import OpenFinding
+from bot.store import Session, chores, findings, runs, suspensions
 from bot.store.requests import open_windows, powers_of
-from bot.store.runs import RunRecord, spent_today
-from bot.store.suspensions import Suspension
+from bot.store.runs import spent_today
 from bot.trust.holdings import Holding, holdings
 from bot.web.desk.rendering import Desk, no_such
 from bot.web.desk.viewer import Viewer
@@ -37,14 +32,10 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             values = {
                 # Without its windows: one that gives write would hide a standing read.
                 "powers": _in_words(holdings(session, replace(in_force, windows={}), agent)),
-                "runs": session.scalars(
-                    select(RunRecord).filter_by(agent=agent).order_by(RunRecord.id.desc()).limit(20)
-                ).all(),
-                "troubles": session.scalars(
-                    select(OpenFinding).filter_by(agent=agent).where(OpenFinding.kind != "notice")
-                ).all(),
+                "runs": runs.latest(session, agent, 20),
+                "troubles": findings.troubles(session, agent),
                 "spent": spent_today(session, agent),
-                "suspension": session.get(Suspension, agent),
+                "suspension": suspensions.get(session, agent),
                 # A chore stays until the worker gets to it, even if the forge followed at once.
                 "behind": _has_chore(session, agent) and "followed" not in request.query_params,
             }
@@ -67,8 +58,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
 
 
 def _has_chore(session: Session, agent: str) -> bool:
-    scopes = map(Scope.from_json, session.scalars(select(Chore.scope)))
-    return any(agent in {*scope.agents, *(held for _, held in scope.grants)} for scope in scopes)
+    return any(agent in chore.part.all_agents for chore in chores.every(session))
 
 
 def _sentences(powers: frozenset[Power]) -> list[str]:

@@ -1,15 +1,12 @@
 """The first page: all that waits for a human."""
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
 from bot.office import approvals
 from bot.review.main import main_reading
+from bot.store import proposals, requests
 from bot.store.current import InForce
-from bot.store.findings import OpenFinding
-from bot.store.proposals import Proposal
-from bot.store.requests import ApprovalRequest
-from bot.store.reviews import Reviewed
+from bot.store.findings import every as all_findings
 from bot.web.api import classed
 from bot.web.desk.rendering import Desk, go_to, number
 from bot.web.desk.viewer import Viewer
@@ -32,19 +29,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         # A fetch from a forge that hangs may be holding the mirror.
         waits = waiting_on_main(in_force) if viewer.confirmed else Diff()
         with bot.store.begin() as session:
-            pending = session.scalars(
-                select(ApprovalRequest).filter_by(state="pending").order_by(ApprovalRequest.id)
-            ).all()
-            pulls = session.execute(
-                select(Reviewed, Proposal)
-                .outerjoin(Proposal, Proposal.number == Reviewed.number)
-                .where(Reviewed.open, Reviewed.head != "")
-                .order_by(Reviewed.number)
-            ).all()
-            findings = session.scalars(
-                select(OpenFinding).order_by(OpenFinding.kind, OpenFinding.id)
-            ).all()
-            decided = session.get(ApprovalRequest, number(request.query_params.get("decided")) or 0)
+            pending, pulls = requests.pending(session), proposals.open_reviews(session)
+            findings = all_findings(session)
+            decided = requests.get(session, number(request.query_params.get("decided")) or 0)
         findings = [finding for finding in findings if viewer.sees(finding.agent)]
         return desk.page(
             request,

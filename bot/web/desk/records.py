@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
 from bot.office import admin
 from bot.office.artifacts import content as published
+from bot.store import artifacts as stored_artifacts
 from bot.store.artifacts import Artifact
 from bot.web.desk.rendering import HEADERS, PAGE_SIZE, Desk, no_such, number
 from bot.web.desk.viewer import Viewer
@@ -35,7 +35,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     def visible(request: Request, viewer: Viewer) -> Artifact:
         desk.gate.admit(viewer.call, "artifact", ("policy:read",))
         with bot.store.begin() as session:
-            found = session.get(Artifact, number(request.path_params["id"]) or 0)
+            found = stored_artifacts.get(session, number(request.path_params["id"]) or 0)
         if found is None or not viewer.sees(found.agent):
             raise no_such("artifact")
         return found
@@ -49,15 +49,14 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     def artifacts(request: Request, viewer: Viewer) -> Response:
         query = request.query_params
         desk.gate.admit(viewer.call, "artifacts", ("policy:read",))
-        latest = select(Artifact).order_by(Artifact.id.desc()).limit(PAGE_SIZE + 1)
-        if (agents := viewer.call.caller.sees) is not None:
-            latest = latest.where(Artifact.agent.in_(agents))
-        if agent := query.get("agent"):
-            latest = latest.filter_by(agent=agent)
-        if before := number(query.get("before")):
-            latest = latest.where(Artifact.id < before)
         with bot.store.begin() as session:
-            found = session.scalars(latest).all()
+            found = stored_artifacts.latest(
+                session,
+                PAGE_SIZE + 1,
+                agent=query.get("agent"),
+                among=viewer.call.caller.sees,
+                before=number(query.get("before")),
+            )
         return desk.page(
             request, "artifacts", artifacts=found[:PAGE_SIZE], more=len(found) > PAGE_SIZE
         )

@@ -13,9 +13,7 @@ from fastapi import APIRouter, Request, Response
 from bot.office import admin, approvals
 from bot.office.gate import saying_who_is_still_active
 from bot.office.operation import RefusalError, Result
-from bot.store import Session
-from bot.store.requests import ApprovalRequest
-from bot.store.suspensions import Suspension
+from bot.store import Session, requests, suspensions
 from bot.web.api import classed
 from bot.web.desk.agent import UNFINISHED
 from bot.web.desk.rendering import Desk, go_to, number
@@ -50,7 +48,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         agent = request.path_params["agent"]
 
         def suspended(session: Session) -> str | None:
-            return agent if session.get(Suspension, agent) else None
+            return agent if suspensions.get(session, agent) else None
 
         given = {"agent": agent, "reason": fields.get("reason")}
         stop = await desk.submit(request, known, admin.agent_suspend, **given)
@@ -67,7 +65,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         (known, _), window_id = await desk.form(request, stop=True), request.path_params["id"]
 
         def closed(session: Session) -> str | None:
-            window = session.get(ApprovalRequest, number(window_id) or 0)
+            window = requests.get(session, number(window_id) or 0)
             return window.agent if window and not window.open else None
 
         stop = await desk.submit(request, known, approvals.window_close, id=window_id)

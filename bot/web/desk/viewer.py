@@ -6,19 +6,16 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete
-
 from bot.clock import now
 from bot.context import Bot
 from bot.forge.records import is_bound
 from bot.forge.values import User
-from bot.office.leads import may_sign_in
+from bot.office.leads import DECIDE, is_lead, may_sign_in
 from bot.office.operation import Call, Caller, RefusalError
-from bot.office.tokens import DECIDE, hashed
-from bot.review.people import is_among
-from bot.store import accounts, bindings
+from bot.office.tokens import hashed
+from bot.review.people import is_among, logins_of
+from bot.store import accounts, bindings, sign_ins
 from bot.store.current import InForce
-from bot.store.sign_ins import SignIn
 from policy_schema.model.layout import VAULT_PREFIX
 
 LIFETIME = timedelta(hours=12)
@@ -59,10 +56,8 @@ def sign_in(bot: Bot, user_id: int, login: str = "") -> str:
     if user is None:
         raise sign_in_failed()
     secret = secrets.token_urlsafe(32)
-    who = {"user_id": user.id, "login": user.login, "created": user.created}
     with bot.store.begin() as session:
-        session.execute(delete(SignIn).where(SignIn.expires_at <= now()))
-        session.add(SignIn(hash=hashed(secret), expires_at=now() + LIFETIME, **who))
+        sign_ins.add(session, hashed(secret), user, now() + LIFETIME)
     return secret
 
 
@@ -74,7 +69,7 @@ def sign_in_failed() -> RefusalError:
 
 def sign_out(bot: Bot, secret: str) -> None:
     with bot.store.begin() as session:
-        session.execute(delete(SignIn).filter_by(hash=hashed(secret)))
+        sign_ins.remove(session, hashed(secret))
 
 
 def viewer_of(bot: Bot, secret: str) -> Viewer | None:
@@ -94,10 +89,7 @@ def viewer_on_record(bot: Bot, secret: str) -> Viewer | None:
 
 def _signed_in(bot: Bot, secret: str) -> User | None:
     with bot.store.begin() as session:
-        row = session.get(SignIn, hashed(secret))
-    if row is None or row.expires_at <= now() or row.login is None:
-        return None
-    return User(row.user_id, row.login, created=row.created)
+        return sign_ins.user_of(session, hashed(secret))
 
 
 def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
@@ -106,7 +98,7 @@ def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
         agent = accounts.agent_behind(session, user)
     if agent:
         caller = Caller(login, False, frozenset(), sees=frozenset())
-    elif is_among(bot, in_force.office.leads, user):
+    elif any(is_lead(in_force, known) for known in logins_of(bot, user)):
         caller = Caller(login, False, _STOPPING | {DECIDE})
     elif is_among(bot, in_force.office.approvers, user):
         caller = Caller(login, False, _STOPPING)

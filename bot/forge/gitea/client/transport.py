@@ -165,12 +165,12 @@ class Transport:
             page += 1
             query = {**(params or {}), "page": page, "limit": PAGE_SIZE}
             reply = self.send("GET", path, params=query, **options)
-            batch = self.decode(reply)[under] if under else self._items(reply)
+            batch = self._items(reply, under)
             items += [(item, reply) for item in batch]
             # A server may cap pages below the size asked for, so only its count or an empty
             # page ends the list.
-            total = reply.headers.get("X-Total-Count")
-            if not batch or (total is not None and len(items) >= int(total)):
+            total = total_count(reply)
+            if not batch or (total is not None and len(items) >= total):
                 return items
 
     def all(
@@ -184,9 +184,12 @@ class Transport:
         except ValueError:
             raise self._strange(reply) from None
 
-    def _items(self, reply: httpx.Response) -> list[Any]:
+    def _items(self, reply: httpx.Response, under: str | None = None) -> list[Any]:
+        items = self.decode(reply)
+        if under:
+            items = items.get(under, False) if isinstance(items, dict) else False
         # The forge writes some empty lists as null.
-        if not isinstance(items := self.decode(reply), list | None):
+        if not isinstance(items, list | None):
             raise self._strange(reply)
         return items or []
 
@@ -246,3 +249,8 @@ def _pause(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = error.retry_after if isinstance(error, ForgeError) else 0
     return max(asked, 0.1 * 2.0 ** (state.attempt_number - 1))
+
+
+def total_count(reply: httpx.Response) -> int | None:
+    total = reply.headers.get("X-Total-Count", "")
+    return int(total) if total.isdecimal() else None

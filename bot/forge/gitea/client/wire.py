@@ -1,9 +1,10 @@
-"""The forge's JSON to and from the bot's values, and where Forgejo's dialect differs."""
+"""The forge's replies and requests, to and from the bot's values, in both dialects."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from bot.forge.gitea.client import replies
 from bot.forge.gitea.values import Allowlist, Rule, TagRule, Team
 from bot.forge.values import Comment, Level, Pull, Repo, Review, Status, User
 
@@ -29,12 +30,7 @@ _PLAIN = {
     "protected_files": "protected_file_patterns",
     "unprotected_files": "unprotected_file_patterns",
 }
-_UNDERSTOOD = {
-    *("rule_name", "branch_name", "priority", "created_at", "updated_at", "status_check_contexts"),
-    *_PLAIN.values(),
-    *_BINDS_ADMINS.values(),
-    *(key for keys in _ALLOWLISTS.values() for key in keys),
-}
+_NOT_SETTINGS = ("branch_name", "updated_at")
 
 
 def flavour_of(version: str) -> Flavour:
@@ -52,58 +48,60 @@ def level(name: str | None) -> Level:
     return levels.get(name, "none")
 
 
-def reach(data: Any) -> Level:
-    rights = data["permissions"]
-    return "admin" if rights["admin"] else "write" if rights["push"] else "read"
+def reach(data: replies.ReachedRepoReply) -> Level:
+    rights = data.permissions
+    return "admin" if rights.admin else "write" if rights.push else "read"
 
 
-def user(data: Any) -> User:
-    flags = data["is_admin"], data["prohibit_login"], data["restricted"], data["active"]
-    return User(data["id"], data["login"], data["email"], *flags, _seconds(data["created"]))
+def user(data: replies.UserReply) -> User:
+    flags = data.is_admin, data.prohibit_login, data.restricted, data.active
+    return User(data.id, data.login, data.email, *flags, _seconds(data.created))
 
 
-def repo(data: Any, now: datetime | None = None) -> Repo:
-    settled = now and now - datetime.fromisoformat(data["updated_at"]) >= _SETTLING
+def repo(data: replies.RepoReply, now: datetime | None = None) -> Repo:
+    settled = now and now - data.updated_at >= _SETTLING
     return Repo(
-        id=data["id"],
-        owner=data["owner"]["login"],
-        name=data["name"],
-        default_branch=data["default_branch"],
-        description=data["description"],
-        private=data["private"],
-        empty=data["empty"],
-        archived=data["archived"],
-        mirror=data["mirror"],
-        fork_of=data["parent"]["full_name"] if data.get("parent") else None,
-        detects_manual_merges=data.get("autodetect_manual_merge", False),
-        stamp=data["updated_at"] if settled else None,
-        created=_seconds(data["created_at"]),
-        has_pulls=data["has_pull_requests"],
-        sha256=data.get("object_format_name") == "sha256",
+        id=data.id,
+        owner=data.owner.login,
+        name=data.name,
+        default_branch=data.default_branch,
+        description=data.description,
+        private=data.private,
+        empty=data.empty,
+        archived=data.archived,
+        mirror=data.mirror,
+        fork_of=data.parent.full_name if data.parent else None,
+        detects_manual_merges=data.autodetect_manual_merge,
+        stamp=data.updated_at.isoformat() if settled else None,
+        created=_seconds(data.created_at),
+        has_pulls=data.has_pull_requests,
+        sha256=data.object_format_name == "sha256",
     )
 
 
-def team(data: Any, flavour: Flavour) -> Team:
+def team(data: replies.TeamReply, flavour: Flavour) -> Team:
     # A team made of units reads "none" as a whole; what counts is its right on the code.
-    whole = level(data["permission"])
-    code = level((data.get("units_map") or {}).get("repo.code"))
+    whole = level(data.permission)
+    code = level((data.units_map or {}).get("repo.code"))
     held = whole if whole == "admin" else code
     # Forgejo shows a member's effective level, units included.
     shown = held if flavour == "forgejo" and whole == "none" else whole
-    return Team(data["id"], data["name"], held, data["includes_all_repositories"], shown)
+    return Team(data.id, data.name, held, data.includes_all_repositories, shown)
 
 
-def rule(data: Any, flavour: Flavour) -> Rule:
-    fields: dict[str, Any] = {name: data[key] for name, key in _PLAIN.items()}
+def rule(data: replies.RuleReply, flavour: Flavour) -> Rule:
+    fields: dict[str, Any] = {name: getattr(data, key) for name, key in _PLAIN.items()}
     for name, (enabled, users, teams) in _ALLOWLISTS.items():
-        fields[name] = Allowlist(data[enabled], _lowered(data[users]), _lowered(data[teams]))
+        fields[name] = Allowlist(
+            getattr(data, enabled), _lowered(getattr(data, users)), _lowered(getattr(data, teams))
+        )
     return Rule(
-        name=data["rule_name"],
-        checks=frozenset(data["status_check_contexts"] or ()),
-        binds_admins=data.get(_BINDS_ADMINS[flavour], False),
-        priority=data.get("priority"),
-        created=_seconds(data["created_at"]),
-        others={key: value for key, value in data.items() if key not in _UNDERSTOOD},
+        name=data.rule_name,
+        checks=frozenset(data.status_check_contexts or ()),
+        binds_admins=getattr(data, _BINDS_ADMINS[flavour]),
+        priority=data.priority,
+        created=_seconds(data.created_at),
+        others={k: v for k, v in (data.model_extra or {}).items() if k not in _NOT_SETTINGS},
         **fields,
     )
 
@@ -125,9 +123,9 @@ def rule_body(wanted: Rule, flavour: Flavour) -> dict[str, Any]:
     return {**wanted.others, **body}
 
 
-def tag_rule(data: Any) -> TagRule:
-    users, teams = _lowered(data["whitelist_usernames"]), _lowered(data["whitelist_teams"])
-    return TagRule(data["name_pattern"], Allowlist(True, users, teams), data["id"])
+def tag_rule(data: replies.TagRuleReply) -> TagRule:
+    users, teams = _lowered(data.whitelist_usernames), _lowered(data.whitelist_teams)
+    return TagRule(data.name_pattern, Allowlist(True, users, teams), data.id)
 
 
 def tag_rule_body(wanted: TagRule) -> dict[str, Any]:
@@ -138,57 +136,58 @@ def tag_rule_body(wanted: TagRule) -> dict[str, Any]:
     }
 
 
-def pull(data: Any) -> Pull:
-    head, merged = data["head"], data["merged"]
+def pull(data: replies.PullReply) -> Pull:
+    head, merged = data.head, data.merged
     return Pull(
-        number=data["number"],
-        title=data["title"],
-        author=user(data["user"]),
-        base=data["base"]["ref"],
-        head=head["sha"],
-        head_branch=head["label"],
-        head_repo=head["repo"]["full_name"] if head.get("repo") else None,
-        open=data["state"] == "open",
-        url=data["html_url"],
-        merge_base=data["merge_base"],
-        merge_commit=data["merge_commit_sha"] if merged else None,
-        merged_by=user(data["merged_by"]) if merged and data["merged_by"] else None,
-        merged_at=datetime.fromisoformat(data["merged_at"]) if merged else None,
-        repo=repo(data["base"]["repo"]) if data["base"].get("repo") else None,
-        base_commit=data["base"]["sha"],
+        number=data.number,
+        title=data.title,
+        author=user(data.user),
+        base=data.base.ref,
+        head=head.sha,
+        head_branch=head.label,
+        head_repo=head.repo.full_name if head.repo else None,
+        open=data.state == "open",
+        url=data.html_url,
+        merge_base=data.merge_base,
+        merge_commit=data.merge_commit_sha if merged else None,
+        merged_by=user(data.merged_by) if merged and data.merged_by else None,
+        merged_at=data.merged_at if merged else None,
+        repo=repo(data.base.repo) if data.base.repo else None,
+        base_commit=data.base.sha,
     )
 
 
-def review(data: Any) -> Review:
+def review(data: replies.ReviewReply) -> Review:
+    assert data.user
     return Review(
-        id=data["id"],
-        reviewer=user(data["user"]),
-        approves=data["state"] == "APPROVED",
-        dismissed=data["dismissed"],
-        commit=data["commit_id"],
-        at=datetime.fromisoformat(data["submitted_at"]),
+        id=data.id,
+        reviewer=user(data.user),
+        approves=data.state == "APPROVED",
+        dismissed=data.dismissed,
+        commit=data.commit_id,
+        at=data.submitted_at,
     )
 
 
-def status(data: Any) -> Status:
+def status(data: replies.StatusReply) -> Status:
     return Status(
-        id=data["id"],
-        creator=data["creator"]["id"] if data.get("creator") else 0,
-        context=data["context"],
-        state=data["status"],
-        description=data["description"],
-        at=datetime.fromisoformat(data["created_at"]),
+        id=data.id,
+        creator=data.creator.id if data.creator else 0,
+        context=data.context,
+        state=data.state,
+        description=data.description,
+        at=data.created_at,
     )
 
 
-def comment(data: Any) -> Comment:
-    at = datetime.fromisoformat(data["created_at"])
-    return Comment(data["id"], data["user"]["id"], data["body"], at, data["user"]["login"])
+def comment(data: replies.CommentReply) -> Comment:
+    at = data.created_at
+    return Comment(data.id, data.user.id, data.body, at, data.user.login)
 
 
 def _lowered(names: Iterable[str] | None) -> frozenset[str]:
     return frozenset(name.lower() for name in names or ())
 
 
-def _seconds(moment: str) -> int:
-    return int(datetime.fromisoformat(moment).timestamp())
+def _seconds(moment: datetime) -> int:
+    return int(moment.timestamp())

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from bot.forge.errors import ForgeError
-from bot.forge.gitea.client import accounts, wire
+from bot.forge.gitea.client import accounts, replies, wire
 from bot.forge.gitea.client.reader import ForgeReader, in_repo
-from bot.forge.gitea.client.shapes import checking_shapes
 from bot.forge.gitea.client.transport import route
 from bot.forge.gitea.values import Rule, TagRule
 from bot.forge.values import Comment, Committed, Pull, Repo, State, User
@@ -16,7 +15,6 @@ from bot.forge.values import Comment, Committed, Pull, Repo, State, User
 HOOK_EVENTS = ("push", "pull_request", "status")
 
 
-@checking_shapes
 class Forge(ForgeReader):
     def create_user(self, login: str, email: str) -> User:
         body = {
@@ -28,7 +26,7 @@ class Forge(ForgeReader):
             "restricted": True,
             "send_notify": False,
         }
-        return wire.user(self.http.json("POST", "/admin/users", body))
+        return wire.user(self.api.call(replies.UserReply, "POST", "/admin/users", body))
 
     def confine_user(self, login: str) -> None:
         accounts.edit(
@@ -41,7 +39,7 @@ class Forge(ForgeReader):
     def create_token(self, login: str, name: str, scopes: Iterable[str]) -> str:
         body = {"name": name, "scopes": sorted(scopes)}
         path, options = accounts.tokens_of(self, login)
-        return str(self.http.json("POST", path, body, **options)["sha1"])
+        return self.api.call(replies.NewTokenReply, "POST", path, body, **options).sha1
 
     def delete_token(self, login: str, token_id: int) -> None:
         path, options = accounts.tokens_of(self, login)
@@ -50,8 +48,8 @@ class Forge(ForgeReader):
     def create_application(self, name: str, redirect: str) -> tuple[str, str]:
         """Its client id and secret."""
         body = {"name": name, "redirect_uris": [redirect], "confidential_client": True}
-        data = self.http.json("POST", "/user/applications/oauth2", body)
-        return data["client_id"], data["client_secret"]
+        data = self.api.call(replies.NewApplicationReply, "POST", "/user/applications/oauth2", body)
+        return data.client_id, data.client_secret
 
     def delete_application(self, application_id: int) -> None:
         self.http.send(
@@ -60,7 +58,9 @@ class Forge(ForgeReader):
 
     def create_repo(self, org: str, name: str, description: str) -> Repo:
         body = {"name": name, "description": description, "private": True, "default_branch": "main"}
-        return wire.repo(self.http.json("POST", route("orgs", org, "repos"), body))
+        return wire.repo(
+            self.api.call(replies.RepoReply, "POST", route("orgs", org, "repos"), body)
+        )
 
     def configure_pulls(self, repo: str) -> None:
         """Pull requests on, and the detection of manual merges off."""
@@ -88,7 +88,7 @@ class Forge(ForgeReader):
     def create_rule(self, repo: str, rule: Rule) -> Rule:
         """The rule as stored: the forge answers with what it reads back from its database."""
         body = {"rule_name": rule.name, **wire.rule_body(rule, self.flavour)}
-        data = self.http.json("POST", in_repo(repo, "branch_protections"), body)
+        data = self.api.call(replies.RuleReply, "POST", in_repo(repo, "branch_protections"), body)
         return wire.rule(data, self.flavour)
 
     def update_rule(self, repo: str, rule: Rule) -> None:
@@ -98,11 +98,15 @@ class Forge(ForgeReader):
     def create_tag_rule(self, repo: str, rule: TagRule) -> TagRule:
         """The rule as stored, as with `create_rule`."""
         path = in_repo(repo, "tag_protections")
-        return wire.tag_rule(self.http.json("POST", path, wire.tag_rule_body(rule)))
+        return wire.tag_rule(
+            self.api.call(replies.TagRuleReply, "POST", path, wire.tag_rule_body(rule))
+        )
 
     def update_tag_rule(self, repo: str, rule: TagRule) -> TagRule:
         path = in_repo(repo, "tag_protections", rule.id)
-        return wire.tag_rule(self.http.json("PATCH", path, wire.tag_rule_body(rule)))
+        return wire.tag_rule(
+            self.api.call(replies.TagRuleReply, "PATCH", path, wire.tag_rule_body(rule))
+        )
 
     def delete_tag_rule(self, repo: str, rule: TagRule) -> None:
         self.http.send("DELETE", in_repo(repo, "tag_protections", rule.id), allow=[404])
@@ -127,19 +131,21 @@ class Forge(ForgeReader):
         body = {"branch": branch, "message": message, "files": files}
         if new_branch:
             body["new_branch"] = new_branch
-        data = self.http.json("POST", in_repo(repo, "contents"), body)
-        blobs = {file["path"]: file["sha"] for file in data["files"] if file}
-        return Committed(data["commit"]["sha"], blobs)
+        data = self.api.call(replies.CommitReply, "POST", in_repo(repo, "contents"), body)
+        blobs = {file.path: file.sha for file in data.files if file}
+        return Committed(data.commit.sha, blobs)
 
     def open_pull(
         self, repo: str, head: str, base: str, title: str, body: str, *, sudo: str | None = None
     ) -> Pull:
         fields = {"head": head, "base": base, "title": title, "body": body}
-        return wire.pull(self.http.json("POST", in_repo(repo, "pulls"), fields, sudo=sudo))
+        return wire.pull(
+            self.api.call(replies.PullReply, "POST", in_repo(repo, "pulls"), fields, sudo=sudo)
+        )
 
     def open_issue(self, repo: str, title: str, body: str) -> int:
         fields = {"title": title, "body": body}
-        return int(self.http.json("POST", in_repo(repo, "issues"), fields)["number"])
+        return self.api.call(replies.NumberReply, "POST", in_repo(repo, "issues"), fields).number
 
     def close_issue(self, repo: str, number: int) -> None:
         self.http.send("PATCH", in_repo(repo, "issues", number), {"state": "closed"})
@@ -151,7 +157,7 @@ class Forge(ForgeReader):
             "events": HOOK_EVENTS,
             "config": {"url": url, "content_type": "json", "secret": secret},
         }
-        return int(self.http.json("POST", in_repo(repo, "hooks"), body)["id"])
+        return self.api.call(replies.IdReply, "POST", in_repo(repo, "hooks"), body).id
 
     def delete_hook(self, repo: str, hook_id: int) -> None:
         self.http.send("DELETE", in_repo(repo, "hooks", hook_id), allow=[404])
@@ -164,11 +170,11 @@ class Forge(ForgeReader):
 
     def post_comment(self, repo: str, number: int, body: str) -> Comment:
         path = in_repo(repo, "issues", number, "comments")
-        return wire.comment(self.http.json("POST", path, {"body": body}))
+        return wire.comment(self.api.call(replies.CommentReply, "POST", path, {"body": body}))
 
     def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
         path = in_repo(repo, "issues", "comments", comment_id)
-        return wire.comment(self.http.json("PATCH", path, {"body": body}))
+        return wire.comment(self.api.call(replies.CommentReply, "PATCH", path, {"body": body}))
 
 
 def _file(operation: str, path: str, data: bytes) -> dict[str, str]:
