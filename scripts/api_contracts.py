@@ -46,7 +46,7 @@ _MORE: dict[str, dict[str, Any]] = {
 def application() -> FastAPI:
     """It is never started, so needs no forge, database or mirror."""
     settings = MagicMock(calls_per_minute=10, sweep_seconds=1, secret="unused", url="http://unused")
-    return create_app(Bot(settings, MagicMock(), MagicMock(), MagicMock()))
+    return create_app(Bot(settings, *(MagicMock() for _ in range(5))))
 
 
 @cache

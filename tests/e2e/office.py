@@ -9,9 +9,10 @@ from contextlib import ExitStack, contextmanager
 
 import yaml
 
-from bot.connection import TOKEN_SCOPES, connect
+from bot.connection import connect
 from bot.demo import server
 from bot.demo.server import free_port
+from bot.forge.gitea.checks import TOKEN_SCOPES
 from bot.reconcile import passes
 from bot.review.comment import MARKER
 from bot.reviewing import review_pulls
