@@ -5,11 +5,13 @@ import os
 import platform
 import sys
 
-from bench import offline, online, stops
+from bench import cost, offline, online, stops
 from bot import logs
 
 BENCHMARKS = {
     "validate": offline.validate,
+    "diff": offline.diff,
+    "cost": cost.cost,
     "review": online.review,
     "merge": online.merge,
     "sweep": online.sweep,

@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -107,7 +108,11 @@ def review():
             swept(client, large)
             floor, few, many = medians(bare, lambda: reviewed(small), lambda: reviewed(large))
     yield Row(
-        "Review, delivery to status", f"{few:.2f} s; bare calls {floor:.2f} s", few / floor, "x", 2
+        "Review, delivery to status",
+        f"{few:.2f} s; bare calls {floor:.2f} s",
+        few / floor,
+        "x",
+        1.3,
     )
     yield Row("Review, 1,000 agents against 10", f"{many:.2f} s", many / few, "x", 1.5)
 
@@ -127,9 +132,12 @@ def merge():
             office.catch_up()
             counts.append(office.bot.forge.http.requests.total())
             assert office.grant(ada, "billing") == "write"
-    yield Row("A merge that adds a grant, 20 repos", "API requests", counts[0], "", 30)
     yield Row(
-        "The same, 500 repos against 20", f"{counts[1]} requests", counts[1] / counts[0], "x", 1
+        "A merge that adds a grant, 500 repos against 20",
+        f"{counts[1]} requests",
+        counts[1] / counts[0],
+        "x",
+        1,
     )
 
 
@@ -157,10 +165,17 @@ def sweep():
             requests.clear()
             assert not passes.reconcile(office.bot, sweep=True).failed
 
-        serial, took = medians(lambda: timed(script), lambda: timed(ours), rounds=5)
+        def command():
+            assert "Nothing to do" in office.cli("apply").stdout
+
+        trials = (partial(timed, work) for work in (script, command, ours))
+        serial, whole, took = medians(*trials, rounds=5)
     measured = f"{took:.2f} s, {requests.total()} requests; script {serial:.2f} s"
     yield Row(
-        "Converged sweep, times faster than the script", measured, serial / took, "x", at_least=2.5
+        "Converged sweep, times faster than the script", measured, serial / took, "x", at_least=4
+    )
+    yield Row(
+        "Converged `apply`, the whole process", f"{whole:.2f} s", serial / whole, "x", at_least=1.5
     )
     yield Row("Converged sweep", "writes", requests.total() - requests["GET"], "", 0)
 

@@ -24,6 +24,7 @@ from bot.store import (
 from bot.store.current import InForce
 from bot.store.steps import Step
 from bot.trust import ahead, history
+from bot.trust.merges import ForgeMerges
 from bot.trust.recording import record
 from bot.trust.ruling import Approved, judge
 from policy_schema import Policy
@@ -77,9 +78,8 @@ class _Judging:
         bot = self.bot
         if self.in_force.commit not in bot.mirror.commit(tip).parents:
             self._note()
-        moves = history.moves(
-            bot, self.in_force.policy_repo.branch, self.in_force.commit, tip, self._slow
-        )
+        merges = ForgeMerges(bot, self.in_force.policy_repo.branch, self._slow)
+        moves = history.moves(bot.mirror, merges, self.in_force.commit, tip, self._slow)
         self._confirm_repo(next((move.pull.repo for move in moves if move.pull), None))
         for move, following in zip_longest(moves, moves[1:]):
             if following:

@@ -113,6 +113,8 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert forge.latest_pulls(billing, "open", sudo=agent.login)[0].number == pull.number
     assert forge.repo(billing).id in forge.shared_with(forge.user(agent.login).id)
     assert forge.has_path(billing, "a/b", "a")
+    assert forge.merge_commits(billing, 10) == set()
+    assert forge.merge_commits(billing, 0) is None
     issue = forge.open_issue(billing, "A title", "A body")
     forge.close_issue(billing, issue)
     assert not forge.issue(billing, issue)[1]

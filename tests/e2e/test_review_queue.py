@@ -1,0 +1,142 @@
+"""When main moves, only the pull requests that it reaches are reviewed again, firings first."""
+
+import pytest
+
+from bot.reconcile import passes
+from bot.reviewing import ReviewQueue
+from bot.trust import judging, suspension
+from tests.e2e import org
+from tests.e2e.office import reads, writes
+from tests.faults.proxy import proxy_to
+
+
+@pytest.fixture(scope="module")
+def shared(new_office):
+    office = new_office()
+    for name in ("billing", "docs", "ledger"):
+        office.add_repo(name)
+    agents = [office.slug(name) for name in ("ada", "bea", "cy", "dee", "eve")]
+    return office.found({path: text for a in agents for path, text in office.file(a).items()})
+
+
+@pytest.fixture
+def office(shared):
+    """With no pull request open."""
+    yield shared
+    for pull in shared.bot.forge.open_pulls(shared.policy):
+        org.api(shared, "PATCH", "policy", f"/pulls/{pull.number}", state="closed")
+    shared.catch_up()
+
+
+def reviewed(queue):
+    return [verdict.number for verdict in queue.run()]
+
+
+def watching(office, *changes):
+    """A queue that has reviewed a pull request for each change, and their numbers."""
+    numbers = [office.bob.open_pull(office.policy, change) for change in changes]
+    queue = ReviewQueue(office.bot)
+    queue.look_at_all()
+    assert sorted(reviewed(queue)) == numbers
+    return queue, *numbers
+
+
+def land(office, queue, files):
+    """What the server does after a merge, up to the reviews."""
+    office.merge(office.propose(files))
+    judging.advance(office.bot)
+    queue.policy_moved(passes.reconcile(office.bot).written)
+
+
+def test_a_merge_that_changes_no_effect_costs_open_pull_requests_nothing(office):
+    ada, bea = map(office.slug, ("ada", "bea"))
+    queue, *_ = watching(office, office.file(ada, writes("billing")), office.file(bea, "no.such"))
+    land(office, queue, {"README.md": "New\n"})
+    with org.requests(office) as sent:
+        assert reviewed(queue) == []
+    assert sent == []
+
+
+def test_a_merge_has_only_those_reviewed_again_whose_effect_or_preview_it_changes(office):
+    ada, bea, cy = map(office.slug, ("ada", "bea", "cy"))
+    changes = (
+        office.file(ada, "mail.read"),
+        office.file(bea, writes("ledger")),
+        office.file(cy, reads("docs")),
+    )
+    queue, conflicting, same_repo, _ = watching(office, *changes)
+
+    land(office, queue, office.file(ada, writes("ledger")))
+    assert reviewed(queue) == [conflicting, same_repo]
+    assert office.state(conflicting) == "failure"
+
+
+def test_a_suspension_shows_on_a_pull_request_about_that_agent(office):
+    cy = office.slug("cy")
+    queue, number = watching(office, office.file(cy, "office.read"))
+    assert suspension.suspend(office.bot, cy, "tester", "").shut_out
+    queue.policy_moved()
+    assert reviewed(queue) == [number]
+    assert "suspended by an operator" in office.comment(number)
+    suspension.resume(office.bot, cy, "tester")
+
+
+def test_an_approval_stops_counting_when_its_approver_is_removed(office):
+    risky = office.file(office.slug("cy"), {"net.egress": {"hosts": ["example.org"]}}, "hr.propose")
+    number = office.admin.open_pull(office.policy, risky)
+    office.catch_up()
+    office.bob.approve(office.policy, number)
+    queue = ReviewQueue(office.bot)
+    queue.look_at(number)
+    assert [verdict.approvals.given for verdict in queue.run()] == [("bob",)]
+
+    land(office, queue, office.office_yaml(approvers=["alice"]))
+    assert [verdict.approvals.given for verdict in queue.run()] == [()]
+    assert office.state(number) == "pending"
+    office.land(office.office_yaml(), by=office.admin)
+
+
+def test_a_review_by_another_process_is_not_taken_for_ones_own(office):
+    cy = office.slug("cy")
+    queue, number = watching(office, office.file(cy, "mail.read"))
+    branch = office.bot.forge.pull(office.policy, number).head_branch
+    office.bob.commit(office.policy, office.file(cy, "no.such"), branch)
+    office.catch_up()
+    queue.policy_moved()
+    assert [verdict.state for verdict in queue.run()] == ["failure"]
+
+
+def test_a_firing_goes_ahead_of_the_backlog_whether_it_is_in_it_or_arrives_later(office):
+    ada, bea, cy, dee, eve = map(office.slug, ("ada", "bea", "cy", "dee", "eve"))
+    changes = [office.file(agent, "office.read") for agent in (bea, cy, eve)]
+    queue, *widening, waiting = watching(office, *changes, office.file(ada, status="terminated"))
+    queue.look_at_all()
+    running = queue.run()
+    order = [next(running).number, next(running).number]
+    late = office.bob.open_pull(office.policy, office.file(dee, status="terminated"))
+    queue.look_at(widening[2], late)
+    order += [verdict.number for verdict in running]
+    assert order == [waiting, widening[0], late, widening[2], widening[1]]
+
+
+def test_a_merge_that_adds_a_grant_costs_twenty_requests_at_the_forge(office):
+    eve, sent = office.slug("eve"), []
+
+    def counting(request, forward):
+        sent.append(str(request))
+        return forward(request)
+
+    number = office.propose(office.file(eve, writes("billing")))
+    with proxy_to(office.gitea.url, counting) as proxy:
+        bot = office.connect(POLICYBOT_FORGE_URL=proxy.url)
+        assert bot.forge.me and bot.forge.version
+        office.merge(number)
+        sent.clear()
+        tip = judging.advance(bot).commit
+        # The second delivery of the merge, and the reviews that follow it.
+        judging.advance(bot, [tip])
+        queue = ReviewQueue(bot)
+        queue.policy_moved(passes.reconcile(bot).written)
+        assert reviewed(queue) == []
+    assert office.grant(eve, "billing") == "write"
+    assert len(sent) <= 20, sent
