@@ -1,13 +1,12 @@
 """A few requests at a time, with progress for whoever watches."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import ParamSpec, TypeVar
+from typing import Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-P = ParamSpec("P")
 
 # More at once makes the forge no faster.
 WORKERS = 4
@@ -39,10 +38,20 @@ def each(
     return results
 
 
-def started(work: Callable[P, R], /, *args: P.args, **named: P.kwargs) -> Future[R]:
+class Later(Protocol):
+    """Takes work, and gives a function that returns its result or raises its error."""
+
+    def __call__(self, work: Callable[[], R], /) -> Callable[[], R]: ...
+
+
+def in_background(work: Callable[[], R]) -> Callable[[], R]:
     """For a read that need not wait for others. It runs under the caller's locks and limits."""
-    pool, context = ThreadPoolExecutor(1), copy_context()
+    pool = ThreadPoolExecutor(1)
     try:
-        return pool.submit(lambda: context.run(work, *args, **named))
+        return pool.submit(copy_context().run, work).result
     finally:
         pool.shutdown(wait=False)
+
+
+def when_asked(work: Callable[[], R]) -> Callable[[], R]:
+    return work

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import structlog
 
 from bot.context import Bot
 from bot.forge.values import STATUS, Comment, Pull, Status
-from bot.parallel import started
+from bot.parallel import in_background
 from bot.review import approvals, comment
 from bot.review.examine import with_approvals
 from bot.review.preview import preview
@@ -22,16 +23,16 @@ log = structlog.get_logger()
 def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
     """The caller holds the review lock."""
     forge, repo = bot.forge, bot.settings.repo
-    statuses = started(forge.statuses, repo, pull.head)
-    comments = started(forge.comments, repo, pull.number)
+    statuses = in_background(partial(forge.statuses, repo, pull.head))
+    comments = in_background(partial(forge.comments, repo, pull.number))
     verdict = examined
     if verdict.valid and verdict.assessment:
-        given = started(forge.reviews, repo, pull.number)
+        given = in_background(partial(forge.reviews, repo, pull.number))
         verdict = replace(verdict, preview=preview(bot, in_force, verdict.assessment.target))
-    posted = [status for status in statuses.result() if status.context == STATUS]
+    posted = [status for status in statuses() if status.context == STATUS]
     own = approvals.own_statuses(posted, forge.me.id, pull.number)
     if verdict.valid:
-        verdict = with_approvals(bot, verdict, pull, own, given.result())
+        verdict = with_approvals(bot, verdict, pull, own, given())
     headline = comment.headline(verdict)
     description = approvals.stamped(headline, pull.number, verdict.digest)
     changed = not own or (own[-1].state, own[-1].description) != (verdict.state, description)
@@ -47,7 +48,7 @@ def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
             text = f"#{pull.number} at {pull.head[:7]}: {headline}"
             ledger.record(session, "review.posted", text, pull=pull.number, state=verdict.state)
     # The comment goes first: a status must never vouch for an effect that is not on show.
-    comment_id = sync_comment(bot, pull.number, comments.result())
+    comment_id = sync_comment(bot, pull.number, comments())
     if changed or not _may_stand(bot, posted[-1]):
         assert comment_id is not None
         url = forge.comment_url(pull, comment_id)

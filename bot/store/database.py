@@ -12,11 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
+from sqlalchemy import inspect, text
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -25,6 +21,7 @@ from bot.store import ledger
 from bot.store.backends import PATIENCE, Postgres, Sqlite, StillHeld, backend_for
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+_REVISIONS = "alembic_version"
 
 # All that a database which is locked, full, damaged or away can raise.
 FAILURES = (BotError, SQLAlchemyError, OSError)
@@ -130,27 +127,35 @@ class Store:
         """A database that is up to date is only read, so it opens while it is locked or full."""
         if self._migrated:
             return
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        latest = max(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
         try:
             with self.engine.connect() as connection:
-                found = MigrationContext.configure(connection).get_current_revision()
-            if found != ScriptDirectory.from_config(config).get_current_head():
-                self._upgrade(config)
-        except CommandError:
-            raise BotError(
-                "the database was written by a newer policybot; upgrade this one"
-            ) from None
+                known = inspect(connection).has_table(_REVISIONS)
+                found = connection.scalar(text(f"SELECT * FROM {_REVISIONS}")) if known else None
+            if found != latest:
+                self._upgrade()
         except (SQLAlchemyError, OSError) as error:
             raise BotError(f"cannot open the database: {reason(error)}") from None
         self._migrated = True
 
-    def _upgrade(self, config: Config) -> None:
+    def _upgrade(self) -> None:
+        # Here, because loading Alembic takes a fifth of a command's start.
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
+        config = Config()
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self.lock("migrate", PATIENCE.get() or -1), self.engine.begin() as connection:
             # SQLite's driver would commit each CREATE alone, and a kill leave half a schema.
             self._backend.take_turn(connection)
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise BotError(
+                    "the database was written by a newer policybot; upgrade this one"
+                ) from None
 
 
 def reason(error: Exception) -> str:

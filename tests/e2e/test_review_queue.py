@@ -82,7 +82,7 @@ def test_a_suspension_shows_on_a_pull_request_about_that_agent(office):
 
 
 def test_an_approval_stops_counting_when_its_approver_is_removed(office):
-    risky = office.file(office.slug("cy"), {"net.egress": {"hosts": ["example.org"]}}, "hr.propose")
+    risky = office.file(office.slug("cy"), {"net.egress": ["api.example.org"]}, "hr.propose")
     number = office.admin.open_pull(office.policy, risky)
     office.catch_up()
     office.bob.approve(office.policy, number)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from bot.forge.gitea.client.reader import ForgeReader
-from bot.forge.gitea.observe import effective_rule
 from bot.forge.gitea.planner import allowlists
+from bot.forge.gitea.protection import effective_rule
 from bot.forge.values import Imported, Level, Repo, User, can_write
 from bot.parallel import Progress, each
 from policy_schema.model.problems import listing

@@ -1,45 +1,36 @@
 """Reads the part of the forge that a scope names. It is handed a reader, so cannot write."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from bot.clock import now
 from bot.forge.errors import ForgeError
 from bot.forge.gitea import vaults
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.org import Org
-from bot.forge.gitea.planner import allowlists, names
+from bot.forge.gitea.planner import names
 from bot.forge.gitea.planner.state import (
     AgentAccount,
     Observed,
-    RepoProtection,
     RepoState,
     TeamAccess,
 )
+from bot.forge.gitea.protection import read_protection
 from bot.forge.gitea.repos import find_repos
-from bot.forge.gitea.values import Rule, Team
+from bot.forge.gitea.values import Team
 from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
 from bot.forge.records import Bound, StoredRecords, is_bound, still_there
-from bot.forge.values import Level, Repo, User, can_write
+from bot.forge.values import Level, Repo, User
 from bot.forge.vault_files import files_for
 from bot.forge.wanted import Scope, Wanted
-from bot.parallel import Progress, each, quietly
+from bot.parallel import WORKERS, Progress, each, in_background, quietly, when_asked
 from policy_schema.model.layout import VAULT_PREFIX, vault_name
 from policy_schema.model.problems import listing
 
 # The forge stamps a push from a queue, which can drop it or stall, so no check is trusted for ever.
 VAULT_CHECK_SECONDS = 3600
-
-
-def effective_rule(
-    forge: ForgeReader, repo: Repo, rules: Iterable[Rule]
-) -> tuple[bool, Rule | None]:
-    """Whether the default branch exists, and the one rule that the forge applies to it."""
-    branch = forge.branch(repo.full_name, repo.default_branch)
-    name = branch.rule if branch else repo.default_branch
-    return branch is not None, next((rule for rule in rules if rule.name == name), None)
 
 
 class Observer:
@@ -65,16 +56,20 @@ class Observer:
         if scope.everything:
             self.agents = {*wanted.policy.agents, *(record.agent for record in stored.accounts)}
         self.accesses = wanted.access_by_agent(self.agents)
+        # A larger scope keeps the forge busy with several repos at a time.
+        small = not scope.everything and len(scope.agents) + len(scope.grants) < WORKERS
+        self.later = in_background if small else when_asked
 
     def observe(self, progress: Progress = quietly) -> Observed:
         office, me = self.wanted.office, self.forge.me
         if self.scope.everything:
             self.org.list_everything()
+        housed = self.agents if self.scope.everything else self.scope.agents
+        located = self.later(partial(find_repos, self.org, office, self.stored, self.scope, housed))
         accounts = self._find_accounts()
         self.accounts = {account.user.id: account for account in accounts if account.user}
         accounts = each(self._account, accounts, progress, "Reading accounts")
-        housed = self.agents if self.scope.everything else self.scope.agents
-        found, failures = find_repos(self.org, office, self.stored, self.scope, housed)
+        found, failures = located()
         self.findings += failures
         repos = [state for state in each(self._visit, found, progress, "Reading repos") if state]
         approvers = [login.lower() for login in office.approvers] if self.scope.office else []
@@ -226,44 +221,23 @@ class Observer:
             )
         if not needed or state.obstacle:
             return state
-        rules = tuple(self.forge.rules(repo.full_name))
-        branch = self.stored.branch if state.kind == "policy" else repo.default_branch
-        if not repo.empty and [rule.name for rule in rules] == [branch] == [repo.default_branch]:
-            has_branch, effective = True, next(iter(rules), None)
-        else:
-            has_branch, effective = effective_rule(
-                self.forge, replace(repo, default_branch=branch), rules
-            )
-        teams = tuple(map(self._access, self.org.teams_on(repo)))
-        if state.kind == "vault" and access:
+        is_vault = state.kind == "vault"
+        protection = read_protection(
+            self.forge,
+            repo,
+            self.stored.branch if state.kind == "policy" else repo.default_branch,
+            lambda: tuple(map(self._access, self.org.teams_on(repo))),
+            [] if is_vault else humans,
+            self.later,
+            written=state.kind == "listed" and state.name in self._written,
+            tagged=not is_vault and repo.id in self.stored.tagged,
+            workflows=self.side_effects,
+        )
+        state = replace(state, protection=protection)
+        if is_vault and access:
             files = files_for(state.name.removeprefix(VAULT_PREFIX), access.instructions)
-            protection = RepoProtection(rules, effective, has_branch, teams=teams)
-            return self._with_files(replace(state, protection=protection), repo, files)
-        writers = frozenset(
-            user.login.lower()
-            for user in humans
-            if can_write(self.forge.level(repo.full_name, user.login))
-        )
-        protection = RepoProtection(rules, effective, has_branch, writers, teams)
-        written = state.kind == "listed" and state.name in self._written
-        written &= has_branch and not (repo.archived or repo.mirror)
-        if written or repo.id in self.stored.tagged:
-            protection = replace(protection, tag_rules=tuple(self.forge.tag_rules(repo.full_name)))
-        return replace(
-            state, protection=self._for_writers(repo, protection) if written else protection
-        )
-
-    def _for_writers(self, repo: Repo, protection: RepoProtection) -> RepoProtection:
-        exact = {rule.name for rule in protection.rules if not allowlists.is_glob(rule)}
-        globs = len(exact) < len(protection.rules)
-        matched = self.forge.protected_branches(repo.full_name) if globs else ()
-        return replace(
-            protection,
-            branches=frozenset([repo.default_branch, *exact, *matched]),
-            has_workflows=self.side_effects
-            and protection.effective is None
-            and self.forge.has_workflows(repo.full_name, repo.default_branch),
-        )
+            return self._with_files(state, repo, files)
+        return state
 
     def _has_our_lists(self, repo: Repo) -> bool:
         return repo.id in self.stored.rules or repo.id in self.stored.tagged

@@ -13,9 +13,9 @@ from bot.errors import BotError
 from bot.forge.errors import NotAsWrittenError
 from bot.forge.gitea import vaults
 from bot.forge.gitea.client.writer import Forge
-from bot.forge.gitea.observe import effective_rule
 from bot.forge.gitea.planner import actions as act
 from bot.forge.gitea.planner import allowlists, tags
+from bot.forge.gitea.protection import effective_rule
 from bot.forge.gitea.values import Rule
 from bot.forge.identity import Identity
 from bot.forge.plans import Action, Lock
