@@ -2,6 +2,8 @@
 
 import pytest
 
+from bot.office.admin import policy_validate
+from bot.office.operation import Call, Caller
 from bot.reconcile import passes
 from bot.reviewing import ReviewQueue
 from bot.trust import judging, suspension
@@ -140,3 +142,13 @@ def test_a_merge_that_adds_a_grant_costs_twenty_requests_at_the_forge(office):
         assert reviewed(queue) == []
     assert office.grant(eve, "billing") == "write"
     assert len(sent) <= 20, sent
+
+
+def test_validating_a_draft_sees_the_latest_main_and_puts_nothing_in_force(office):
+    bea, before = office.slug("bea"), office.bot.in_force()
+    files = office.file(bea, "artifact.publish")
+    office.merge(office.propose(files))
+    call = Call(office.bot, before, Caller("alice", False, frozenset({"policy:read"})))
+    result = policy_validate.run(call, policy_validate.arguments(files=files))
+    assert (result["valid"], result["changes"]) == (True, [])
+    assert office.bot.in_force().step == before.step

@@ -146,3 +146,16 @@ def test_a_deleted_vault_is_made_again(office, tmp_path):
     org.api(office, "DELETE", f"vault-{slug}")
     org.sweep(office)
     assert_whole(office.agent(slug).clone(f"{office.org}/vault-{slug}", tmp_path))
+
+
+def test_a_new_process_does_not_read_a_vault_again_that_has_not_changed(office):
+    def stamps():
+        return all(repo.stamp for repo in office.bot.forge.repos(office.org))
+
+    wait_for(stamps, "the last pushes to settle")
+    org.sweep(office)
+    office.restart()
+    with org.requests(office) as sent:
+        org.sweep(office)
+    about_the_vault = [path.rpartition("/")[2] for _, path in sent if "/vault-" in path]
+    assert about_the_vault == ["branch_protections"]

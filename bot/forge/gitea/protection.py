@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.planner import allowlists
@@ -35,13 +34,13 @@ def read_protection(
 ) -> RepoProtection:
     """`written` if an agent is to write there, and `tagged` if the bot has tag rules there."""
     name = repo.full_name
-    written &= not (repo.empty or repo.archived or repo.mirror)
+    written &= not (repo.archived or repo.mirror)
 
     def writers() -> frozenset[str]:
         return frozenset(u.login.lower() for u in humans if can_write(forge.level(name, u.login)))
 
     their_teams, their_writers = later(teams), later(writers)
-    tag_rules = later(partial(forge.tag_rules, name) if written or tagged else list)
+    tag_rules = later(lambda: forge.tag_rules(name) if written or tagged else [])
     rules = tuple(forge.rules(name))
     if not repo.empty and [rule.name for rule in rules] == [branch] == [repo.default_branch]:
         has_branch, effective = True, next(iter(rules), None)
