@@ -55,6 +55,8 @@ class _Due:
     # Its last review may still stand.
     last: LastReview | None = None
     examined: Verdict | None = None
+    # As it was last found. None if that is not known.
+    only_narrows: bool | None = None
 
 
 class ReviewQueue:
@@ -88,66 +90,75 @@ class ReviewQueue:
         return self._notes != _Notes()
 
     def run(self) -> Iterator[Verdict]:
-        """Until the backlog is done. What fails is dropped, and raised at the end."""
+        """Works off what has been noted. What fails is dropped, and raised at the end.
+
+        Only named pull requests and firings join it meanwhile, so it ends and frees its lock.
+        """
         self._due, self._failures = {}, []
         with self._bot.store.lock("review"):
-            self._in_force = self._bot.in_force()
+            self._start()
             while True:
-                named = self._take_notes()
+                with self._lock:
+                    named, self._notes.named = sorted(self._notes.named), set()
                 for number in named:
+                    self._due[number] = _Due()
                     self._examine(number)
-                for number in sorted(named & self._due.keys(), key=self._urgency):
+                for number in sorted((n for n in named if n in self._due), key=self._urgency):
                     yield from self._review(number)
                 if self._due:
                     yield from self._work_off(min(self._due, key=self._urgency))
                 if not self._due:
                     break
+                self._keep_up()
         if self._failures:
             raise BotError(f"could not review {'; '.join(self._failures)}")
 
     def _urgency(self, number: int) -> tuple[int, int]:
         """One that has yet to be examined may turn out to narrow."""
-        examined = self._due[number].examined
-        return 1 if examined is None else 0 if examined.only_narrows else 2, number
+        return {True: 0, None: 1, False: 2}[self._due[number].only_narrows], number
 
     def _work_off(self, number: int) -> Iterator[Verdict]:
-        if self._due[number].examined:
-            yield from self._review(number)
-        else:
+        if self._due[number].only_narrows is None:
             self._examine(number)
+        else:
+            yield from self._review(number)
 
-    def _take_notes(self) -> set[int]:
+    def _start(self) -> None:
         bot = self._bot
         with self._lock:
-            notes, self._notes = self._notes, _Notes()
-        if notes.everything:
-            # In this order: a pull request that is still open afterwards is not yet in force.
-            self._use(judging.advance(bot))
-            listed = bot.forge.open_pulls(bot.settings.repo)
-            self._due |= {number: _Due() for number in self._open_on_record()}
-            self._due |= {pull.number: _Due(pull) for pull in listed}
-        elif notes.policy_moved:
-            in_force = bot.in_force()
-            # Another replica may have judged it, with a mirror of its own.
-            self._use(in_force if bot.mirror.has(in_force.commit) else judging.advance(bot))
-            for number in self._open_on_record():
-                last = self._last.get(number)
-                if last is None or (notes.written and last.scope.meets(notes.written)):
-                    self._last.pop(number, None)
-                    self._due[number] = _Due()
-                else:
-                    self._due.setdefault(number, _Due(last.pull, last))
-        self._due |= {number: _Due() for number in notes.named}
-        return notes.named
-
-    def _open_on_record(self) -> list[int]:
-        with self._bot.store.begin() as session:
+            notes, self._notes = self._notes, _Notes(self._notes.named)
+        # In this order: a pull request that is still open afterwards is not yet in force.
+        self._in_force = judging.advance(bot) if notes.everything else bot.in_force()
+        with bot.store.begin() as session:
             numbers = reviews.open_heads(session)
         self._last = {number: last for number, last in self._last.items() if number in numbers}
-        return list(numbers)
+        if notes.everything:
+            self._due = {number: _Due() for number in numbers}
+            self._due |= {p.number: _Due(p) for p in bot.forge.open_pulls(bot.settings.repo)}
+        elif notes.policy_moved and numbers:
+            self._use(self._in_force)
+            for number in numbers:
+                last = self._last.get(number)
+                written = last and notes.written and last.scope.meets(notes.written)
+                self._due[number] = _Due(last.pull, last) if last and not written else _Due()
+
+    def _keep_up(self) -> None:
+        """The rest is reviewed against the latest policy. The next run sees to those before it."""
+        was, latest = self._in_force, self._bot.in_force()
+        if (was.step, was.suspended, was.windows) != (
+            latest.step,
+            latest.suspended,
+            latest.windows,
+        ):
+            self._use(latest)
+            for number, last in self._last.items():
+                if last.only_narrows:
+                    self._due.setdefault(number, _Due(last.pull, last, only_narrows=True))
 
     def _use(self, in_force: InForce) -> None:
-        self._in_force = in_force
+        # Another replica may have judged it, with a mirror of its own.
+        known = self._bot.mirror.has(in_force.commit)
+        self._in_force = in_force if known else judging.advance(self._bot)
         for due in self._due.values():
             due.examined = None
 
@@ -162,7 +173,8 @@ class ReviewQueue:
                 due = _Due()
             self._last.pop(number, None)
             if pull := self._to_review(number, due.pull or self._read(number)):
-                self._due[number] = _Due(pull, examined=examine_open(bot, self._in_force, pull))
+                examined = examine_open(bot, self._in_force, pull)
+                self._due[number] = _Due(pull, None, examined, examined.only_narrows)
 
     def _read(self, number: int) -> Pull | None:
         bot, main = self._bot, self._in_force.policy_repo.branch
@@ -191,11 +203,11 @@ class ReviewQueue:
 
     def _review(self, number: int) -> Iterator[Verdict]:
         if self._due[number].examined is None:
-            # Main moved while another was being read.
             self._examine(number)
         due, verdict = self._due.pop(number, _Due()), None
         with self._attempt(number):
-            if due.pull and due.examined:
+            # It may have been merged while it waited.
+            if due.pull and due.examined and not is_judged(self._bot, due.pull):
                 verdict = post(self._bot, self._in_force, due.pull, due.examined)
                 self._last[number] = LastReview.of(self._bot, self._in_force, due.pull, verdict)
         if verdict:

@@ -23,7 +23,7 @@ from bot.forge.wanted import Scope
 from bot.reconcile import passes
 from bot.reconcile.stop_runner import RETRY_SECONDS, StopRunner
 from bot.reviewing import ReviewQueue
-from bot.store import chores, deliveries
+from bot.store import chores, deliveries, reviews
 from bot.store.database import DatabaseError, reason
 from bot.timer import Timer
 from bot.trust import judging
@@ -62,6 +62,7 @@ class Worker:
         self._reviews = ReviewQueue(bot)
         # The commits that main is said to have moved to. "" if that is not known.
         self._heard_of: set[str] = set()
+        self._merged: set[int] = set()
         self._deliveries: set[str] = set()
         self._stopping = False
         self._database = _inode(bot.store.file)
@@ -134,7 +135,7 @@ class Worker:
 
     def hint(self, hint: Hint) -> None:
         if hint.main is not None or hint.everywhere:
-            self._main_moved(hint.main or "")
+            self._main_moved(hint.main or "", hint.merged)
             self._trust_wake.set()
         if hint.everywhere:
             self._reviews.look_at_all()
@@ -142,8 +143,9 @@ class Worker:
             self._reviews.look_at(hint.pull)
         self._review_wake.set()
 
-    def _main_moved(self, commit: str) -> None:
+    def _main_moved(self, commit: str, merged: int | None = None) -> None:
         with self._lock:
+            self._merged.update(filter(None, [merged]))
             self._heard_of = {commit} if self._heard_of <= {commit} else {""}
 
     def _loop(
@@ -212,6 +214,7 @@ class Worker:
         """Apart from the reviews, so that a merged revocation does not queue behind them."""
         with self._lock:
             heard_of, self._heard_of = self._heard_of, set()
+            merged, self._merged = self._merged, set()
         due = self._trust_timer.due or self._trust_timer.failures
         if not heard_of and not self._trust_timer.due:
             return
@@ -223,6 +226,9 @@ class Worker:
         if due:
             self._trust_timer.succeeded()
         self._apply_wake.set()
+        with self.bot.store.begin() as session:
+            # One that was marked as merged after its commit had been judged.
+            self._reviews.look_at(*merged.intersection(reviews.open_heads(session)))
         if in_force.step != self._step:
             self._step = in_force.step
             self._policy_moved()

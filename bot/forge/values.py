@@ -157,6 +157,8 @@ class Hint:
     pull: int | None = None
     # The commit that main has moved to.
     main: str | None = None
+    # A pull request that has just been merged as that commit. Judging it normally closes it.
+    merged: int | None = None
     # The delivery could not be understood, or does not name what it changed.
     everywhere: bool = False
 

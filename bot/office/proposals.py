@@ -37,7 +37,7 @@ def open_proposals(bot: Bot, proposer: str) -> dict[str, Pull]:
 def submit(
     call: Call, agent: str, data: bytes, title: str, reason: str, *, dry_run: bool
 ) -> Result:
-    """`call.now` is up to date with main."""
+    """`call.in_force` is up to date with main."""
     bot, in_force, proposer, path = call.bot, call.in_force, call.caller.name, personnel_path(agent)
     merged = bot.mirror.read_with(in_force.commit, {path: data}, in_force.office)
     assessment = assess(

@@ -42,7 +42,7 @@ def for_agent(
     if agent not in in_force.policy.agents:
         raise UnknownAgentError(in_force, agent)
     minted = _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
-    # Read after the write: a suspension since `now` has missed this token, which would outlive it.
+    # Read after the write: a suspension meanwhile has missed this token, which would outlive it.
     if not current.load(session).is_active(agent):
         raise BotError(f"{agent} is not active, so can hold no token")
     return minted

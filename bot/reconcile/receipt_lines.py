@@ -23,7 +23,7 @@ def lines(
     findings: Sequence[Finding],
     owned: Collection[str],
 ) -> Iterator[ReceiptLine]:
-    """`now` is what the pass worked towards; its findings are `findings`.
+    """`in_force` is what the pass worked towards; its findings are `findings`.
 
     `owned` are the logins of the accounts that the bot has made or taken over, without any
     that an approver or a lead has now.

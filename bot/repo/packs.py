@@ -54,6 +54,8 @@ def fetch(
             for number, commit in enumerate(known):
                 if commit in git:
                     git.references.create(f"refs/heads/{number}", commit)
+            # The token goes with every request, so none may be sent on to another host.
+            git.config["http.followRedirects"] = False
             callbacks = (_Limited if limited else SignedIn)(token)
             with reaching(git, url) as (remote, proxy):
                 remote.fetch([f"+{source}:refs/fetched"], callbacks=callbacks, proxy=proxy)

@@ -25,6 +25,7 @@ class LastReview:
     scope: Scope
     # What the approvals and the preview were worked out from, beside the forge.
     inputs: tuple[object, ...]
+    only_narrows: bool = False
 
     @staticmethod
     def of(bot: Bot, in_force: InForce, pull: Pull, verdict: Verdict) -> "LastReview":
@@ -39,7 +40,9 @@ class LastReview:
             scope,
             [wanted.access_by_agent(scope.all_agents) for wanted in (in_force, after)],
         )
-        return LastReview(pull, verdict.approvals, verdict.preview, scope, inputs)
+        return LastReview(
+            pull, verdict.approvals, verdict.preview, scope, inputs, verdict.only_narrows
+        )
 
     def stands(self, bot: Bot, in_force: InForce, examined: Verdict) -> bool:
         verdict = replace(examined, approvals=self.approvals, preview=self.preview)

@@ -78,9 +78,9 @@ class _Judging:
         bot = self.bot
         if self.in_force.commit not in bot.mirror.commit(tip).parents:
             self._note()
-        merges = ForgeMerges(bot, self.in_force.policy_repo.branch, self._slow)
+        merges = ForgeMerges(bot, self.in_force.policy_repo.branch, self._slow, self._confirm_repo)
         moves = history.moves(bot.mirror, merges, self.in_force.commit, tip, self._slow)
-        self._confirm_repo(next((move.pull.repo for move in moves if move.pull), None))
+        self._confirm_repo()
         for move, following in zip_longest(moves, moves[1:]):
             if following:
                 self._slow()

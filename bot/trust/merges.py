@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bot.context import Bot
-from bot.forge.values import Pull
+from bot.forge.values import Pull, Repo
 from bot.repo.mirror import TooLargeError
 from bot.review.numbers import is_judged
 from bot.store import reviews
@@ -18,9 +18,19 @@ _PULLS_A_COMMIT = 5
 
 
 class ForgeMerges:
-    """`slow` is called before work that a single ordinary merge does not need."""
+    """`slow` is called before work that a single ordinary merge does not need.
 
-    def __init__(self, bot: Bot, branch: str, slow: Callable[[], None]) -> None:
+    `confirm` is shown a pull request's repo before anything is stored about it, and may raise.
+    """
+
+    def __init__(
+        self,
+        bot: Bot,
+        branch: str,
+        slow: Callable[[], None],
+        confirm: Callable[[Repo | None], None],
+    ) -> None:
+        self._confirm = confirm
         self._bot, self._repo, self._branch, self._slow = bot, bot.settings.repo, branch, slow
         self._listed: set[str] | None = None
 
@@ -76,7 +86,9 @@ class ForgeMerges:
 
     def _merged_as(self, commit: str) -> Pull | None:
         possible = self._listed is None or commit in self._listed
-        return self._bot.forge.pull_merged_as(self._repo, commit) if possible else None
+        if pull := self._bot.forge.pull_merged_as(self._repo, commit) if possible else None:
+            self._confirm(pull.repo)
+        return pull
 
     def _has_head(self, head: str, number: int) -> bool:
         if self._bot.mirror.has(head):

@@ -1,11 +1,16 @@
 """When main moves, only the pull requests that it reaches are reviewed again, firings first."""
 
+from itertools import islice
+
 import pytest
 
+from bot.errors import BotError
+from bot.forge.wanted import EVERYTHING
 from bot.office.admin import policy_validate
 from bot.office.operation import Call, Caller
 from bot.reconcile import passes
 from bot.reviewing import ReviewQueue
+from bot.store import reviews, steps
 from bot.trust import judging, suspension
 from tests.e2e import org
 from tests.e2e.office import reads, writes
@@ -152,3 +157,47 @@ def test_validating_a_draft_sees_the_latest_main_and_puts_nothing_in_force(offic
     result = policy_validate.run(call, policy_validate.arguments(files=files))
     assert (result["valid"], result["changes"]) == (True, [])
     assert office.bot.in_force().step == before.step
+
+
+def test_a_run_ends_and_reviews_each_once_however_often_the_policy_is_said_to_move(office):
+    changes = [office.file(office.slug(name), "mail.read", name="New") for name in ("bea", "cy")]
+    queue, *numbers = watching(office, *changes)
+    queue.look_at_all()
+    order = []
+    for verdict in islice(queue.run(), 5):
+        order.append(verdict.number)
+        queue.policy_moved(EVERYTHING)
+        queue.look_at_all()
+    assert order == numbers
+    assert queue.has_work
+
+
+def test_one_that_is_merged_while_it_waits_keeps_its_review_and_receipt(office):
+    changes = [office.file(office.slug(name), reads("docs")) for name in ("bea", "cy")]
+    queue, first, second = watching(office, *changes)
+    queue.look_at(first, second)
+    running = queue.run()
+    # Both have been examined by now.
+    assert next(running).number == first
+    office.merge(second)
+    judging.advance(office.bot)
+    passes.reconcile(office.bot)
+    comment = office.comment(second)
+    assert list(running) == []
+    assert office.comment(second) == comment
+
+
+def test_a_merge_in_a_copy_of_the_policy_repo_changes_nothing_on_record(new_office):
+    office = new_office().found()
+    office.land({"README.md": "Before the copy\n"})
+    other = office.admin.call("POST", "/orgs", json={"username": f"copy-{office.tag}"})["username"]
+    org.api(office, "POST", "policy", "/forks", organization=other)
+    copy = f"{other}/policy"
+    assert office.admin.merge(copy, office.admin.open_pull(copy, {"a.md": "a\n"})).is_success
+    with office.bot.store.begin() as session:
+        before = reviews.get(session, 1).body, [step.pull for step in steps.newest_first(session)]
+    with pytest.raises(BotError, match="is not the repo that this database was set up for"):
+        judging.advance(office.connect(POLICYBOT_REPO=copy))
+    with office.bot.store.begin() as session:
+        after = reviews.get(session, 1).body, [step.pull for step in steps.newest_first(session)]
+    assert after == before

@@ -42,7 +42,7 @@ def merged(action, base):
         ({"context": "policybot/review", "sender": HUMAN}, EVERYWHERE),
         ({"ref": "refs/heads/trunk", "after": "abc", "repository": REPO}, Hint(main="abc")),
         ({"ref": "refs/heads/topic", "repository": REPO}, Hint()),
-        (merged("closed", "trunk"), Hint(main="abc")),
+        (merged("closed", "trunk"), Hint(main="abc", merged=7)),
         (merged("closed", "topic"), Hint(pull=7, main="abc")),
         (merged("edited", "trunk"), Hint(pull=7, main="abc")),
         ({"pull_request": {"number": 10**30}}, EVERYWHERE),

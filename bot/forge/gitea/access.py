@@ -45,8 +45,9 @@ class GiteaAccess:
     def plan(self, wanted: Wanted, scope: Scope, progress: Progress) -> GiteaPlan:
         stored = self._stored()
         scope = names.with_successors(scope, wanted, stored)
-        # A review has told of the side effects of a single change.
-        observer = Observer(self._forge, wanted, stored, scope, side_effects=scope.everything)
+        # A merge's review has told of its side effects already.
+        unreviewed = scope.everything or not scope.all_agents.isdisjoint(wanted.windows)
+        observer = Observer(self._forge, wanted, stored, scope, side_effects=unreviewed)
         observed = observer.observe(progress)
         remember.vault_checks(self._store, observed)
         planned = plan(wanted, observed)

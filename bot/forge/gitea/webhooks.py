@@ -32,7 +32,7 @@ def hint_in(body: bytes, bot_id: int) -> Hint:
             # A merge is told of before its push, and may be a revocation.
             main, base = str(pull["merge_commit_sha"]), pull["base"]["ref"]
             just_now = event["action"] == "closed" and base == event["repository"]["default_branch"]
-            return Hint(pull=None if just_now else number, main=main)
+            return Hint(main=main, merged=number) if just_now else Hint(pull=number, main=main)
         if "ref" in event:
             is_main = event["ref"] == f"refs/heads/{event['repository']['default_branch']}"
             return Hint(main=str(event.get("after"))) if is_main else Hint()

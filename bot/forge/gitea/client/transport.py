@@ -149,6 +149,7 @@ class Transport:
         return thing
 
     def unpaged(self, path: str) -> list[Any]:
+        """A released name."""
         return self._items(self.send("GET", path))
 
     def pages(

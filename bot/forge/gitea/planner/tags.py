@@ -25,7 +25,7 @@ def is_ours(rule: TagRule) -> bool:
 
 
 def needed(protection: RepoProtection) -> list[TagRule]:
-    """A rule for each of `guard.branches`, with the id of the one that is there already."""
+    """A rule for each of `protection.branches`, with the id of the one that is there already."""
     ids = {rule.pattern: rule.id for rule in protection.tag_rules}
     theirs = [rule for rule in protection.tag_rules if not is_ours(rule)]
     rules = []
