@@ -150,7 +150,7 @@ def test_an_agents_lost_proposal_is_not_the_pull_request_that_gets_its_number(of
 
     assert office.land({"README.md": "Ours\n"}) == lost
 
-    assert call(office, hr.hr_agent_personnel, hr.Lookup, me)["proposals"] == []
+    assert call(office, hr.hr_agent_personnel, hr.PersonnelQuery, me)["proposals"] == []
 
 
 def test_a_lost_mail_thread_does_not_open_the_one_that_gets_its_number(office):
@@ -162,7 +162,7 @@ def test_a_lost_mail_thread_does_not_open_the_one_that_gets_its_number(office):
         return call(office, mail.mail_send, mail.NewMail, by, to=to, subject="Q3", body=by)["id"]
 
     def read(by, thread):
-        return call(office, mail.mail_read, mail.Which, by, id=thread)["messages"][0]["body"]
+        return call(office, mail.mail_read, mail.OneThread, by, id=thread)["messages"][0]["body"]
 
     kept = send(ada, bea)
     forges.back_up(office.gitea, backup)

@@ -66,7 +66,7 @@ def window(office, name, capability=None, **more):
 
 
 def end(office, opened):
-    return call(office, approvals.window_close, approvals.One, "alice", id=opened["id"])
+    return call(office, approvals.window_close, approvals.OneRequest, "alice", id=opened["id"])
 
 
 def test_a_request_for_changes_holds_a_widening_through_a_push_and_past_a_merge(firm):
@@ -110,7 +110,7 @@ def test_a_proposing_agent_reads_the_reviewers_words_until_the_reviewer_approves
         return call(office, hr.hr_propose_hire, hr.Hire, me, **fields, capabilities=[capability])
 
     def inbox():
-        return call(office, mail.mail_inbox, mail.Filter, me)
+        return call(office, mail.mail_inbox, mail.MailFilter, me)
 
     number, path = propose(writes("billing"))["number"], f"agents/{new}/personnel.yaml"
     line = {"path": path, "new_position": 2, "body": "A real role, please"}
@@ -118,7 +118,7 @@ def test_a_proposing_agent_reads_the_reviewers_words_until_the_reviewer_approves
     ask_for_changes(office, number, office.carol, "Ask for hr.propose instead")
     look(office, number)
 
-    (mine,) = call(office, hr.hr_agent_personnel, hr.Lookup, me)["proposals"]
+    (mine,) = call(office, hr.hr_agent_personnel, hr.PersonnelQuery, me)["proposals"]
     (asked,) = mine["changes_requested"]
     assert (mine["review"], asked["by"], asked["text"]) == ("pending", "alice", "Read is *enough*")
     assert asked["comments"] == [{"file": path, "line": 2, "text": "A real role, please"}]
@@ -132,7 +132,10 @@ def test_a_proposing_agent_reads_the_reviewers_words_until_the_reviewer_approves
     office.admin.call("DELETE", f"/repos/{office.policy}/issues/{number}")
     assert inbox() == {"threads": []}
     review_pulls(office.bot)
-    assert call(office, hr.hr_agent_personnel, hr.Lookup, me)["proposals"][0]["state"] == "closed"
+    assert (
+        call(office, hr.hr_agent_personnel, hr.PersonnelQuery, me)["proposals"][0]["state"]
+        == "closed"
+    )
     with office.bot.store.begin() as session:
         assert not session.get_one(Reviewed, number).open
 
@@ -224,7 +227,7 @@ def test_a_power_that_waited_keeps_its_proposer_and_its_risk(office):
     me = office.slug("hr")
     founded(office, files=office.file(me, "hr.propose"))
     more = {"agent": me, "add": [reads("billing")], "reason": "To look"}
-    own = call(office, hr.hr_propose_change, hr.Change, me, **more)["number"]
+    own = call(office, hr.hr_propose_change, hr.PersonnelChange, me, **more)["number"]
     with unprotected(office):
         merged(office, own)
     office.catch_up()
@@ -269,7 +272,7 @@ def test_ending_a_window_says_whether_the_forge_followed(firm):
 
     refused = office.connect(POLICYBOT_FORGE_TOKEN=office.carol.token)
     lead = Call(refused, refused.in_force(), Caller("alice", False, frozenset()))
-    ended = approvals.window_close.run(lead, approvals.One(id=second["id"]))
+    ended = approvals.window_close.run(lead, approvals.OneRequest(id=second["id"]))
     assert (ended["open"], ended["failed"]) == (False, True)
     assert ended["findings"][0]["kind"] == "failed"
     assert office.grant(asker, "vault-tools") == "read"
