@@ -44,7 +44,8 @@ def upgrade_from_the_release(office):
         for table, column in added:
             database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
         database.executescript(
-            "DROP TABLE tagged_repos; UPDATE alembic_version SET version_num = '0001'"
+            "DROP TABLE tagged_repos; DROP TABLE vault_checks;"
+            "UPDATE alembic_version SET version_num = '0001'"
         )
 
 

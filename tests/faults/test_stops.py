@@ -304,7 +304,7 @@ def test_after_an_outage_main_is_read_again_without_a_back_off(place, monkeypatc
     office, agent = place.office, place.next_agent()
     office.merge(office.propose(office.file(agent, status="terminated")))
     clock = SimpleNamespace(seconds=0, monotonic=lambda: clock.seconds)
-    monkeypatch.setattr("bot.worker.time", clock)
+    monkeypatch.setattr("bot.timer.time", clock)
     place.fault = lambda request, forward: None
 
     with working(office, "reconcile", "review") as worker:
