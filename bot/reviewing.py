@@ -20,7 +20,7 @@ from bot.review.last_review import LastReview
 from bot.review.numbers import is_judged
 from bot.review.posting import post, sync_comment
 from bot.review.verdict import Verdict
-from bot.store import reviews
+from bot.store import reviews, steps
 from bot.store.current import InForce
 from bot.trust import judging
 
@@ -177,14 +177,19 @@ class ReviewQueue:
                 self._due[number] = _Due(pull, None, examined, examined.only_narrows)
 
     def _read(self, number: int) -> Pull | None:
-        bot, main = self._bot, self._in_force.policy_repo.branch
-        pull = bot.forge.pull(bot.settings.repo, number)
-        # A pull request says where main stands, which saves a fetch if it has not moved.
-        if pull and pull.base == main and pull.open:
-            commit = self._in_force.commit
-            if pull.base_commit != commit or not bot.mirror.has(commit):
-                self._use(judging.advance(bot))
+        pull = self._bot.forge.pull(self._bot.settings.repo, number)
+        if pull and pull.base == self._in_force.policy_repo.branch and self._is_behind(pull):
+            self._use(judging.advance(self._bot))
         return pull
+
+    def _is_behind(self, pull: Pull) -> bool:
+        """A pull request shows whether main has moved, which saves a fetch if it has not."""
+        if pull.merged_at:
+            with self._bot.store.begin() as session:
+                step = steps.of_pull(session, pull.number)
+            return step is None or step.commit != pull.merge_commit
+        commit = self._in_force.commit
+        return pull.base_commit != commit or not self._bot.mirror.has(commit)
 
     def _to_review(self, number: int, pull: Pull | None) -> Pull | None:
         bot = self._bot

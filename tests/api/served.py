@@ -73,7 +73,11 @@ def served(office, observe=False, **env):
     bot = office.connect(**env)
     with patch("bot.web.app.Worker", autospec=True):
         app = create_app(replace(bot, observing=observe))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+    # By default both ends drop an idle connection after 5 s, and a request can cross that.
+    config = uvicorn.Config(
+        app, log_config=None, timeout_graceful_shutdown=1, timeout_keep_alive=600
+    )
+    server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

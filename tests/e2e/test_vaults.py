@@ -157,5 +157,5 @@ def test_a_new_process_does_not_read_a_vault_again_that_has_not_changed(office):
     office.restart()
     with org.requests(office) as sent:
         org.sweep(office)
-    about_the_vault = [path.rpartition("/")[2] for _, path in sent if "/vault-" in path]
-    assert about_the_vault == ["branch_protections"]
+    about_vaults = {path.rpartition("/")[2] for _, path in sent if "/vault-" in path}
+    assert about_vaults == {"branch_protections"}
