@@ -17,25 +17,22 @@ from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.errors import BotError
 
 
-def test_the_demo_plays_its_story_whatever_the_users_own_settings(start_demo, tmp_path):
+def test_it_ignores_the_users_settings_and_keep_prints_logins_that_work(start_demo, tmp_path):
+    """test_packaging.py plays it without `--keep`."""
     own_database = tmp_path / "own.db"
     (tmp_path / "gitconfig").write_text("[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
     demo = start_demo(
+        "--keep",
         POLICYBOT_DATABASE_URL=f"sqlite:///{own_database}",
         GIT_CONFIG_GLOBAL=str(tmp_path / "gitconfig"),
     )
-
-    demo.assert_ends_cleanly(0)
+    demo.wait_until_it_says("Press Ctrl-C")
     assert "Receipt" in demo.output
     assert demo.output.count(": refused") == 5
     assert "Fix: Write `vault.write`" in demo.output
     assert "capability.window.closed" in demo.output
     assert not own_database.exists()
 
-
-def test_keep_prints_addresses_and_logins_that_work_and_stops_on_ctrl_c(start_demo):
-    demo = start_demo("--keep")
-    demo.wait_until_it_says("Press Ctrl-C")
     addresses = dict(re.findall(r"^  (\w[\w ]*?) +(http://\S+)$", demo.output, re.MULTILINE))
     section = demo.output.split("Logins and passwords\n")[1].split("\n\n")[0]
     logins = dict(line.split()[:2] for line in section.splitlines())
