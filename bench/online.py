@@ -73,12 +73,13 @@ def review():
             time.sleep(1)  # The forge's own background work on a new pull request.
             return number
 
-        def reviewed(office):
-            number, before = open_pull(office), _metric(client, office, "reviews_total")
+        def reviewed(office, server):
+            number = open_pull(office)
             start = time.perf_counter()
             _deliver(client, office, number)
-            while _metric(client, office, "reviews_total") == before:
-                time.sleep(0.01)
+            # It is logged once the status is posted. Asking the server would slow the review.
+            while f'"pull": {number},' not in server.log.read_text():
+                time.sleep(0.002)
             seconds = time.perf_counter() - start
             assert office.state(number) == "success"
             return seconds
@@ -103,10 +104,11 @@ def review():
             call("POST", f"{repo}/statuses/{head}", json={"context": "bare", "state": "success"})
             return time.perf_counter() - start
 
-        with small.serving("--observe"), large.serving("--observe"):
+        with small.serving("--observe") as one, large.serving("--observe") as other:
             swept(client, small)
             swept(client, large)
-            floor, few, many = medians(bare, lambda: reviewed(small), lambda: reviewed(large))
+            trials = partial(reviewed, small, one), partial(reviewed, large, other)
+            floor, few, many = medians(bare, *trials)
     yield Row(
         "Review, delivery to status",
         f"{few:.2f} s; bare calls {floor:.2f} s",

@@ -3,6 +3,8 @@
 Exit status: 0 fine, 1 problems found or an action failed, 2 could not run.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -70,6 +72,8 @@ def _options(
 
 
 def main() -> None:
+    # Python's last search for garbage takes a tenth of a short command.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bot.cli.offline import collector_paused
 from bot.errors import BotError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -109,10 +110,11 @@ def plan(as_json: Json = False) -> None:
 
 def apply() -> None:
     """Carry out one full sweep. Safe beside a running server."""
-    from bot.cli.session import connected, progress, show_outcome
-    from bot.reconcile.passes import reconcile
-    from bot.trust.judging import advance
-    from bot.trust.waiting import waiting_notice
+    with collector_paused():
+        from bot.cli.session import connected, progress, show_outcome
+        from bot.reconcile.passes import reconcile
+        from bot.trust.judging import advance
+        from bot.trust.waiting import waiting_notice
 
     with connected() as bot, progress() as show:
         in_force = advance(bot)

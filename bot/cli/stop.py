@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from bot.errors import BotError
-from bot.store.current import UnknownAgentError
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's slug.")]
 
@@ -15,6 +14,7 @@ def suspend(
 ) -> None:
     """Lock an agent out now. No pull request, no server needed, and no sweep undoes it."""
     from bot.cli.session import connected, operator, show_outcome
+    from bot.store.current import UnknownAgentError
     from bot.trust import suspension
     from policy_schema.model.problems import printable
 

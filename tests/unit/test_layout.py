@@ -1,4 +1,4 @@
-"""Names: each class has its own, and the release's modules are still reached under theirs."""
+"""Each class has a name of its own, the release's modules keep theirs, and imports stay few."""
 
 import ast
 import subprocess
@@ -44,3 +44,11 @@ def test_a_moved_module_holds_the_very_objects_of_its_new_ones(old):
 def test_an_old_import_works_as_a_programs_first_line(program):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_command_line_starts_without_the_servers_libraries():
+    """They would take most of the time of `validate`."""
+    program = "import sys, bot.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT).split()
+    assert "typer" in loaded
+    assert {"sqlalchemy", "httpx", "pygit2", "fastapi", "jinja2"}.isdisjoint(loaded)

@@ -61,11 +61,7 @@ class Transport:
         self._timeout = timeout
         self._sleep = sleep
         self._silent_until = 0.0
-        self._client = httpx.Client(
-            base_url=f"{self.url}/api/v1",
-            transport=transport,
-            limits=SHARED_BY_THREADS,
-        )
+        self._client = httpx.Client(transport=transport, limits=SHARED_BY_THREADS)
 
     def close(self) -> None:
         self._client.close()
@@ -84,6 +80,8 @@ class Transport:
         """Raises unless the reply is a success or its status is in `allow`."""
         hurry = HURRY.get()
         longest_wait = _HURRIED_WAIT if hurry else LONGEST_WAIT
+        # With a base address, httpx would parse each one three times.
+        address = f"{self.url}/api/v1/{path.lstrip('/')}"
 
         def once() -> httpx.Response:
             self._keep_silence(longest_wait)
@@ -96,7 +94,7 @@ class Transport:
             try:
                 reply = self._client.request(
                     method,
-                    path,
+                    address,
                     json=json,
                     params=params,
                     headers={"Authorization": f"token {token}"} | ({"Sudo": sudo} if sudo else {}),
