@@ -8,13 +8,15 @@ one other review at most, however many are due.
 
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import Pull
 from bot.forge.wanted import Scope
+from bot.parallel import in_background
 from bot.review.examine import examine_open
 from bot.review.last_review import LastReview
 from bot.review.numbers import is_judged
@@ -177,10 +179,24 @@ class ReviewQueue:
                 self._due[number] = _Due(pull, None, examined, examined.only_narrows)
 
     def _read(self, number: int) -> Pull | None:
-        pull = self._bot.forge.pull(self._bot.settings.repo, number)
+        with self._fetching_if_new(number):
+            pull = self._bot.forge.pull(self._bot.settings.repo, number)
         if pull and pull.base == self._in_force.policy_repo.branch and self._is_behind(pull):
             self._use(judging.advance(self._bot))
         return pull
+
+    @contextmanager
+    def _fetching_if_new(self, number: int) -> Iterator[None]:
+        """Its head will be needed, and need not wait. A fetch that fails is made again then."""
+        with self._bot.store.begin() as session:
+            new = reviews.get(session, number) is None
+        fetched = in_background(partial(self._bot.mirror.fetch_pull, number)) if new else None
+        try:
+            yield
+        finally:
+            if fetched:
+                with suppress(BotError):
+                    fetched()
 
     def _is_behind(self, pull: Pull) -> bool:
         """A pull request shows whether main has moved, which saves a fetch if it has not."""

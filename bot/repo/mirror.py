@@ -75,15 +75,19 @@ class Mirror:
             return True
         if commit in self._too_large:
             raise TooLargeError
-        ref = f"refs/pull/{number}/head"
         # The ref can be stale, so the commit is also asked for by id.
-        with suppress(TooLargeError):
-            self._fetch(self._name, ref, ref, limited=True)
+        self.fetch_pull(number)
         try:
             return self._fetch_by_id(commit, f"refs/seen/{number}", head_repo, limited=True)
         except TooLargeError:
             self._too_large.append(commit)
             raise
+
+    def fetch_pull(self, number: int) -> None:
+        """Get what a pull request's ref names, unless that is too large."""
+        ref = f"refs/pull/{number}/head"
+        with suppress(TooLargeError):
+            self._fetch(self._name, ref, ref, limited=True)
 
     def fetch_by_id(self, commit: str, ref: str, repo: str | None = None) -> bool:
         """The forge keeps a commit for a while after the last branch has left it."""

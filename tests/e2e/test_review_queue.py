@@ -1,5 +1,6 @@
 """When main moves, only the pull requests that it reaches are reviewed again, firings first."""
 
+import threading
 from itertools import islice
 
 import pytest
@@ -14,7 +15,7 @@ from bot.store import reviews, steps
 from bot.trust import judging, suspension
 from tests.e2e import org
 from tests.e2e.office import reads, writes
-from tests.faults.proxy import proxy_to
+from tests.faults.proxy import Reply, proxy_to
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +186,29 @@ def test_one_that_is_merged_while_it_waits_keeps_its_review_and_receipt(office):
     comment = office.comment(second)
     assert list(running) == []
     assert office.comment(second) == comment
+
+
+@pytest.mark.parametrize("failures", [0, 1])
+def test_a_new_head_is_fetched_once_while_its_pull_request_is_read(office, failures):
+    number = office.bob.open_pull(office.policy, office.file(office.slug("cy"), "mail.read"))
+    fetches, fetching = [], threading.Event()
+
+    def handle(request, forward):
+        if request.path.endswith("/info/refs"):
+            fetches.append(request)
+            fetching.set()
+            if len(fetches) <= failures:
+                return Reply(500)
+        elif request.path.endswith(f"/pulls/{number}"):
+            assert fetching.wait(30)
+        return forward(request)
+
+    with proxy_to(office.gitea.url, handle) as proxy:
+        queue = ReviewQueue(office.connect(POLICYBOT_FORGE_URL=proxy.url))
+        for _ in range(2):
+            queue.look_at(number)
+            assert reviewed(queue) == [number]
+    assert len(fetches) == 1 + failures
 
 
 def test_a_merge_in_a_copy_of_the_policy_repo_changes_nothing_on_record(new_office):
