@@ -20,9 +20,9 @@ demo: .venv/.runtime
 check: lint
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not server or smoke" $(ARGS)
 
-# Three workers keep two cores busy: the tests often wait for a server's queue or clock.
+# Four workers keep two cores busy: the tests often wait for a server's queue or clock.
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -29,6 +29,8 @@ sys.dont_write_bytecode = False
 _SERVERS = {"gitea", "postgres", "browser", "rig", "start_demo"}
 # Fixtures that several files share, and that take too long to build on every worker.
 _SHARED_BY_FILES = ("northwind", "workplace", "api")
+# These folders hold the longest tests, which would keep the last worker busy alone.
+_FIRST = ("release", "install", "faults", "replicas")
 
 
 def pytest_configure(config):
@@ -41,6 +43,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name not in _FIRST)
     for item in items:
         if _SERVERS.intersection(item.fixturenames):
             item.add_marker(pytest.mark.server)

@@ -3,7 +3,10 @@
 import gc
 from importlib import import_module
 
+from sqlalchemy.orm import configure_mappers
+
 for name in (
+    "alembic.command",
     "bot.cli",
     "bot.cli.session",
     "bot.runs.run",
@@ -17,5 +20,6 @@ for name in (
 ):
     import_module(name)
 
+configure_mappers()
 # A collection in a child would otherwise touch, and so copy, every page.
 gc.freeze()

@@ -5,13 +5,16 @@ not at all. So the approvers use passwords, and the admin and the bot hold OAuth
 into the same header. Agents, the accounts that a test makes, the demo and the benchmark keep
 personal tokens.
 
-It also starts its own large program three times for each push, as git's hooks. Here a hook is left
-out where it would return at once. And Actions, which the bot never asks about, is off: it searches
-the repo for workflows at every event.
+It also starts its own large program three times for each push, as git's hooks, which only pass the
+push on to the server. Here a hook is left out where it would return at once, and for a commit made
+through the API a shell script passes it on. The server still decides, and a `git push` takes the
+stock way. And Actions, which the bot never asks about, is off: it searches the repo for workflows
+at every event.
 """
 
 import html
 import re
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, contextmanager
@@ -35,20 +38,7 @@ gc.auto = 0
 receive.autogc = false
 maintenance.auto = false
 """
-# Of a push that the forge makes for itself, the hooks only refresh a file for git's dumb protocol.
-_OWN_PUSH = '[ "$GITEA_INTERNAL_PUSH" = true ]'
-_IDLE_WHEN = {
-    "pre-receive": _OWN_PUSH,
-    # All that it does is to refuse others' pushes to a pull request's ref.
-    "update": f'{_OWN_PUSH} || [ "${{1#refs/pull/}}" = "$1" ]',
-    "post-receive": _OWN_PUSH,
-    "proc-receive": "false",
-}
-_HOOK = """\
-#!/bin/sh
-if {idle} || [ ! -x hooks/{name} ]; then exit 0; fi
-GOGC=off GOMAXPROCS=1 exec hooks/{name} "$@"
-"""
+_HOOKS = "pre-receive", "update", "post-receive", "proc-receive"
 _NEVER_VISITED = "http://127.0.0.1/"
 
 
@@ -59,11 +49,12 @@ def quick_gitea(settings=""):
         folder = Path(name)
         for part in ("hooks", "template"):
             (folder / part).mkdir()
-        for hook, idle in _IDLE_WHEN.items():
-            (folder / "hooks" / hook).write_text(_HOOK.format(name=hook, idle=idle))
+        for hook in _HOOKS:
+            shutil.copy(Path(__file__).with_name("gitea_hook.sh"), folder / "hooks" / hook)
         for path in (folder, *folder.rglob("*")):
             path.chmod(0o755)
-        with local_gitea(_SETTINGS.format(folder=folder) + settings) as gitea:
+        # Go then looks for garbage less often.
+        with local_gitea(_SETTINGS.format(folder=folder) + settings, GOGC="400") as gitea:
             gitea.admin = with_oauth_token(gitea.admin)
             with closing(gitea.admin.api):
                 yield gitea

@@ -129,8 +129,8 @@ class Gitea:
 
 
 @contextmanager
-def local_gitea(extra_ini: str = "") -> Iterator[Gitea]:
-    """Run an empty Gitea for the length of the block. `extra_ini` is added to its app.ini."""
+def local_gitea(extra_ini: str = "", **env: str) -> Iterator[Gitea]:
+    """Run an empty Gitea for the length of the block, with more in its app.ini and environment."""
     if shutil.which("git") is None:
         raise BotError("Gitea needs git, which is not on PATH. Install git and try again.")
     binary = gitea_binary()
@@ -139,6 +139,7 @@ def local_gitea(extra_ini: str = "") -> Iterator[Gitea]:
             stack, prefix="policybot-gitea-", dir=_temp_dir(), ignore_cleanup_errors=True
         )
         user, options = _runner(folder)
+        options["env"] |= env
         if _is_root():  # the cache is usually in root's home, which is closed to others
             binary = Path(shutil.copyfile(binary, folder / "gitea"))
             binary.chmod(0o755)
