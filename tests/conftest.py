@@ -4,12 +4,13 @@
 or must carry it if it starts a server in some other way.
 """
 
-import gc
 import os
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.quick_python import spare_work
 
 settings.register_profile(
     "quick",
@@ -61,8 +62,7 @@ def _group(item):
 
 
 def pytest_collection_finish():
-    """What is imported by now stays, and the collector need not walk through it again and again."""
-    gc.freeze()
+    spare_work()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -81,6 +81,26 @@ def gitea():
 
     with quick_gitea() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def quick_demo():
+    """Within `quick_demo()`, a demo in this process takes the same shortcuts as the other tests."""
+    from contextlib import contextmanager
+
+    from tests import forked
+    from tests.quick_gitea import quick_gitea
+
+    @contextmanager
+    def shortcuts():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("bot.demo.run.local_gitea", quick_gitea)
+            patch.setattr("bot.demo.run.running_bot", forked.running_bot)
+            for module in ("office", "run", "story"):
+                patch.setattr(f"bot.demo.{module}.run_bot", forked.run_bot)
+            yield
+
+    return shortcuts
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,10 @@
 """What the process that `tests.forked` forks from has imported."""
 
-import gc
 from importlib import import_module
 
 from sqlalchemy.orm import configure_mappers
+
+from tests.quick_python import spare_work
 
 for name in (
     "alembic.command",
@@ -21,5 +22,4 @@ for name in (
     import_module(name)
 
 configure_mappers()
-# A collection in a child would otherwise touch, and so copy, every page.
-gc.freeze()
+spare_work()

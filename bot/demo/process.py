@@ -37,11 +37,14 @@ def free_port() -> int:
 def wait_for(fn: Callable[[], T | None], what: str, timeout: float = 60) -> T:
     """The first true value that `fn` returns."""
     deadline = time.monotonic() + timeout
-    while not (value := fn()):
+    while True:
+        asked = time.monotonic()
+        if value := fn():
+            return value
         if time.monotonic() > deadline:
             raise BotError(f"Waited {timeout:g} s in vain for {what}.")
-        time.sleep(0.1)
-    return value
+        # A costly question is asked less often, or it would slow the work that it waits for.
+        time.sleep(min(max(0.1, 4 * (time.monotonic() - asked)), 1))
 
 
 def last_words(output: str) -> str:

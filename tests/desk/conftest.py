@@ -28,8 +28,8 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def northwind(browser):
-    with ExitStack() as stack:
+def northwind(browser, quick_demo):
+    with quick_demo(), ExitStack() as stack:
         office, _ = set_up(stack, Screen())
         story.hire(office, Screen())
         busy_day.play(office, Screen())

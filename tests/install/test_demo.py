@@ -127,7 +127,7 @@ def test_a_gitea_that_does_not_start_is_quoted(start_demo, tmp_path):
 
 
 @pytest.mark.server
-def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys):
+def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys, quick_demo):
     hire = story.hire
 
     def hire_and_unprotect(office, screen):
@@ -138,7 +138,7 @@ def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys):
         office.alice.call("DELETE", f"/repos/{story.WORK}/branch_protections/main")
 
     monkeypatch.setattr(story, "hire", hire_and_unprotect)
-    with pytest.raises(typer.Exit) as stopped:
+    with quick_demo(), pytest.raises(typer.Exit) as stopped:
         demo_command()
 
     assert stopped.value.exit_code == 1

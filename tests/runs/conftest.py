@@ -96,6 +96,10 @@ def pytest_runtest_protocol(item, nextitem):
 
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     call = pytest.CallInfo.from_call(ask, "call", reraise=KeyboardInterrupt)
+    if _INNER in stash and getattr(config.option, "loadgroup", False) and not _name(nextitem):
+        # The group is over, and its servers would idle beside the other tests.
+        stash[_INNER].close()
+        del stash[_INNER]
     if call.excinfo:
         reports = [pytest.TestReport.from_item_and_call(item, call)]
     else:
