@@ -79,6 +79,7 @@ def review():
             _deliver(client, office, number)
             # It is logged once the status is posted. Asking the server would slow the review.
             while f'"pull": {number},' not in server.log.read_text():
+                assert time.perf_counter() - start < 60, server.log.read_text()
                 time.sleep(0.002)
             seconds = time.perf_counter() - start
             assert office.state(number) == "success"

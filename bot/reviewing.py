@@ -70,6 +70,8 @@ class ReviewQueue:
         self._last: dict[int, LastReview] = {}
         self._due: dict[int, _Due] = {}
         self._failures: list[str] = []
+        # An issue, or a pull request into another branch, is new only once.
+        self._newest = 0
 
     def look_at(self, *numbers: int) -> None:
         with self._lock:
@@ -187,16 +189,19 @@ class ReviewQueue:
 
     @contextmanager
     def _fetching_if_new(self, number: int) -> Iterator[None]:
-        """Its head will be needed, and need not wait. A fetch that fails is made again then."""
+        """Its head will most likely be needed. If this fetch fails, it is made again then."""
         with self._bot.store.begin() as session:
-            new = reviews.get(session, number) is None
-        fetched = in_background(partial(self._bot.mirror.fetch_pull, number)) if new else None
+            new = number > self._newest and reviews.get(session, number) is None
+        if not new:
+            yield
+            return
+        self._newest = number
+        fetched = in_background(partial(self._bot.mirror.fetch_pull, number))
         try:
             yield
         finally:
-            if fetched:
-                with suppress(BotError):
-                    fetched()
+            with suppress(BotError):
+                fetched()
 
     def _is_behind(self, pull: Pull) -> bool:
         """A pull request shows whether main has moved, which saves a fetch if it has not."""

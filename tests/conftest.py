@@ -76,7 +76,7 @@ def pytest_runtest_protocol(item):
 
 @pytest.fixture(scope="session")
 def gitea():
-    """A stock Gitea, one for each worker. Its tests keep apart by the names they choose."""
+    """A real Gitea, one for each worker. Its tests keep apart by the names they choose."""
     from tests.quick_gitea import quick_gitea  # here, so that the core's tests need none of it
 
     with quick_gitea() as running:

@@ -2,6 +2,7 @@
 
 import threading
 from itertools import islice
+from unittest.mock import patch
 
 import pytest
 
@@ -209,6 +210,25 @@ def test_a_new_head_is_fetched_once_while_its_pull_request_is_read(office, failu
             queue.look_at(number)
             assert reviewed(queue) == [number]
     assert len(fetches) == 1 + failures
+
+
+def test_comments_on_an_issue_cause_one_fetch_in_all(office):
+    number = org.api(office, "POST", "policy", "/issues", title="A question")["number"]
+    queue = ReviewQueue(office.bot)
+    with patch.object(office.bot.mirror, "fetch_pull", wraps=office.bot.mirror.fetch_pull) as fetch:
+        for _ in range(3):
+            queue.look_at(number)
+            assert reviewed(queue) == []
+    assert fetch.call_count == 1
+
+
+def test_a_look_at_one_that_turns_out_to_be_merged_puts_it_in_force(office):
+    queue, number = watching(office, {"NOTES.md": "Merged unheard\n"})
+    office.merge(number)
+    queue.look_at(number)
+    assert reviewed(queue) == []
+    with office.bot.store.begin() as session:
+        assert steps.of_pull(session, number).commit == office.bot.in_force().commit
 
 
 def test_a_merge_in_a_copy_of_the_policy_repo_changes_nothing_on_record(new_office):

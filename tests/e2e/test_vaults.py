@@ -157,5 +157,6 @@ def test_a_new_process_does_not_read_a_vault_again_that_has_not_changed(office):
     office.restart()
     with org.requests(office) as sent:
         org.sweep(office)
-    about_vaults = {path.rpartition("/")[2] for _, path in sent if "/vault-" in path}
-    assert about_vaults == {"branch_protections"}
+    about_vaults = [path for _, path in sent if "/vault-" in path]
+    assert {path.rpartition("/")[2] for path in about_vaults} == {"branch_protections"}
+    assert len(set(about_vaults)) == len(about_vaults)

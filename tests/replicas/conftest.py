@@ -30,9 +30,14 @@ class Replica:
             wait_for(lambda: self.finished("sweep") and self.finished("review"), "its first look")
 
     def finished(self, job):
-        metrics = httpx.get(f"{self.server.url}/metrics", trust_env=False).text
-        counts = (line for line in metrics.splitlines() if f'_count{{job="{job}"}}' in line)
-        return sum(float(line.split()[-1]) for line in counts)
+        return self._has_counted(f'_count{{job="{job}"}}')
+
+    def has_reviewed(self):
+        return self._has_counted("reviews_total{")
+
+    def _has_counted(self, name):
+        lines = httpx.get(f"{self.server.url}/metrics", trust_env=False).text.splitlines()
+        return any(float(line.split()[-1]) for line in lines if name in line)
 
     def deliver(self, number):
         body = json.dumps({"pull_request": {"number": number}}).encode()

@@ -39,7 +39,7 @@ def test_a_delivery_to_both_gives_one_comment_and_one_status(office, start_repli
     replicas[1].deliver(number)
     wait_for(second_is_stopped, "the second to go as far as it can")
     release.set()
-    wait_for(lambda: all(r.finished("review") > 1 for r in replicas), "both to review it")
+    wait_for(lambda: all(r.has_reviewed() for r in replicas), "both to review it")
 
     assert len(office.admin.comments(office.policy, number)) == 1
     head = office.admin.head(office.policy, number)

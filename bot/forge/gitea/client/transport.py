@@ -81,7 +81,8 @@ class Transport:
         hurry = HURRY.get()
         longest_wait = _HURRIED_WAIT if hurry else LONGEST_WAIT
         # With a base address, httpx would parse each one three times.
-        address = f"{self.url}/api/v1/{path.lstrip('/')}"
+        whole = path.startswith(f"{self.url}/")
+        address = path if whole else f"{self.url}/api/v1/{path.lstrip('/')}"
 
         def once() -> httpx.Response:
             self._keep_silence(longest_wait)
