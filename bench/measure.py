@@ -25,6 +25,11 @@ class Row:
         return f"| {' | '.join(cells)} |"
 
 
+def with_bytecode(scratch):
+    """The variables with which Python runs from cached bytecode, as an installed program does."""
+    return {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/pyc"}
+
+
 def timed(work):
     start = time.perf_counter()
     work()

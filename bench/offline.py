@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.measure import Row, medians, timed
+from bench.measure import Row, medians, timed, with_bytecode
 
 FLOOR = """
 import pathlib, sys, yaml
@@ -52,8 +52,7 @@ def _office(folder, agents):
 
 def _runner(scratch, peaks):
     """Runs Python with some arguments, and adds its peak memory in MiB to `peaks`."""
-    # Both sides run from cached bytecode, as an installed program does.
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{scratch}/pyc"}
+    env = os.environ | with_bytecode(scratch)
 
     def run(*args):
         child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import pygit2
 
-from bench.measure import Row, medians, timed
+from bench.measure import Row, medians, timed, with_bytecode
 from bot.demo.gitea import local_gitea
 from bot.demo.server import wait_for
 from bot.forge.gitea.client.transport import SHARED_BY_THREADS
@@ -169,7 +169,7 @@ def sweep():
             assert not passes.reconcile(office.bot, sweep=True).failed
 
         def command():
-            assert "Nothing to do" in office.cli("apply").stdout
+            assert "Nothing to do" in office.cli("apply", **with_bytecode(office.folder)).stdout
 
         trials = (partial(timed, work) for work in (script, command, ours))
         serial, whole, took = medians(*trials, rounds=5)

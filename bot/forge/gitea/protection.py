@@ -8,7 +8,7 @@ from bot.forge.gitea.planner import allowlists
 from bot.forge.gitea.planner.state import RepoProtection, TeamAccess
 from bot.forge.gitea.values import Rule
 from bot.forge.values import Repo, User, can_write
-from bot.parallel import Later
+from bot.parallel import Later, when_asked
 
 
 def effective_rule(
@@ -42,6 +42,10 @@ def read_protection(
     their_teams, their_writers = later(teams), later(writers)
     tag_rules = later(lambda: forge.tag_rules(name) if written or tagged else [])
     rules = tuple(forge.rules(name))
+    workflows &= written
+    # On a repo without any rule the answer is needed, so it is read while the branch is.
+    ask = later if workflows and not rules and not repo.empty else when_asked
+    has_workflows = ask(lambda: forge.has_workflows(name, branch))
     if not repo.empty and [rule.name for rule in rules] == [branch] == [repo.default_branch]:
         has_branch, effective = True, next(iter(rules), None)
     else:
@@ -53,7 +57,7 @@ def read_protection(
         found = replace(
             found,
             branches=frozenset([branch, *exact, *matched]),
-            has_workflows=workflows and effective is None and forge.has_workflows(name, branch),
+            has_workflows=workflows and effective is None and has_workflows(),
         )
     return replace(
         found, writers=their_writers(), teams=their_teams(), tag_rules=tuple(tag_rules())
