@@ -1,7 +1,6 @@
 """`policybot diff`: the review of the step between two git revisions, with no forge."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +10,7 @@ from bot.cli.offline import collector_paused, describe
 from bot.errors import BotError
 
 if TYPE_CHECKING:
-    from bot.review.verdict import Approvals, Verdict
     from policy_schema import File, Office, Reader, Reading
-    from policy_schema.diff import Diff
 
 
 @collector_paused()
@@ -27,13 +24,14 @@ def diff(
 ) -> None:
     """Show what agents can newly do, and no longer do, between two git revisions."""
     from bot.review import comment
+    from bot.review.offline import verdict_between
     from policy_schema import Reader
     from policy_schema.diff import Diff
 
     reader = Reader()
     before = _read(reader, directory, base)
     after = _read(reader, directory, head, before.office)
-    verdict = _verdict(before, after)
+    verdict = verdict_between(before, after)
     if as_json:
         effect = verdict.assessment.effect if verdict and verdict.assessment else Diff()
         print(json.dumps(comment.as_json(effect, after.problems)))
@@ -43,38 +41,6 @@ def diff(
         typer.echo(describe(after.problems), nl=False)
     if after.errors:
         raise typer.Exit(1)
-
-
-def _verdict(before: "Reading", after: "Reading") -> "Verdict | None":
-    """None when neither revision has a valid office.yaml."""
-    from bot.review.verdict import Proposer, Verdict
-    from policy_schema import Policy
-    from policy_schema.diff import OfficeChange
-    from policy_schema.diff.effect import assess
-    from policy_schema.diff.risk import rate
-
-    office = before.office or after.office
-    if office is None:
-        return None
-    readable = {slug: part for slug, part in before.invalid.items() if part}
-    in_force = Policy(office, {**readable, **before.agents})
-    assessment = assess(in_force, before, after)
-    if before.office is None:
-        whole = (OfficeChange("every key", "", "set", "widens", "is new: BASE has no valid file"),)
-        risk, reason = rate((), whole)
-        effect = replace(assessment.effect, office_changes=whole, risk=risk, reason=reason)
-        assessment = replace(assessment, effect=effect)
-    approvals = _approvals(office, assessment.target.office, assessment.effect)
-    return Verdict(0, "", Proposer("", False, ""), in_force, assessment, approvals)
-
-
-def _approvals(office: "Office", target: "Office", effect: "Diff") -> "Approvals":
-    """How many reviews the bot would ask for. With no pull request, nobody is named."""
-    from bot.review.approvals import asked_of, required
-    from bot.review.verdict import Approvals
-
-    asked = asked_of(office.approvers, target.approvers, widens=effect.widens)
-    return Approvals(needed=min(required(office, effect), len(asked)))
 
 
 def _read(
