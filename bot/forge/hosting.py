@@ -17,6 +17,7 @@ from bot.forge.values import (
     Hint,
     Imported,
     Pull,
+    PullRemark,
     Repo,
     Review,
     SignInRoutes,
@@ -91,6 +92,9 @@ class Hosting(Protocol):
 
     def review_words(self, repo: str, number: int, review_id: int) -> dict[str, Any]:
         """The review's `text`, and its `comments` on lines."""
+
+    def remarks(self, repo: str, number: int) -> list[PullRemark]:
+        """All that anyone but the bot wrote on it, oldest first. Unsent reviews are left out."""
 
     def retargeted_at(self, repo: str, number: int) -> datetime | None: ...
 

@@ -83,6 +83,8 @@ class Pull:
     # The repo that it is in, and where its base branch stood when it was read.
     repo: Repo | None = None
     base_commit: str = ""
+    # Its author has marked it as not ready for review.
+    draft: bool = False
 
     @property
     def repo_url(self) -> str:
@@ -116,6 +118,23 @@ class Comment:
     body: str
     at: datetime
     login: str = ""
+
+
+RemarkKind = Literal["comment", "approval", "request_for_changes", "review", "line_comment"]
+
+
+@dataclass(frozen=True)
+class PullRemark:
+    """Something that a person wrote on a pull request. A `review` is one with no verdict."""
+
+    author: User
+    at: datetime
+    # Empty for a verdict that came without words.
+    text: str
+    kind: RemarkKind
+    file: str | None = None
+    # None also for a line that the pull request removes.
+    line: int | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import structlog
 
@@ -44,9 +45,11 @@ def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
     body = comment.render(verdict)
     with bot.store.begin() as session:
         reviews.save(session, pull.number, open=True, body=body, **facts)
-        if changed:
+        event = _event(pull, verdict)
+        # An event of the first release holds fewer facts, which is no news.
+        if changed or event | reviews.last_posted(session, pull.number) != event:
             text = f"#{pull.number} at {pull.head[:7]}: {headline}"
-            ledger.record(session, "review.posted", text, pull=pull.number, state=verdict.state)
+            ledger.record(session, reviews.POSTED, text, **event)
     # The comment goes first: a status must never vouch for an effect that is not on show.
     comment_id = sync_comment(bot, pull.number, comments())
     if changed or not _may_stand(bot, posted[-1]):
@@ -55,6 +58,20 @@ def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
         forge.post_status(repo, pull.head, STATUS, verdict.state, description, url)
         log.info("reviewed", pull=pull.number, head=pull.head[:7], state=verdict.state)
     return verdict
+
+
+def _event(pull: Pull, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "pull": pull.number,
+        "state": verdict.state,
+        "url": pull.url,
+        "draft": pull.draft,
+        "digest": verdict.digest,
+        "risk": verdict.assessment.effect.risk if verdict.valid and verdict.assessment else None,
+        "proposer": verdict.proposer.name,
+        "by_agent": verdict.proposer.is_agent,
+        "awaited": list(verdict.awaited),
+    }
 
 
 def _may_stand(bot: Bot, latest: Status) -> bool:

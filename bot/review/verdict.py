@@ -77,6 +77,11 @@ class Verdict:
         return bool(effect and not effect.widens)
 
     @property
+    def awaited(self) -> tuple[str, ...]:
+        """Everyone who could give a review that is missing."""
+        return self.approvals.awaited if self.valid and self.approvals.missing else ()
+
+    @property
     def state(self) -> State:
         if not self.valid:
             return "failure"

@@ -1,11 +1,15 @@
 """The last review of each pull request."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import BigInteger, delete, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.store.columns import Table
+from bot.store.ledger import Event
+
+POSTED = "review.posted"
 
 
 class Reviewed(Table):
@@ -29,6 +33,12 @@ def get(session: Session, number: int) -> Reviewed | None:
 
 def save(session: Session, number: int, **values: str | int) -> None:
     session.merge(Reviewed(number=number, **values))
+
+
+def last_posted(session: Session, number: int) -> dict[str, Any]:
+    """The facts of the ledger's latest event for this pull request's review."""
+    query = select(Event.data).where(Event.kind == POSTED, Event.text.startswith(f"#{number} at "))
+    return session.scalar(query.order_by(Event.id.desc()).limit(1)) or {}
 
 
 def open_heads(session: Session) -> dict[int, str]:

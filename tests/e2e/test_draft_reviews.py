@@ -1,5 +1,6 @@
 """The forge dates a review from when its draft began. What counts is when it was given."""
 
+from bot.store import ledger
 from tests.e2e.authority import founded, look, next_second, push_to
 
 
@@ -20,3 +21,26 @@ def test_an_approval_drafted_before_a_push_and_given_after_it_counts(office):
     office.merge(number)
     office.catch_up()
     assert office.bot.in_force().is_active(ada)
+
+
+def test_the_ledger_hears_when_a_draft_becomes_ready(office):
+    founded(office)
+    number = office.propose(office.file(office.slug("ada"), "hr.propose"), title="WIP: Hire")
+    office.bob.call("PATCH", f"/repos/{office.policy}/pulls/{number}", json={"title": "Hire"})
+    look(office, number)
+    look(office, number)
+
+    with office.bot.store.begin() as session:
+        draft, ready = (event.data for event in ledger.search(session, kind="review.posted"))
+    assert draft == ready | {"draft": True}
+    assert ready.pop("digest") in office.admin.status(office.policy, number)["description"]
+    assert ready == {
+        "pull": number,
+        "state": "pending",
+        "url": f"{office.gitea.url}/{office.policy}/pulls/{number}",
+        "draft": False,
+        "risk": "high",
+        "proposer": "bob",
+        "by_agent": False,
+        "awaited": ["alice"],
+    }

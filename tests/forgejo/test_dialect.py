@@ -98,6 +98,21 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert review.at > datetime.fromisoformat(begun["submitted_at"])
     (comment,) = forge.review_words(billing, pull.number, review.id)["comments"]
     assert comment == {"file": "a", "line": 1, "text": "Why?"}
+    office.carol.call("POST", reviews, json=draft | {"body": "Unsent"})
+    office.admin.call("POST", reviews, json={"event": "COMMENT", "body": "Hm"})
+    forge.post_comment(billing, pull.number, "The bot's own")
+    office.carol.call(
+        "POST", f"/repos/{billing}/issues/{pull.number}/comments", json={"body": "Hi"}
+    )
+    assert {
+        (r.author.login, r.kind, r.text, r.file, r.line)
+        for r in forge.remarks(billing, pull.number)
+    } == {
+        ("carol", "approval", "", None, None),
+        ("carol", "line_comment", "Why?", "a", 1),
+        (office.admin.login, "review", "Hm", None, None),
+        ("carol", "comment", "Hi", None, None),
+    }
     assert forge.protected_branches(billing) == ["main"]
     assert not forge.has_workflows(billing, "main")
     office.admin.commit(billing, {".forgejo/workflows/ci.yml": "on: {}\n"}, "a/b")

@@ -1,7 +1,6 @@
 """Everything that the bot reads from the forge. A preview is handed only this, so cannot write."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
@@ -15,6 +14,7 @@ from bot.forge.gitea.client.api import Api
 from bot.forge.gitea.client.replies import (
     CommentReply,
     IdReply,
+    LineCommentReply,
     PullReply,
     ReachedRepoReply,
     RepoReply,
@@ -24,10 +24,28 @@ from bot.forge.gitea.client.replies import (
 )
 from bot.forge.gitea.client.transport import StrangeReplyError, Transport, route, total_count
 from bot.forge.gitea.values import Hook, OAuthApplication, Rule, TagRule, Team, TreeEntry
-from bot.forge.values import Branch, Comment, ForgeToken, Level, Pull, Repo, Review, Status, User
+from bot.forge.values import (
+    Branch,
+    Comment,
+    ForgeToken,
+    Level,
+    Pull,
+    PullRemark,
+    RemarkKind,
+    Repo,
+    Review,
+    Status,
+    User,
+)
 
 _WORKFLOW_FOLDERS = (".forgejo", ".gitea", ".github")
 _LONGEST_REVIEW, _MOST_LINE_COMMENTS = 10_000, 50
+# The other states are a draft, which a site admin is shown too, and a request for a review.
+_SENT: dict[str, RemarkKind] = {
+    "APPROVED": "approval",
+    "REQUEST_CHANGES": "request_for_changes",
+    "COMMENT": "review",
+}
 
 
 def in_repo(repo: str, *parts: str | int) -> str:
@@ -303,18 +321,53 @@ class ForgeReader:
             for data in self.api.every(ReviewReply, in_repo(repo, "pulls", number, "reviews"))
             if data.state in ("APPROVED", "REQUEST_CHANGES") and data.user
         ]
-        submitted = {}
-        # A review is dated from when its draft began. Only the timeline says when it was given.
-        if any(data.updated_at != data.submitted_at for data in verdicts):
-            submitted = {e.review_id: e.created_at for e in self._events(repo, number, "review")}
-        return [replace(r, at=submitted.get(r.id, r.at)) for r in map(wire.review, verdicts)]
+        return list(map(wire.review, self._dated(repo, number, verdicts)))
+
+    def _dated(self, repo: str, number: int, reviews: list[ReviewReply]) -> list[ReviewReply]:
+        """A review is dated from when its draft began. Only the timeline says when it was given."""
+        if all(data.updated_at == data.submitted_at for data in reviews):
+            return reviews
+        given = {e.review_id: e.created_at for e in self._events(repo, number, "review")}
+        return [
+            data.model_copy(update={"submitted_at": given.get(data.id, data.submitted_at)})
+            for data in reviews
+        ]
+
+    def remarks(self, repo: str, number: int) -> list[PullRemark]:
+        path = in_repo(repo, "pulls", number, "reviews")
+        comments = self.api.page(replies.RemarkReply, in_repo(repo, "issues", number, "comments"))
+        found = [
+            PullRemark(wire.user(data.user), data.created_at, _cut(data.body), "comment")
+            for data in comments
+            if data.user
+        ]
+        sent = [data for data in self.api.every(ReviewReply, path) if data.state in _SENT]
+        for review in self._dated(repo, number, sent):
+            at, kind = review.submitted_at, _SENT[review.state]
+            if review.user and (review.body or kind != "review"):
+                found.append(PullRemark(wire.user(review.user), at, _cut(review.body), kind))
+            if review.comments_count:
+                # An answer to a comment on a line is kept with the review that it answers.
+                found += [
+                    PullRemark(
+                        wire.user(data.user),
+                        max(at, data.created_at),
+                        _cut(data.body),
+                        "line_comment",
+                        data.path,
+                        data.position or None,
+                    )
+                    for data in self.api.page(LineCommentReply, f"{path}/{review.id}/comments")
+                    if data.user
+                ]
+        return sorted((r for r in found if r.author.id != self.me.id), key=lambda r: r.at)
 
     def review_words(self, repo: str, number: int, review_id: int) -> dict[str, Any]:
         """The review's `text`, and its `comments` on lines. It may consist of those alone."""
         path = in_repo(repo, "pulls", number, "reviews", review_id)
         review, lines = self.api.get(ReviewReply, path), []
         if review.comments_count:
-            lines = self.api.page(replies.LineCommentReply, f"{path}/comments")
+            lines = self.api.page(LineCommentReply, f"{path}/comments")
         comments = [
             {"file": line.path, "line": line.position or None, "text": _cut(line.body)}
             for line in lines[:_MOST_LINE_COMMENTS]

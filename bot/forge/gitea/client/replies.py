@@ -223,6 +223,7 @@ class PullReply(NumberReply):
     merge_commit_sha: str | None
     merged_by: UserReply | None
     merged_at: datetime | None
+    draft: bool = False
 
 
 class ReviewReply(IdReply):
@@ -237,10 +238,15 @@ class ReviewReply(IdReply):
     updated_at: datetime
 
 
-class LineCommentReply(ReplyModel):
+class RemarkReply(ReplyModel):
+    user: UserReply | None
+    body: str
+    created_at: datetime
+
+
+class LineCommentReply(RemarkReply):
     path: str
     position: int
-    body: str
 
 
 class EventReply(ReplyModel):

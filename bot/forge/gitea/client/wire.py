@@ -154,6 +154,7 @@ def pull(data: replies.PullReply) -> Pull:
         merged_at=data.merged_at if merged else None,
         repo=repo(data.base.repo) if data.base.repo else None,
         base_commit=data.base.sha,
+        draft=data.draft,
     )
 
 
