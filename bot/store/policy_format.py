@@ -18,8 +18,21 @@ from policy_schema import Policy
 
 Document = dict[str, Any]
 
+
+def _with_roles_and_rules(document: Document) -> Document:
+    return {
+        **document,
+        "office": document["office"] | {"repo_groups": {}, "roles": {}, "owners": [], "rules": {}},
+        "agents": {
+            slug: agent | {"extends": None, "groups": {}}
+            for slug, agent in dict(document["agents"]).items()
+        },
+        "office_lines": {},
+    }
+
+
 # The first turns version 1 into 2, and so on. Each writes out the values that older rows meant.
-_UPGRADES: tuple[Callable[[Document], Document], ...] = ()
+_UPGRADES: tuple[Callable[[Document], Document], ...] = (_with_roles_and_rules,)
 VERSION = 1 + len(_UPGRADES)
 
 
@@ -49,7 +62,7 @@ def unpack(data: bytes) -> Policy:
         for upgrade in _UPGRADES[version - 1 :]:
             document = upgrade(document)
         policy = _adapter().validate_python(document)
-    except (zlib.error, ValueError, TypeError):
+    except (zlib.error, ValueError, TypeError, KeyError):
         raise UnreadablePolicyError("it is damaged, or not valid in this version") from None
     if field := next(_unmatched(document, _document(policy)), None):
         raise UnreadablePolicyError(f"this version and the row disagree on the field {field}")

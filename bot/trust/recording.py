@@ -14,10 +14,11 @@ from bot.store import (
 )
 from bot.store.current import InForce
 from bot.store.endings import end_access
-from bot.store.requests import close_window, open_windows
+from bot.store.requests import close_window, open_windows, powers_by_agent, powers_of
 from bot.store.steps import Step
 from policy_schema import CATALOG, Policy
 from policy_schema.diff import Change, diff
+from policy_schema.diff.rules import must_end
 
 
 def record(
@@ -72,7 +73,7 @@ def record(
         scope = touched(in_force, in_force.under(policy)) | touched(Wanted(before), Wanted(policy))
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
         scope |= grants_of(*end_access(session, scope.agents - staying))
-        scope |= _close_unlisted(session, policy)
+        scope |= _close_unlisted(session, policy) | _close_forbidden(session, policy)
         if before.office.adopt != policy.office.adopt:
             # An account that changes hands holds grants under another agent's name.
             chores.add(session, scope)
@@ -86,6 +87,18 @@ def _close_unlisted(session: Session, policy: Policy) -> Scope:
     for window in open_windows(session):
         if gone := {repo for repo, _ in grants_of(window).grants} - listed:
             close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
+            scope |= grants_of(window)
+    return scope
+
+
+def _close_forbidden(session: Session, policy: Policy) -> Scope:
+    """Ends the windows that would break a rule together with this policy."""
+    windows, scope = open_windows(session) if policy.office.rules else (), Scope()
+    ending = {a: must_end(policy, a, lent) for a, lent in powers_by_agent(windows).items()}
+    for window in windows:
+        rules = ending[window.agent]
+        if broken := {rules[power].name for power in powers_of(window) & rules.keys()}:
+            close_window(session, window, f"it would break the rule {min(broken)}")
             scope |= grants_of(window)
     return scope
 

@@ -1,4 +1,4 @@
-"""The parameters that are lists: repos, recipients and hosts."""
+"""The parameters that are lists: repos, groups, recipients and hosts."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,14 @@ from typing import Any
 
 from policy_schema.catalog.parameters import ANYONE, BARE, Listed, Parsed
 from policy_schema.catalog.vocabulary import Vocabulary
-from policy_schema.model.fields import REPO_PATTERN
+from policy_schema.model.fields import NAME_PATTERN, REPO_PATTERN
 from policy_schema.model.layout import OFFICE_FILE, SLUG_RULE, is_slug
 from policy_schema.model.problems import BadValueError, Place, listing, show
 from policy_schema.model.yaml_text import flow
 
 _VIA = "pull_request"
+# Sets a group apart from a repo, whose name has no space.
+_GROUP = "group "
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?"
 # A last label that starts with a letter rules out every spelling of an IPv4 address.
 _HOST_PATTERN = (
@@ -21,16 +23,55 @@ _HOST_PATTERN = (
 _HOST = re.compile(_HOST_PATTERN)
 
 
+class Groups(Listed):
+    """The `groups` of an entry that takes repos."""
+
+    keys = ("groups",)
+    noun = "group"
+
+    def value(self, text: str, names: Vocabulary) -> str:
+        if text.lower() in names.groups or "repo_groups" in names.unread:
+            return _GROUP + text.lower()
+        if repo := names.repos.get(text.lower()):
+            message = f"{show(text)} is a repo, not a group."
+            raise BadValueError("unknown-group", message, "Move it to `repos`.", repo)
+        meant = names.group_speller.nearest(text)
+        fix = f"Remove it, or have a human add it to repo_groups in {OFFICE_FILE}."
+        if meant:
+            fix = f"Write `{meant}`."
+        elif names.groups:
+            fix += f" The groups are {listing(map(flow, names.groups), most=8)}."
+        message = f"{show(text)} is not one of the repo_groups in {OFFICE_FILE}."
+        raise BadValueError("unknown-group", message, fix, meant and _GROUP + meant)
+
+
 class Repos(Listed):
-    keys: tuple[str, ...] = ("repos",)
+    """Repos, groups of them, or both. A group is one value, as a shell profile is."""
+
+    keys: tuple[str, ...] = ("repos", "groups")
     noun = "repo"
     example = ("some-repo",)
+
+    def read(self, given: object, place: Place, names: Vocabulary, parsed: Parsed) -> None:
+        if not isinstance(given, dict) or "groups" not in given:
+            super().read(given, place, names, parsed)
+            return
+        rest = {key: value for key, value in given.items() if key != "groups"}
+        if rest.keys() - {"via"}:
+            super().read(rest, place, names, parsed)
+        else:
+            self.unwrap(rest, place, parsed)
+        Groups().read({"groups": given["groups"]}, place, names, parsed)
 
     def value(self, text: str, names: Vocabulary) -> str:
         if repo := names.repos.get(text.lower()):
             return repo
         if "repos" in names.unread:
             return text
+        if text.lower() in names.groups:
+            message = f"{show(text)} is a group, not a repo."
+            fix = "Move it to `groups`."
+            raise BadValueError("unknown-repo", message, fix, _GROUP + text.lower())
         bare = text.rstrip("/").rpartition("/")[2].removesuffix(".git")
         meant = names.repo_speller.nearest(bare)
         fix = f"Remove it, or have a human add it to repos in {OFFICE_FILE}."
@@ -39,12 +80,25 @@ class Repos(Listed):
         message = f"{show(text.rpartition('@')[2])} is not one of the repos in {OFFICE_FILE}."
         raise BadValueError("unknown-repo", message, fix, meant)
 
-    def schema(self) -> dict[str, Any]:
-        return self.object_schema(repos=self.list_schema(REPO_PATTERN))
+    def group(self, value: str) -> str:
+        return value.removeprefix(_GROUP) if value.startswith(_GROUP) else ""
+
+    def targets(self, value: str, names: Vocabulary) -> Sequence[str]:
+        return names.groups.get(group, ()) if (group := self.group(value)) else (value,)
+
+    def write(self, values: Sequence[str]) -> dict[str, object]:
+        repos = [value for value in values if not self.group(value)]
+        lists = {"repos": repos, "groups": list(filter(None, map(self.group, values)))}
+        return {key: items for key, items in lists.items() if items}
+
+    def schema(self, **more: object) -> dict[str, Any]:
+        repos, groups = map(self.list_schema, (REPO_PATTERN, NAME_PATTERN))
+        schema = self.object_schema(repos=repos, groups=groups, **more)
+        return schema | {"required": [], "anyOf": [{"required": [key]} for key in Repos.keys]}
 
 
 class ReposByPullRequest(Repos):
-    keys = ("repos", "via")
+    keys = (*Repos.keys, "via")
 
     def read(self, given: object, place: Place, names: Vocabulary, parsed: Parsed) -> None:
         super().read(given, place, names, parsed)
@@ -52,11 +106,11 @@ class ReposByPullRequest(Repos):
             message = f"via can only be {_VIA}, not {show(given['via'])}."
             parsed.fault("bad-parameters", (*place, "via"), message)
 
-    def write(self, values: Sequence[str]) -> object:
-        return {"repos": list(values), "via": _VIA}
+    def write(self, values: Sequence[str]) -> dict[str, object]:
+        return super().write(values) | {"via": _VIA}
 
-    def schema(self) -> dict[str, Any]:
-        return self.object_schema(repos=self.list_schema(REPO_PATTERN), via={"const": _VIA})
+    def schema(self, **more: object) -> dict[str, Any]:
+        return super().schema(via={"const": _VIA}, **more)
 
 
 class Recipients(Listed):

@@ -65,6 +65,10 @@ class Parameters:
     def targets(self, value: str, names: Vocabulary) -> Sequence[str]:
         return (value,)
 
+    def group(self, value: str) -> str:
+        """The group of repos that the value names, if it does."""
+        return ""
+
     def entry(self, name: str, values: Sequence[str]) -> str:
         """The entry as a line of YAML."""
         written = self.write(values)

@@ -1,10 +1,22 @@
-"""The names that an office lets an entry use: its repos, shell profiles and bundles."""
+"""The names that an office lets a file use: repos, groups, shell profiles, bundles and roles."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from policy_schema.catalog.profiles import SHELL_PROFILES
+from policy_schema.model.models import Role
 from policy_schema.model.policy import Power
 from policy_schema.model.suggest import Speller
+
+# The powers that a name stands for, each with the group that it comes through, or "".
+Expansion = Mapping[Power, str]
+
+
+class ExpandedRole(NamedTuple):
+    settings: Role
+    powers: frozenset[Power]
+    # As in a Personnel.
+    groups: Mapping[str, str]
 
 
 class Vocabulary:
@@ -19,10 +31,16 @@ class Vocabulary:
         repos: Iterable[str],
         profiles: Mapping[str, tuple[str, ...]],
         unread: frozenset[str] = frozenset(),
+        *,
+        groups: Mapping[str, tuple[str, ...]] | None = None,
+        bundles: Mapping[str, Expansion] | None = None,
+        roles: Mapping[str, ExpandedRole] | None = None,
     ) -> None:
         self.repos = {repo.lower(): repo for repo in repos}
         self.profiles = {**SHELL_PROFILES, **profiles}
-        self.bundles: dict[str, frozenset[Power]] = {}
+        self.groups, self.bundles, self.roles = groups or {}, bundles or {}, roles or {}
         self.unread = unread
         self.repo_speller = Speller(self.repos.values())
         self.profile_speller = Speller(self.profiles)
+        self.group_speller = Speller(self.groups)
+        self.role_speller = Speller(self.roles)

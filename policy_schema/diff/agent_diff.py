@@ -19,14 +19,21 @@ from policy_schema.catalog.powers import (
 from policy_schema.diff.changes import Change, Direction, Value
 from policy_schema.diff.office_diff import line_of
 from policy_schema.diff.risk import RISKS
+from policy_schema.diff.settings import MODES, budget_in_words, tighter
 from policy_schema.model.agent_names import account_name
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
 from policy_schema.model.models import Budget, Office, Run
-from policy_schema.model.policy import Personnel, Policy, Power, line_key
+from policy_schema.model.policy import (
+    Personnel,
+    Policy,
+    Power,
+    Source,
+    in_role,
+    line_key,
+    source_in,
+)
 from policy_schema.model.problems import listing
 
-# From the one that allows least.
-MODES = ("dontAsk", "default", "acceptEdits")
 _DEFAULT_RUN = Run()
 
 # An agent, a capability, a direction and one target: the unit in which two diffs can overlap.
@@ -73,8 +80,29 @@ class AgentDiff:
     def _wanted(self, capability: str, direction: Direction, target: str) -> bool:
         return (self.slug, capability, direction, target) not in self.leave_out
 
-    def _line(self, key: str) -> int:
-        return self.new.personnel.lines.get(key, 1) if self.new.personnel else 1
+    def _where(self, keys: Iterable[str]) -> tuple[str, int, tuple[Source, ...]]:
+        """The file, the line and the sources of a change to these powers or settings."""
+        now, file = self.new.personnel, personnel_path(self.slug)
+        if now is None:
+            return file, 1, ()
+        if not (now.extends or now.groups):
+            return file, min(now.lines.get(key, 1) for key in keys), ()
+        found = {source for key in keys for source in self._sources(now, key)}
+        first, *others = sorted(found, key=lambda s: (s.line is None, s.file, s.line or 0, s.via))
+        sources = (first, *(source for source in others if source.line))
+        return first.file, first.line or 1, sources if any(s.via for s in sources) else ()
+
+    def _sources(self, now: Personnel, key: str) -> Iterator[Source]:
+        source = source_in(now, self.office_lines, key)
+        if group := now.groups.get(key):
+            repo, had = key.partition(" ")[2], self.old.office.repo_groups.get(group)
+            if had is not None and repo.lower() not in map(str.lower, had):
+                # It is the group that has grown.
+                line = self.office_lines.get(f"repo_groups.{group} {repo}")
+                source = Source(OFFICE_FILE, line, source.via) if line else source
+        yield source
+        if key == "instructions" and (inherited := in_role(now, self.office_lines, key)):
+            yield inherited
 
     def _setting(
         self,
@@ -86,8 +114,10 @@ class AgentDiff:
         values: tuple[Value, ...] = (),
     ) -> Change:
         direction: Direction = "widens" if widens else "narrows"
-        file, line = personnel_path(self.slug), self._line(key.partition(".")[0])
-        return Change(self.slug, key, direction, text, (value,), risk, file, line, values=values)
+        file, line, sources = self._where([key.partition(".")[0]])
+        return Change(
+            self.slug, key, direction, text, (value,), risk, file, line, "", values, sources
+        )
 
     def _from_office(self, key: str, field: str, widens: bool, text: str, value: str) -> Change:
         direction: Direction = "widens" if widens else "narrows"
@@ -102,8 +132,8 @@ class AgentDiff:
             adopted = self.slug in self.new.office.adopt
             whose = f"the existing account {account}" if adopted else "a forge account"
             start = f"becomes active (was {was.status})" if was else "is hired"
-            text = f"{start}, with {whose}, a vault and {_budget(now.budget)}"
-            value = f"active, {account.lower()}, {_budget(now.budget)}"
+            text = f"{start}, with {whose}, a vault and {budget_in_words(now.budget)}"
+            value = f"active, {account.lower()}, {budget_in_words(now.budget)}"
             values = now.status, account.lower(), *_values(now.budget)
             yield self._setting("status", True, text, value, "low", values)
         elif self.old.active and not self.new.active:
@@ -121,11 +151,12 @@ class AgentDiff:
         moved = beyond(more, less)
         if self.leave_out:
             moved = frozenset(p for p in moved if self._wanted(p.capability, direction, p.target))
-        file = personnel_path(self.slug)
         for name, named in by_capability(moved).items():
             text, risk, why, keys = _described(name, named, less, widens)
-            line = min(map(self._line, keys))
-            yield Change(self.slug, name, direction, text, named, risk, file, line, why)
+            file, line, sources = self._where(keys)
+            yield Change(
+                self.slug, name, direction, text, named, risk, file, line, why, sources=sources
+            )
 
     def _settings(self) -> Iterator[Change]:
         now, was = self.new.personnel, self.old.active
@@ -147,10 +178,10 @@ class AgentDiff:
             yield self._setting("instructions", True, text, written, "medium")
         if self.old.personnel and (budget := self.old.personnel.budget) != now.budget:
             widens = tighter(budget, now.budget) != now.budget
-            text = f"has {_budget(now.budget)} (had {_budget(budget)})"
+            text = f"has {budget_in_words(now.budget)} (had {budget_in_words(budget)})"
             risk: Risk = "medium" if widens else "low"
             yield self._setting(
-                "budget", widens, text, _budget(now.budget), risk, _values(now.budget)
+                "budget", widens, text, budget_in_words(now.budget), risk, _values(now.budget)
             )
         old, new = (account_name(side.office, self.slug).lower() for side in (self.old, self.new))
         if was and old != new:
@@ -177,23 +208,8 @@ class AgentDiff:
                 yield self._from_office(key, key, True, text, now)
 
 
-def tighter(a: Budget | None, b: Budget | None) -> Budget | None:
-    """The budget that allows only what both allow."""
-    if a is None or b is None:
-        return a or b
-    mode = a.mode if a.mode == "hard_stop" else b.mode
-    return Budget(daily_usd=min(a.daily_usd, b.daily_usd), mode=mode)
-
-
 def _values(budget: Budget | None) -> tuple[Value, Value]:
     return (budget.daily_usd, budget.mode) if budget else (None, None)
-
-
-def _budget(budget: Budget | None) -> str:
-    if budget is None:
-        return "no spending limit"
-    kind = "a hard stop" if budget.mode == "hard_stop" else "only a warning"
-    return f"{kind} at {str(budget.daily_usd).removesuffix('.0')} USD a day"
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)

@@ -1,8 +1,8 @@
 """The difference between two policies, in powers rather than text.
 
 Each agent's effective powers are compared in their minimal form, so order, defaults, bundles,
-profiles and overlapping entries make no difference, and a change to office.yaml shows on every
-agent that it reaches.
+profiles, roles, groups and overlapping entries make no difference, and a change to office.yaml
+shows on every agent that it reaches.
 """
 
 from collections.abc import Iterator, Mapping
@@ -19,6 +19,7 @@ from policy_schema.model.problems import listing
 
 _NOTHING = Diff()
 _LABELS = ("name", "role")
+_NO_TERMS = ("slug", "lines", "extends", "groups", *_LABELS)
 
 
 def diff(
@@ -36,14 +37,15 @@ def diff(
     Open `windows` can raise the risk and add warnings. They hide no change, since they will end.
     `self_proposed` are the agents that asked for their own changes in an earlier proposal.
     """
-    lines, windows = office_lines or {}, windows or {}
+    lines, windows = office_lines or after.office_lines, windows or {}
     office = office_changes(before.office, after.office, lines)
     shown = {(c.agent, c.capability, c.direction, t) for c in besides.changes for t in c.targets}
     old, new = before.agents, after.agents
     differing = [
         slug
         for slug, now in new.items()
-        if office or ((was := old.get(slug)) is not now and was != now)
+        if office
+        or ((was := old.get(slug)) is not now and (was != now or was.extends != now.extends))
     ]
     changes: list[Change] = []
     notes = list(_deny_lists(before, after))
@@ -87,6 +89,9 @@ def _notes(slug: str, was: Personnel | None, now: Personnel | None) -> Iterator[
         for key in _LABELS:
             if (old := getattr(was, key)) != (new := getattr(now, key)):
                 yield f"The {key} of {slug} changes from `{old}` to `{new}`."
+        if was.extends != now.extends:
+            old, new = (f"the role {p.extends}" if p.extends else "no role" for p in (was, now))
+            yield f"{slug} now extends {new} (was {old})."
     if (was and was.active) or (now and now.active):
         return
     if not now:
@@ -109,4 +114,4 @@ def terms(personnel: Personnel) -> tuple[object, ...]:
         "instructions": personnel.instructions.strip(),
     }
     values = vars(personnel) | canonical
-    return tuple(value for key, value in values.items() if key not in ("slug", "lines", *_LABELS))
+    return tuple(value for key, value in values.items() if key not in _NO_TERMS)

@@ -5,27 +5,27 @@ on main and not in force waits. A merge either approves all of that, knowingly, 
 takes away, none of it, so that a revocation is never held up by someone else's push or typo.
 """
 
-from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from policy_schema.catalog.powers import holds
-from policy_schema.diff.agent_diff import MODES, tighter
 from policy_schema.diff.changes import Diff
-from policy_schema.diff.compare import diff, terms
+from policy_schema.diff.compare import diff
+from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.narrowing import (
     STATUSES,
-    also_in,
     hides_agents,
     narrow,
     new_problems,
-    on_repos_of,
+    newly_broken,
 )
-from policy_schema.diff.office_diff import office_changes
+from policy_schema.diff.rules import surviving, with_rule_warnings
+from policy_schema.diff.tightening import staying_approvers, tightened
 from policy_schema.model.layout import personnel_path
-from policy_schema.model.models import Office
-from policy_schema.model.policy import Personnel, Policy, Reading, Windows
-from policy_schema.model.problems import Problem, in_order
+from policy_schema.model.policy import Policy, Reading, Windows
+from policy_schema.model.problems import Problem, RuleBroken, in_order
+from policy_schema.read.definitions import definitions
+from policy_schema.read.rules import problems_with
 
 __all__ = ["Assessment", "assess", "narrow", "waiting"]
 
@@ -64,37 +64,39 @@ def assess(
     base = _as_policy(main, in_force)
     whole = _as_policy(merged, base)
     lines = merged.office_lines
-    from_in_force = partial(
-        diff, in_force, office_lines=lines, windows=windows, self_proposed=self_proposed
-    )
+    from_in_force = partial(diff, in_force, office_lines=lines, self_proposed=self_proposed)
+    lent = surviving(whole, windows or {})
     old, new = _with_readable_parts(base, whole, main, merged)
-    own = diff(old, new, proposer, office_lines=lines, windows=windows)
+    own = diff(old, new, proposer, office_lines=lines, windows=lent)
 
     takes_away = bool(own) or _takes_from_inactive(old, new)
     stays_broken = bool(main.errors and merged.errors)
-    approvers = _staying_approvers(in_force.office, base.office, whole.office)
+    approvers = staying_approvers(in_force.office, base.office, whole.office)
     # With no approver in force left, only the waiting ones could merge, so they need approving.
     only_narrows = not own.widens and (takes_away or stays_broken) and bool(approvers)
 
     if only_narrows:
-        target = _tightened(narrow(in_force, main, merged), in_force, old, new, merged.agents)
-        blocking = new_problems(main.errors, merged.errors)
+        target = tightened(narrow(in_force, main, merged), in_force, old, new, merged.agents)
+        blocking = _new_errors(main, merged, own)
+        only_narrows = bool(blocking) or _guards_hold(target, base, whole)
+    if only_narrows:
         rest = diff(target, _as_policy(merged, target), office_lines=lines)
-        effect = from_in_force(target, proposer)
+        effect = from_in_force(target, proposer, windows=surviving(target, windows or {}))
     else:
-        target, blocking = whole, list(merged.errors)
+        target = whole
+        blocking = in_order([*merged.errors, *_against_rules_in_force(in_force, target, merged)])
         if (old, new) == (in_force, target) and not windows and not self_proposed:
             # Nothing waits on main, so the pull request's own part is the whole effect.
             effect, rest = own, Diff()
         else:
-            effect = from_in_force(target, proposer)
-            rest = from_in_force(target, proposer, besides=own)
+            effect = from_in_force(target, proposer, windows=lent)
+            rest = from_in_force(target, proposer, windows=lent, besides=own)
     blocks = set(blocking)
     others = {*merged.errors, *new_problems(main.problems, merged.problems)} - blocks
     return Assessment(
         target=target,
-        effect=effect,
-        own=own,
+        effect=with_rule_warnings(effect, in_force, target, windows),
+        own=with_rule_warnings(own, old, target if only_narrows else new, windows),
         waiting=rest,
         approves_waiting=bool(rest) and not only_narrows,
         blocking=tuple(blocking),
@@ -102,11 +104,47 @@ def assess(
     )
 
 
+def _guards_hold(target: Policy, base: Policy, whole: Policy) -> bool:
+    """Whether the pull request's rules and owners can come into force without what waits.
+
+    They cannot if they build on a waiting group, or on a waiting budget that keeps the rule.
+    """
+    # What would be lost by going back. A repo that leaves the office takes no guard with it.
+    was = base.office.model_copy(update={"repos": whole.office.repos})
+    own = {c.field for c in guard_changes(whole.office, was) if c.direction == "widens"}
+    return not own or not (
+        any(change.field in own for change in guard_changes(target.office, whole.office))
+        or any(problems_with(definitions(target.office).rules, target))
+    )
+
+
+def _new_errors(main: Reading, merged: Reading, own: Diff) -> list[Problem]:
+    """Taking away breaks no rule, though it can reword a breach or bring one to light."""
+    known = {(p.rule, p.file) for p in main.errors if isinstance(p, RuleBroken)}
+    fields = {change.field for change in own.office_changes}
+    return [
+        p
+        for p in new_problems(main.errors, merged.errors)
+        if not isinstance(p, RuleBroken)
+        or (f"rules.{p.rule}" in fields and (p.rule, p.file) not in known)
+    ]
+
+
+def _against_rules_in_force(in_force: Policy, target: Policy, merged: Reading) -> list[Problem]:
+    """So that lifting a rule and using the room are two pull requests."""
+    if merged.office is None or not guard_changes(in_force.office, target.office):
+        return []
+    known = {(p.rule, p.file) for p in merged.errors if isinstance(p, RuleBroken)}
+    found = problems_with(definitions(in_force.office).rules, target, in_force=True)
+    return [problem for problem in found if (problem.rule, problem.file) not in known]
+
+
 def _as_policy(reading: Reading, otherwise: Policy) -> Policy:
     """The reading, with whatever is invalid in it taken from `otherwise`."""
     unread = otherwise.agents if hides_agents(reading) else reading.invalid
     kept = {slug: otherwise.agents[slug] for slug in unread if slug in otherwise.agents}
-    return Policy(reading.office or otherwise.office, {**kept, **reading.agents})
+    lines = reading.office_lines if reading.office else otherwise.office_lines
+    return Policy(reading.office or otherwise.office, {**kept, **reading.agents}, lines)
 
 
 def _with_readable_parts(
@@ -114,7 +152,7 @@ def _with_readable_parts(
 ) -> tuple[Policy, Policy]:
     """Both sides, such that an edit to a file that is and stays invalid shows as well."""
     old, new = dict(base.agents), dict(whole.agents)
-    broken = {problem.file for problem in new_problems(main.errors, merged.errors)}
+    broken = newly_broken(main, merged)
     for slug, now in merged.invalid.items():
         was = main.invalid.get(slug)
         if was and now and was != now and personnel_path(slug) not in broken:
@@ -131,54 +169,3 @@ def _takes_from_inactive(old: Policy, new: Policy) -> bool:
             if not all(holds(now.powers, power) for power in was.powers):
                 return True
     return False
-
-
-def _staying_approvers(held: Office, was: Office, now: Office) -> tuple[str, ...]:
-    removed = set(was.approvers) - set(also_in(was.approvers, now.approvers))
-    leaving = also_in(held.approvers, removed)
-    return tuple(login for login in held.approvers if login not in leaving)
-
-
-def _tightened(
-    narrowed: Policy, in_force: Policy, old: Policy, new: Policy, valid: Container[str]
-) -> Policy:
-    """`narrowed`, with those tightenings from `old` to `new` that need an approval."""
-    office = _tightened_office(narrowed.office, in_force.office, old.office, new.office)
-    agents = dict(narrowed.agents)
-    for slug, now in new.agents.items():
-        held, was = in_force.agents.get(slug), old.agents.get(slug)
-        if was is now or was == now:
-            continue
-        if slug in valid and (held and terms(held)) == (was and terms(was)):
-            agents[slug] = on_repos_of(office, now)
-        elif held and was:
-            agents[slug] = _tightened_agent(agents[slug], was, now)
-    return Policy(office, agents)
-
-
-def _tightened_agent(held: Personnel, was: Personnel, now: Personnel) -> Personnel:
-    if now.budget != was.budget:
-        held = replace(held, budget=tighter(held.budget, now.budget))
-    if now.run.mode != was.run.mode:
-        mode = min(held.run.mode, now.run.mode, key=MODES.index)
-        held = replace(held, run=held.run.model_copy(update={"mode": mode}))
-    return held
-
-
-def _tightened_office(narrowed: Office, held: Office, was: Office, now: Office) -> Office:
-    if was == now:
-        return narrowed
-    waits = {change.field for change in office_changes(held, was, {})}
-    if not waits:
-        return now
-    data, wanted = narrowed.model_dump(), now.model_dump()
-    data["approvers"] = _staying_approvers(held, was, now)
-    for change in office_changes(was, now, {}):
-        section, _, key = change.field.partition(".")
-        if section in ("reviews", "host"):
-            data[section][key] = max(data[section][key], wanted[section][key])
-        elif key and change.field not in waits:
-            data[section].pop(key, None)
-            if key in wanted[section]:
-                data[section][key] = wanted[section][key]
-    return Office.model_validate(data)

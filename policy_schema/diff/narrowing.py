@@ -1,7 +1,7 @@
 """What a step that nobody approved does to the policy in force: it can only take away.
 
-Every result is built from the value in force, never from the files, so nothing that is on main
-can come into force by this path, however often it is pushed.
+Every power that is left was in force, so nothing that is on main can come into force by this path,
+however often it is pushed. Rules and owners stay as they are, and so does a group that they need.
 """
 
 from collections import Counter
@@ -10,11 +10,13 @@ from dataclasses import replace
 from typing import get_args
 
 from policy_schema.catalog import CATALOG
-from policy_schema.catalog.powers import holds, meet
+from policy_schema.catalog.powers import beyond, holds, meet
+from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.model.layout import personnel_path
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Policy, Power, Reading, Status
-from policy_schema.model.problems import Problem
+from policy_schema.model.problems import Problem, RuleBroken
+from policy_schema.read.definitions import vocabulary
 
 # From active outwards.
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -24,7 +26,7 @@ _HIDES_AGENTS = ("layout-unreadable", "too-many-agents")
 def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
     """The policy in force after main moved from `before` to `after` without an approval."""
     office = _office(in_force.office, after.office)
-    newly_broken = {problem.file for problem in new_problems(before.errors, after.errors)}
+    broken = newly_broken(before, after)
     nobody_fired = hides_agents(after)
     agents = {}
     for slug, held in in_force.agents.items():
@@ -32,12 +34,18 @@ def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
             held = _within(held, now)
         elif slug in after.invalid:
             was, now = before.invalid.get(slug), after.invalid[slug]
-            if was and now and personnel_path(slug) not in newly_broken:
+            if was and now and personnel_path(slug) not in broken:
                 held = _less_what_was_removed(held, was, now)
         elif not nobody_fired:
             continue
         agents[slug] = held if office is in_force.office else on_repos_of(office, held)
-    return Policy(office, agents)
+    return Policy(office, agents, after.office_lines if after.office else in_force.office_lines)
+
+
+def newly_broken(before: Reading, after: Reading) -> set[str]:
+    """The files with a new error that may hide part of them."""
+    found = new_problems(before.errors, after.errors)
+    return {problem.file for problem in found if not isinstance(problem, RuleBroken)}
 
 
 def hides_agents(reading: Reading) -> bool:
@@ -71,12 +79,43 @@ def on_repos_of(office: Office, held: Personnel) -> Personnel:
 
 
 def _office(held: Office, now: Office | None) -> Office:
-    if now is None:
+    if now is None or now == held:
         return held
     repos, leads = also_in(held.repos, now.repos), also_in(held.leads, now.leads)
-    if (repos, leads) == (held.repos, held.leads):
-        return held
-    return held.model_copy(update={"repos": repos, "leads": leads})
+    office = held.model_copy(update={"repos": repos, "leads": leads})
+    office = _roles_within(_groups_within(office, now), now)
+    return held if office == held else office
+
+
+def _groups_within(office: Office, now: Office) -> Office:
+    for name, repos in office.repo_groups.items():
+        if (left := also_in(repos, now.repo_groups.get(name, ()))) != repos:
+            smaller = office.model_copy(update={"repo_groups": office.repo_groups | {name: left}})
+            office = office if guard_changes(office, smaller) else smaller
+    return office
+
+
+def _roles_within(office: Office, now: Office) -> Office:
+    """A role takes main's entries if they give less, and mean here what they mean there.
+
+    One that also gains waits whole. Its agents lose what it lost all the same.
+    """
+    roles = {
+        name: role.model_copy(update={"capabilities": now.roles[name].capabilities})
+        for name, role in office.roles.items()
+        if name in now.roles and now.roles[name].capabilities != role.capabilities
+    }
+    if not roles:
+        return office
+    tried = office.model_copy(update={"roles": office.roles | roles})
+    held, here, there = (vocabulary(each).roles for each in (office, tried, now))
+    taken = {
+        name: role
+        for name, role in roles.items()
+        if here[name].powers == there[name].powers
+        and not beyond(here[name].powers, held[name].powers)
+    }
+    return office.model_copy(update={"roles": office.roles | taken})
 
 
 def _within(held: Personnel, now: Personnel) -> Personnel:
@@ -84,7 +123,9 @@ def _within(held: Personnel, now: Personnel) -> Personnel:
         return held
     powers = held.powers if held.powers <= now.powers else meet(held.powers, now.powers)
     held = _with(held, powers, now.status)
-    return held if held.lines == now.lines else replace(held, lines=now.lines)
+    if (held.lines, held.extends, held.groups) == (now.lines, now.extends, now.groups):
+        return held
+    return replace(held, lines=now.lines, extends=now.extends, groups=now.groups)
 
 
 def _less_what_was_removed(held: Personnel, was: Personnel, now: Personnel) -> Personnel:

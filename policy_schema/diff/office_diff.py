@@ -14,19 +14,26 @@ from pydantic_core import to_jsonable_python
 from policy_schema.catalog import CATALOG
 from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.diff.changes import OfficeChange
+from policy_schema.diff.guard_diff import guard_changes
+from policy_schema.diff.role_diff import role_changes
 from policy_schema.model.models import Model, Office
 from policy_schema.model.policy import Power, line_key
 from policy_schema.model.problems import listing
-from policy_schema.read.office_file import vocabulary
+from policy_schema.read.definitions import vocabulary
 
 _LISTS = ("approvers", "leads", "repos")
 _NAMES = ("org", "policy_repo")
 # More reviews, or the sandbox where there was none.
 _MORE_IS_TIGHTER = ("reviews.medium", "reviews.high", "host.sandbox")
-_MAPPINGS = ("adopt", "shell_profiles", "custom_capabilities")
-_WITH_A_RULE = {*_LISTS, *_NAMES, *_MORE_IS_TIGHTER, *_MAPPINGS}
-# What a custom capability includes is compared as powers, and its description is only a label.
-_BUNDLE_KEYS_WITH_A_RULE = {"includes", "description"}
+_MAPPINGS = ("adopt", "shell_profiles", "repo_groups")
+# The keys inside these that are compared by what they expand to, or are only labels.
+_INNER_KEYS_WITH_A_RULE = {
+    "custom_capabilities": {"includes", "description"},
+    "roles": {"capabilities", "instructions", "run", "budget", "description"},
+    "rules": {"never", "max_daily_usd", "except_", "why"},
+    "owners": {"repos", "groups", "people", "max_window_hours"},
+}
+_WITH_A_RULE = {*_LISTS, *_NAMES, *_MORE_IS_TIGHTER, *_MAPPINGS, *_INNER_KEYS_WITH_A_RULE}
 
 
 def office_changes(old: Office, new: Office, lines: Mapping[str, int]) -> tuple[OfficeChange, ...]:
@@ -47,9 +54,7 @@ def line_of(field: str, lines: Mapping[str, int]) -> int:
 
 def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
     for field in _LISTS:
-        a, b = ({name.lower(): name for name in getattr(office, field)} for office in (old, new))
-        gained, lost = ([x[key] for key in sorted(x.keys() - y)] for x, y in ((b, a), (a, b)))
-        yield _listed(field, a, b, gained, lost)
+        yield _names(field, getattr(old, field), getattr(new, field))
     for field in (*_MORE_IS_TIGHTER, *_NAMES):
         was, now = map(attrgetter(field), (old, new))
         tighter = field in _MORE_IS_TIGHTER and now > was
@@ -63,13 +68,25 @@ def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
     before, after = _definitions(old), _definitions(new)
     for field in sorted(before.keys() | after.keys()):
         yield _defined(field, before.get(field, frozenset()), after.get(field, frozenset()))
+    had, has = vocabulary(old).groups, vocabulary(new).groups
+    for name in sorted(had.keys() | has.keys()):
+        yield _names(f"repo_groups.{name}", had.get(name, ()), has.get(name, ()))
+    yield from role_changes(old, new)
+    yield from guard_changes(old, new)
+
+
+def _names(field: str, old: Iterable[str], new: Iterable[str]) -> OfficeChange:
+    a, b = ({name.lower(): name for name in names} for names in (old, new))
+    gained, lost = ([x[key] for key in sorted(x.keys() - y)] for x, y in ((b, a), (a, b)))
+    return _listed(field, a, b, gained, lost)
 
 
 def _without_a_rule(office: Office) -> dict[str, str]:
     found = dict(_values(office, _WITH_A_RULE))
-    for name, bundle in office.custom_capabilities.items():
-        for key, value in _values(bundle, _BUNDLE_KEYS_WITH_A_RULE):
-            found[f"custom_capabilities.{name}.{key}"] = value
+    for section, known in _INNER_KEYS_WITH_A_RULE.items():
+        parts = getattr(office, section)
+        for name, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+            found |= {f"{section}.{name}.{key}": value for key, value in _values(part, known)}
     return found
 
 

@@ -53,6 +53,9 @@ class PersonnelFile(Model):
 
     name: Line = Field(description="What people call the agent.", examples=["Ada"])
     role: Line = Field(description="Its job, in a few words.", examples=["analyst"])
+    extends: Name | None = Field(
+        default=None, description="One of the roles in office.yaml.", examples=["engineer"]
+    )
     status: Literal["active", "suspended", "terminated"] = Field(
         default="active",
         description="An agent that is not active has no powers.",
@@ -110,6 +113,74 @@ class CustomCapability(Model):
         return hash(self.description)
 
 
+class Role(Model):
+    """What the agents that extend it have in common."""
+
+    description: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="What the role is for."
+    )
+    instructions: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="An agent's own instructions follow these."
+    )
+    run: Run = Field(
+        default_factory=Run,
+        description="An agent's own replaces it whole.",
+        examples=[{"mode": "default"}],
+    )
+    budget: Budget | None = Field(
+        default=None, description="An agent's own replaces it whole.", examples=[{"daily_usd": 10}]
+    )
+    capabilities: Annotated[tuple[Any, ...], _NullIsEmptyList] = Field(
+        default=(), description="An agent holds these beside its own.", examples=[[]]
+    )
+
+
+class Owners(Model):
+    """People who must agree before an agent gains anything on their repos."""
+
+    groups: Annotated[tuple[Name, ...], _NullIsEmptyList] = Field(
+        default=(), description="Groups from repo_groups.", examples=[["payments"]]
+    )
+    repos: Annotated[tuple[RepoName, ...], _NullIsEmptyList] = Field(
+        default=(), description="Repos, beside those of the groups.", examples=[["billing"]]
+    )
+    people: tuple[Login, ...] = Field(
+        min_length=1, description="Forge logins. Any one of them suffices.", examples=[["pat"]]
+    )
+    max_window_hours: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="The longest window on these repos.",
+        examples=[8],
+    )
+
+
+class Rule(Model):
+    """What no approval can give."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    why: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="Shown to whoever breaks the rule."
+    )
+    never: Annotated[tuple[Any, ...], _NullIsEmptyList] = Field(
+        default=(),
+        description="Entries that no agent may hold all at once.",
+        examples=[["hr.propose", "net.egress"]],
+    )
+    max_daily_usd: float | None = Field(
+        default=None,
+        ge=0,
+        allow_inf_nan=False,
+        description="Every active agent needs a hard_stop budget no higher.",
+        examples=[50],
+    )
+    except_: Annotated[tuple[Slug, ...], _NullIsEmptyList] = Field(
+        default=(), alias="except", description="Agents that it does not bind.", examples=[[]]
+    )
+
+
 class Office(Model):
     """The office's settings, office.yaml."""
 
@@ -137,12 +208,24 @@ class Office(Model):
     host: Host = Field(default_factory=Host, examples=[{"os": "linux"}])
     shell_profiles: Annotated[
         dict[Name, Annotated[tuple[Command, ...], Field(min_length=1)]], _NullIsEmptyMapping
-    ] = Field(default={}, description="More profiles, or other lists for basic and node.")
+    ] = Field(default={}, description="More profiles, or other lists for the built-in ones.")
     custom_capabilities: Annotated[dict[Name, CustomCapability], _NullIsEmptyMapping] = Field(
         default={}, description="Named bundles of built-in capabilities."
     )
     adopt: Annotated[dict[Slug, Login], _NullIsEmptyMapping] = Field(
         default={}, description="Agents whose forge account exists already, by slug."
+    )
+    repo_groups: Annotated[
+        dict[Name, Annotated[tuple[RepoName, ...], _NullIsEmptyList]], _NullIsEmptyMapping
+    ] = Field(default={}, description="Named lists of repos, for `groups` in an entry.")
+    roles: Annotated[dict[Name, Role], _NullIsEmptyMapping] = Field(
+        default={}, description="What a personnel file can extend."
+    )
+    owners: Annotated[tuple[Owners, ...], _NullIsEmptyList] = Field(
+        default=(), description="Who guards which repos.", examples=[[]]
+    )
+    rules: Annotated[dict[Name, Rule], _NullIsEmptyMapping] = Field(
+        default={}, description="Limits that block a pull request or a window, by name."
     )
 
     def __hash__(self) -> int:

@@ -1,13 +1,15 @@
 """The policy as values: what the files mean once they are read, checked and expanded.
 
-Defaults, shell profiles and custom capabilities are gone at this level. An agent holds a flat set
-of powers, so two files that say the same thing in different words give equal values.
+Defaults, shell profiles, custom capabilities, roles and groups are gone at this level. An agent
+holds a flat set of powers, so two files that say the same thing in different words give equal
+values. Where each thing was written is kept beside them, and is never compared.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from policy_schema.model.layout import OFFICE_FILE, personnel_path
 from policy_schema.model.models import Budget, Office, Run
 from policy_schema.model.problems import Problem
 
@@ -37,6 +39,9 @@ class Personnel:
     powers: frozenset[Power] = frozenset()
     # The line of each power (by `line_key`) and of each top-level key in the personnel file.
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)
+    # The role that it extends, and the group through which a power comes (by `line_key`).
+    extends: str | None = field(default=None, compare=False)
+    groups: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def active(self) -> bool:
@@ -47,6 +52,8 @@ class Personnel:
 class Policy:
     office: Office
     agents: Mapping[str, Personnel]
+    # As in a Reading.
+    office_lines: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,8 @@ class Reading:
     # could be read (status and well-formed entries), if any. They are never read as fired.
     invalid: Mapping[str, Personnel | None]
     problems: tuple[Problem, ...]
-    # The line of each key of office.yaml, as a dotted path such as "host.sandbox".
+    # The line of each key of office.yaml, as a dotted path such as "host.sandbox"; and that of
+    # each power of a role and each repo of a group, after its path and a space.
     office_lines: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -70,8 +78,40 @@ class Reading:
 
     @property
     def policy(self) -> Policy | None:
-        return None if self.office is None or self.errors else Policy(self.office, self.agents)
+        if self.office is None or self.errors:
+            return None
+        return Policy(self.office, self.agents, self.office_lines)
+
+
+class Source(NamedTuple):
+    """The line that gives an agent something."""
+
+    file: str
+    # None if no line says just that, as when a wildcard was narrowed without an approval.
+    line: int | None
+    # Such as "role engineer, group payments". Empty if the line itself names it.
+    via: str = ""
 
 
 def line_key(power: Power) -> str:
     return f"{power.capability} {power.target}".rstrip()
+
+
+def source_of(policy: Policy, slug: str, power: Power) -> Source:
+    return source_in(policy.agents[slug], policy.office_lines, line_key(power))
+
+
+def source_in(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> Source:
+    """`key` is a `line_key` or a key of the personnel file. The agent's own line comes first."""
+    via = [f"group {personnel.groups[key]}"] if key in personnel.groups else []
+    if key not in personnel.lines and (inherited := in_role(personnel, office_lines, key)):
+        return inherited._replace(via=", ".join([inherited.via, *via]))
+    return Source(personnel_path(personnel.slug), personnel.lines.get(key), "".join(via))
+
+
+def in_role(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> Source | None:
+    role = personnel.extends
+    line = role and (
+        office_lines.get(f"roles.{role} {key}") or office_lines.get(f"roles.{role}.{key}")
+    )
+    return Source(OFFICE_FILE, line, f"role {role}") if line else None

@@ -25,6 +25,13 @@ class Problem:
     fix: str
 
 
+@dataclass(frozen=True)
+class RuleBroken(Problem):
+    """The files are well formed, so their agents still count as read."""
+
+    rule: str
+
+
 class Mark(Protocol):
     """A position as libyaml gives it, counted from 0."""
 

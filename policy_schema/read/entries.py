@@ -7,6 +7,7 @@ powers. Any other gives errors, whose fix is the one entry that should stand for
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.catalog.parameters import BARE, Parameters, Parsed
@@ -26,6 +27,13 @@ _SUGGESTIBLE = sorted(
 )
 
 
+class Given(NamedTuple):
+    """Where a power is written, and the group that it comes through, if any."""
+
+    place: Place
+    group: str = ""
+
+
 def read_entries(
     entries: Sequence[object],
     place: Place,
@@ -34,7 +42,7 @@ def read_entries(
     *,
     window: bool = False,
     skip: Container[int] = (),
-) -> dict[Power, Place]:
+) -> dict[Power, Given]:
     """The powers of the well-formed entries, each with the place that first gives it."""
     groups: dict[str, list[Parsed]] = {}
     for index, entry in enumerate(entries):
@@ -51,7 +59,7 @@ def read_entries(
                 parsed.fault("duplicate-capability", at, f"{parsed.name} is listed twice.")
             group.append(parsed)
 
-    powers: dict[Power, Place] = {}
+    powers: dict[Power, Given] = {}
     for name, group in groups.items():
         first = group[0]
         if first.faults or len(group) > 1:
@@ -59,13 +67,14 @@ def read_entries(
         if first.faults:
             continue
         if name in CATALOG:
-            targets = CATALOG[name].parameters.targets
+            shape = CATALOG[name].parameters
             for value, at in first.values.items():
-                for target in targets(value, names):
-                    powers.setdefault(Power(name, target), at)
+                where = Given(at, shape.group(value))
+                for target in shape.targets(value, names):
+                    powers.setdefault(Power(name, target), where)
         else:
-            for power in names.bundles[name]:
-                powers.setdefault(power, first.values[""])
+            for power, through in names.bundles[name].items():
+                powers.setdefault(power, Given(first.values[""], through))
     return powers
 
 

@@ -1,6 +1,7 @@
 """JSON Schemas of the two files, for editors: the models' own, with entries from the catalog.
 
-A schema sees one file, so it cannot know an office's repos, profiles or custom capabilities.
+A schema sees one file, so it cannot know an office's repos, groups, roles, profiles or custom
+capabilities.
 """
 
 import re
@@ -14,19 +15,14 @@ from policy_schema.model.models import Model, Office, PersonnelFile
 
 Schema = dict[str, Any]
 
+_MAPPINGS = ("shell_profiles", "custom_capabilities", "adopt", "repo_groups", "roles", "rules")
+
 
 def personnel_schema() -> Schema:
     schema = _schema_of(PersonnelFile)
     keys = schema["properties"]
-    built_in = "|".join(map(re.escape, CATALOG))
-    custom = {
-        "description": "A custom capability from office.yaml.",
-        "type": "string",
-        "pattern": f"^(?!(?:{built_in})$){NAME_PATTERN}$",
-    }
-    keys["capabilities"] |= {"items": {"anyOf": [*_entries(), custom]}, "uniqueItems": True}
-    keys["budget"] = {"$ref": "#/$defs/Budget", "description": keys["budget"]["description"]}
-    _allow_null(keys, "capabilities", "instructions")
+    _as_an_agent(keys)
+    _refuse_null(keys, "extends")
     return schema
 
 
@@ -38,10 +34,40 @@ def office_schema() -> Schema:
     bundle["includes"] |= {"items": {"anyOf": _entries()}, "uniqueItems": True}
     for key in ("approvers", "leads", "repos"):
         keys[key]["uniqueItems"] = True
-    for key in ("shell_profiles", "custom_capabilities", "adopt"):
+    for key in _MAPPINGS:
         keys[key]["additionalProperties"] = False
-    _allow_null(keys, "repos", "shell_profiles", "custom_capabilities", "adopt")
+    _allow_null(keys, "repos", "owners", *_MAPPINGS)
+    for group in keys["repo_groups"]["patternProperties"].values():
+        group |= {"type": ["array", "null"], "uniqueItems": True}
+
+    role, owners, rule = (schema["$defs"][name] for name in ("Role", "Owners", "Rule"))
+    _as_an_agent(role["properties"])
+    _allow_null(role["properties"], "description")
+    _allow_null(owners["properties"], "repos", "groups")
+    _refuse_null(owners["properties"], "max_window_hours")
+    owners["anyOf"] = [{"required": ["repos"]}, {"required": ["groups"]}]
+    any_target = {"enum": list(CATALOG), "description": "This capability, on any target."}
+    rule["properties"]["never"]["items"] = {"anyOf": [any_target, *_entries(), _custom()]}
+    _allow_null(rule["properties"], "why", "never", "except")
+    _refuse_null(rule["properties"], "max_daily_usd")
+    rule["anyOf"] = [{"required": ["never"]}, {"required": ["max_daily_usd"]}]
     return schema
+
+
+def _as_an_agent(keys: Schema) -> None:
+    """The keys that a role shares with a personnel file."""
+    keys["capabilities"] |= {"items": {"anyOf": [*_entries(), _custom()]}, "uniqueItems": True}
+    keys["budget"] = {"$ref": "#/$defs/Budget", "description": keys["budget"]["description"]}
+    _allow_null(keys, "capabilities", "instructions")
+
+
+def _custom() -> Schema:
+    built_in = "|".join(map(re.escape, CATALOG))
+    return {
+        "description": "A custom capability from office.yaml.",
+        "type": "string",
+        "pattern": f"^(?!(?:{built_in})$){NAME_PATTERN}$",
+    }
 
 
 def _schema_of(model: type[Model]) -> Schema:
@@ -51,6 +77,12 @@ def _schema_of(model: type[Model]) -> Schema:
 def _allow_null(keys: Schema, *names: str) -> None:
     for name in names:
         keys[name]["type"] = [keys[name]["type"], "null"]
+
+
+def _refuse_null(keys: Schema, name: str) -> None:
+    value, _null = keys[name].pop("anyOf")
+    del keys[name]["default"]
+    keys[name] |= value
 
 
 def _entries() -> list[Schema]:

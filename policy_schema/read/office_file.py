@@ -1,34 +1,31 @@
 """Reads office.yaml.
 
-The rules that span keys look at the raw values and skip whatever has the wrong type, so they run
+The checks that span keys look at the raw values and skip whatever has the wrong type, so they run
 even when the model refuses the file, and every problem is reported at once.
 """
 
-import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from policy_schema.catalog import CATALOG
 from policy_schema.catalog.vocabulary import Vocabulary
-from policy_schema.model.fields import NAME_PATTERN
 from policy_schema.model.layout import ACCOUNT_PREFIX, OFFICE_FILE, reserved_for
 from policy_schema.model.models import Office
 from policy_schema.model.problems import Place, Problem, Report, show
 from policy_schema.model.yaml_text import flow
+from policy_schema.read import raw
+from policy_schema.read.definitions import NOTHING_READ, read_definitions, vocabulary
 from policy_schema.read.document import load
-from policy_schema.read.entries import read_entries
-from policy_schema.read.personnel_file import Mention, mentions_in
-from policy_schema.read.validation import meant_key, validate
+from policy_schema.read.personnel_file import Mention
+from policy_schema.read.validation import report_empty, validate
 
-_NAME_KEYS = {"repos": list, "shell_profiles": dict, "custom_capabilities": dict}
-_NOTHING_READ = Vocabulary((), {}, frozenset(_NAME_KEYS))
+# Left empty, each of these would lift a limit.
+_LIMITS = {"roles": "budget", "owners": "max_window_hours", "rules": "max_daily_usd"}
 
 
 class OfficeReading(NamedTuple):
     office: Office | None
     errors: list[Problem]
-    names: Vocabulary = _NOTHING_READ
+    names: Vocabulary = NOTHING_READ
     lines: Mapping[str, int] = {}
     mentions: tuple[Mention, ...] = ()
 
@@ -39,90 +36,70 @@ def read_office_file(content: bytes) -> OfficeReading:
     if data is None:
         return OfficeReading(None, report.problems)
     office = validate(Office, data, report)
-    for check in (_no_item_twice, _no_agent_decides, _accounts_are_distinct, _no_reserved_repo):
+    for check in (
+        _no_item_twice,
+        _no_agent_decides,
+        _accounts_are_distinct,
+        _no_reserved_repo,
+        _no_empty_limit,
+        _nothing_idle,
+    ):
         check(data, report)
-    names, mentions = _read_names(data, report)
+    names, _, inner_lines, mentions = read_definitions(data, report)
     lines = {".".join(map(str, place)): mark.line + 1 for place, mark in report.keys.items()}
+    lines |= inner_lines
     if errors := report.problems:
         return OfficeReading(None, errors, names, lines, mentions)
     assert office
     return OfficeReading(office, [], vocabulary(office), lines, mentions)
 
 
-@lru_cache(maxsize=16)
-def vocabulary(office: Office) -> Vocabulary:
-    """Equal offices share one Vocabulary, which lets it serve as a cache key."""
-    return _read_names(office.model_dump(mode="json"), Report(OFFICE_FILE))[0]
-
-
-def _texts(value: object) -> list[tuple[int, str]]:
-    items = value if isinstance(value, list) else []
-    return [(index, item) for index, item in enumerate(items) if isinstance(item, str)]
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def _adopted(data: dict[str, Any]) -> list[tuple[str, str]]:
-    return [item for item in _mapping(data.get("adopt")).items() if isinstance(item[1], str)]
+    return [item for item in raw.mapping(data.get("adopt")).items() if isinstance(item[1], str)]
 
 
-def _read_names(data: dict[str, Any], report: Report) -> tuple[Vocabulary, tuple[Mention, ...]]:
-    misspelt = {meant_key(Office, key) for key in data if key not in Office.model_fields}
-    unread = frozenset(
-        key
-        for key, kind in _NAME_KEYS.items()
-        if key in misspelt or not isinstance(data.get(key) or kind(), kind)
-    )
-    profiles = {
-        name: tuple(command for _, command in _texts(commands))
-        for name, commands in _mapping(data.get("shell_profiles")).items()
-    }
-    # "org/name" is refused here already; the agents who write "name" are not at fault.
-    repos = [repo.rpartition("/")[2].removesuffix(".git") for _, repo in _texts(data.get("repos"))]
-    names = Vocabulary(repos, profiles, unread)
-    # Bundles are read against an office without bundles, so they cannot nest.
-    built_ins = Vocabulary(repos, profiles, unread)
-
-    mentions: list[Mention] = []
-    bundles = _mapping(data.get("custom_capabilities"))
-    for name, bundle in bundles.items():
-        place: Place = ("custom_capabilities", name)
-        if name in CATALOG:
-            message = f"{show(name)} is a built-in capability."
-            report.error("reserved-name", place, message, "Give the bundle another name.", key=True)
-        includes = _mapping(bundle).get("includes")
-        entries = includes if isinstance(includes, list) else []
-        place = (*place, "includes")
-        nested = set(_nested(entries, bundles, place, report))
-        powers = read_entries(entries, place, built_ins, report, skip=nested)
-        mentions += mentions_in(powers, report)
-        if name not in CATALOG and re.fullmatch(NAME_PATTERN, name.lower()):
-            names.bundles[name] = frozenset(powers)
-    return names, tuple(mentions)
+def _parts(data: dict[str, Any], section: str) -> Iterator[tuple[Place, dict[str, Any]]]:
+    """Each role, rule, or entry of owners."""
+    given = data.get(section)
+    parts = enumerate(raw.items(given)) if section == "owners" else raw.mapping(given).items()
+    return (((section, key), part) for key, part in parts if isinstance(part, dict))
 
 
-def _nested(
-    entries: list[object], bundles: dict[str, Any], place: Place, report: Report
-) -> Iterator[int]:
-    for index, entry in enumerate(entries):
-        name = next(iter(entry), None) if isinstance(entry, dict) else entry
-        if isinstance(name, str) and name in bundles and name not in CATALOG:
-            message = f"A custom capability cannot include another, here {show(name)}."
-            fix = "List the built-in entries themselves."
-            report.error("nested-capability", (*place, index), message, fix)
-            yield index
+def _people(data: dict[str, Any]) -> dict[Place, object]:
+    lists: dict[Place, object] = {(key,): data.get(key) for key in ("approvers", "leads")}
+    return lists | {(*at, "people"): part.get("people") for at, part in _parts(data, "owners")}
+
+
+def _no_empty_limit(data: dict[str, Any], report: Report) -> None:
+    for section, key in _LIMITS.items():
+        for place, part in _parts(data, section):
+            if part.get(key, True) is None:
+                report_empty(Office, (*place, key), report)
+
+
+def _nothing_idle(data: dict[str, Any], report: Report) -> None:
+    """A guard that guards nothing is a mistake. An unknown key has been reported as the cause."""
+    for place, part in _parts(data, "owners"):
+        if {key for key in part if part[key]} <= {"people", "max_window_hours"}:
+            fix = "Add `repos: [...]` or `groups: [...]`, or remove the entry."
+            report.error("missing-key", place, "These owners have no repo.", fix)
+    for place, part in _parts(data, "rules"):
+        if not part.get("never") and part.keys() <= {"why", "except", "never"}:
+            message = f"The rule {show(place[-1])} forbids nothing."
+            fix = "Add `never: [...]` or `max_daily_usd: 50`, or remove the rule."
+            report.error("missing-key", place, message, fix, key=True)
 
 
 def _no_item_twice(data: dict[str, Any], report: Report) -> None:
-    lists: dict[Place, object] = {(key,): data.get(key) for key in ("approvers", "leads", "repos")}
-    for name, commands in _mapping(data.get("shell_profiles")).items():
-        lists["shell_profiles", name] = commands
+    lists = _people(data) | {("repos",): data.get("repos")}
+    for section in ("shell_profiles", "repo_groups"):
+        lists |= {(section, name): each for name, each in raw.mapping(data.get(section)).items()}
+    for section, key in (("owners", "repos"), ("owners", "groups"), ("rules", "except")):
+        lists |= {(*place, key): part.get(key) for place, part in _parts(data, section)}
     for place, items in lists.items():
         first: dict[str, tuple[int, str]] = {}
         repeats = [
-            item for item in _texts(items) if first.setdefault(item[1].lower(), item) is not item
+            item for item in raw.texts(items) if first.setdefault(item[1].lower(), item) is not item
         ]
         fix = "Remove the repeat."
         if repeats and len(first) <= 30:
@@ -134,11 +111,13 @@ def _no_item_twice(data: dict[str, Any], report: Report) -> None:
 
 def _no_agent_decides(data: dict[str, Any], report: Report) -> None:
     adopted = {account.lower() for _, account in _adopted(data)}
-    for key in ("approvers", "leads"):
-        for index, login in _texts(data.get(key)):
+    for place, logins in _people(data).items():
+        key = place[0]
+        for index, login in raw.texts(logins):
             if login.lower().startswith(ACCOUNT_PREFIX) or login.lower() in adopted:
                 message = f"{show(login)} is an agent's account, and {key} must be humans."
-                report.error("agent-as-approver", (key, index), message, f"Remove it from {key}.")
+                fix = f"Remove it from {key}."
+                report.error("agent-as-approver", (*place, index), message, fix)
 
 
 def _accounts_are_distinct(data: dict[str, Any], report: Report) -> None:
@@ -155,7 +134,7 @@ def _accounts_are_distinct(data: dict[str, Any], report: Report) -> None:
 
 def _no_reserved_repo(data: dict[str, Any], report: Report) -> None:
     policy_repo = str(data.get("policy_repo", Office.model_fields["policy_repo"].default))
-    for index, repo in _texts(data.get("repos")):
+    for index, repo in raw.texts(data.get("repos")):
         # A repo that is named like a vault is refused only beside that agent, in the agent's file.
         if (use := reserved_for(repo, policy_repo)) and not use.agent:
             message = f"{show(repo)} is {use.purpose}, which cannot be granted."

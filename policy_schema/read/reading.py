@@ -1,7 +1,7 @@
 """Reads a whole policy repo, given as a mapping of paths to files.
 
 A file's reading depends only on its bytes and the office, so it is cached by blob id. What depends
-on the other files (near misses, unknown recipients) is worked out on each read.
+on the other files (near misses, unknown agents, rules) is worked out on each read.
 """
 
 from collections import OrderedDict
@@ -13,14 +13,16 @@ from typing import Any, NamedTuple, TypeVar
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import AGENTS_DIR, MAX_AGENTS, OFFICE_FILE, slug_of
 from policy_schema.model.models import Office
-from policy_schema.model.policy import Personnel, Power, Reading
-from policy_schema.model.problems import Problem, Report, in_order
+from policy_schema.model.policy import Personnel, Policy, Power, Reading
+from policy_schema.model.problems import Problem, Report, in_order, show
 from policy_schema.model.suggest import Speller
+from policy_schema.read.definitions import definitions, vocabulary
 from policy_schema.read.document import fits
 from policy_schema.read.entries import read_entries
 from policy_schema.read.near_misses import near_miss
-from policy_schema.read.office_file import OfficeReading, read_office_file, vocabulary
+from policy_schema.read.office_file import OfficeReading, read_office_file
 from policy_schema.read.personnel_file import Mention, PersonnelReading, read_personnel_file
+from policy_schema.read.rules import problems_with
 
 T = TypeVar("T")
 
@@ -77,7 +79,12 @@ class Reader:
                 problems.append(miss.problem)
                 for slug in miss.slugs:
                     invalid.setdefault(slug, agents.pop(slug, None))
-        problems += _unknown_recipients(mentions, frozenset((*agents, *invalid)))
+        problems += _unknown_agents(mentions, frozenset((*agents, *invalid)))
+        if office.office:
+            # An agent with another error is checked too, so that all can be mended at once.
+            parts = {slug: part for slug, part in invalid.items() if part}
+            policy = Policy(office.office, {**agents, **parts}, office.lines)
+            problems += problems_with(definitions(office.office).rules, policy)
         return Reading(office.office, agents, invalid, tuple(in_order(problems)), office.lines)
 
     def _office(self, file: File | None) -> OfficeReading:
@@ -112,7 +119,7 @@ class Reader:
 def read_personnel(
     slug: str, data: bytes, office: Office
 ) -> tuple[Personnel | None, list[Problem]]:
-    """One personnel file, or None if it has an error. Recipients are not looked up."""
+    """One personnel file, or None if it has an error. Recipients and rules are not checked."""
     personnel, errors, _ = read_personnel_file(slug, data, vocabulary(office))
     return None if errors else personnel, errors
 
@@ -141,16 +148,21 @@ def _speller(slugs: frozenset[str]) -> Speller:
     return Speller(sorted(slugs))
 
 
-def _unknown_recipients(mentions: Iterable[Mention], slugs: frozenset[str]) -> Iterator[Problem]:
+def _unknown_agents(mentions: Iterable[Mention], slugs: frozenset[str]) -> Iterator[Problem]:
     unknown = [mention for mention in mentions if mention.slug not in slugs]
     if not unknown:
         return
     speller = _speller(slugs)
     meant = {slug: speller.slip(slug) for slug in {mention.slug for mention in unknown}}
-    for slug, file, line, column in unknown:
+    for slug, file, line, column, rule in unknown:
         remove = (
             f"If you meant `{meant[slug]}`, write that; else remove" if meant[slug] else "Remove"
         )
+        if rule:
+            message = f"The rule {show(rule)} excepts {show(slug)}, who is not an agent."
+            fix = f"{remove} the name, unless that hire comes next: it will not be bound."
+            yield Problem("warning", "unknown-exception", file, line, column, message, fix)
+            continue
         fix = f"{remove} the name, or the whole entry if it is the only one."
         message = f'mail.send names "{slug}", who is not an agent.'
         yield Problem("warning", "unknown-recipient", file, line, column, message, fix)

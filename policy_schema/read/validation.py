@@ -28,6 +28,7 @@ _EXPECTED = {
     "float_parsing": "a plain number, with a point for decimals and no currency sign",
     "finite_number": "a finite number",
     "greater_than_equal": "at least {ge:g}",
+    "greater_than": "above {gt:g}",
     "less_than_equal": "at most {le:g}",
 }
 _GLUED = re.compile(r"[a-z_.]+:(?!//)\S")
@@ -55,7 +56,7 @@ def validate(model: type[M], data: dict[str, Any], report: Report) -> M | None:
 
 
 def meant_key(model: type[Model], key: str) -> str | None:
-    return _speller(tuple(model.model_fields)).nearest(key.partition(":")[0])
+    return _speller(tuple(_keys(model))).nearest(key.partition(":")[0])
 
 
 def report_empty(model: type[Model], place: Place, report: Report) -> None:
@@ -68,6 +69,12 @@ def _speller(choices: tuple[str, ...]) -> Speller:
     return Speller(choices)
 
 
+@cache
+def _keys(model: type[Model]) -> dict[str, FieldInfo]:
+    """The fields, as a file spells them."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
 def _dotted(place: Place) -> str:
     keys = printable(".".join(part[:64] for part in place if isinstance(part, str)))
     return f"An item of {keys}" if isinstance(place[-1], int) else keys
@@ -75,8 +82,12 @@ def _dotted(place: Place) -> str:
 
 def _owner(model: type[Model], place: Place) -> type[Model]:
     """The innermost model around the place."""
-    for part in place[:-1]:
-        if field := model.model_fields.get(str(part)):
+    parts = iter(place[:-1])
+    for part in parts:
+        if field := _keys(model).get(str(part)):
+            if get_origin(field.annotation) is dict and next(parts, None) is None:
+                # The place is the user's own name for one entry, which may be any word.
+                return Model
             for kind in (field.annotation, *get_args(field.annotation)):
                 if not get_origin(kind) and isinstance(kind, type) and issubclass(kind, Model):
                     model = kind
@@ -84,7 +95,7 @@ def _owner(model: type[Model], place: Place) -> type[Model]:
 
 
 def _field(model: type[Model], place: Place) -> FieldInfo | None:
-    return _owner(model, place).model_fields.get(str(place[-1]))
+    return _keys(_owner(model, place)).get(str(place[-1]))
 
 
 def _example(model: type[Model], place: Place) -> str | None:
@@ -146,6 +157,6 @@ def _unknown_key(owner: type[Model], place: Place, report: Report) -> None:
         taken = (*place[:-1], meant) in report.keys
         fix = f"Merge it into `{meant}`." if taken else f"Rename it to `{meant}`."
     else:
-        keys = listing(owner.model_fields)
+        keys = listing(_keys(owner))
         fix = f"Remove it, or check its indentation. The keys here are {keys}."
     report.error("unknown-key", place, f"Unknown key {show(key)}.", fix, key=True)

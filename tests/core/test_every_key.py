@@ -27,6 +27,15 @@ START = {
         "leads": ["alice"],
         "reviews": {"medium": 2, "high": 2},
         "custom_capabilities": {"any": {"includes": ["mail.read"]}},
+        "repos": ["a", "b", "c"],
+        "repo_groups": {"one": ["b"], "two": ["c"]},
+        "roles": {
+            "any": {"budget": {"daily_usd": 10}},
+            "writer": {"capabilities": ["vault.write"]},
+            "reader": {"capabilities": ["office.read"]},
+        },
+        "owners": [{"repos": ["a"], "people": ["pat"], "max_window_hours": 8}],
+        "rules": {"any": {"never": ["shell"], "max_daily_usd": 50, "except": ["ada"]}},
     },
     "ada": {"name": "Ada", "role": "analyst", "budget": {"daily_usd": 10}},
 }
@@ -38,7 +47,7 @@ SAMPLES = {
     "office.office_url": ["https://office.example.org:1", "https://office.example.org:2"],
     "office.approvers": [["alice", "bob"], ["alice", "carol"]],
     "office.leads": [["alice", "bob"], ["alice", "carol"]],
-    "office.repos": [["billing"], ["handbook"]],
+    "office.repos": [[*"abc", "billing"], [*"abc", "handbook"]],
     "office.reviews.medium": [1, 0],
     "office.reviews.high": [1, 0],
     "office.host.os": ["macos"],
@@ -49,6 +58,21 @@ SAMPLES = {
     "office.shell_profiles": [{"rust": ["cargo"]}, {"rust": ["rustc"]}],
     "office.custom_capabilities.any.includes": [["hr.propose"], ["office.read"]],
     "office.adopt": [{"bo": "bot-1"}, {"bo": "bot-2"}],
+    "office.repo_groups": [{"one": ["b", "a"], "two": ["c"]}, {"one": ["c"], "two": ["c"]}],
+    "office.roles.any.capabilities": [["mail.read"], ["office.read"]],
+    "office.roles.any.instructions": ["Go.", "Stop."],
+    "office.roles.any.run.mode": ["acceptEdits", "dontAsk"],
+    "office.roles.any.run.model": ["opus", "sonnet"],
+    "office.roles.any.budget.daily_usd": [20, 30],
+    "office.roles.any.budget.mode": ["warn"],
+    "office.owners.repos": [["b"], ["a", "b"]],
+    "office.owners.groups": [["one"], ["two"]],
+    "office.owners.people": [["sam"], ["pat", "sam"]],
+    "office.owners.max_window_hours": [9, 7],
+    "office.rules.any.never": [["shell", "mail.read"], ["hr.propose"]],
+    "office.rules.any.max_daily_usd": [60, 40],
+    "office.rules.any.except": [["ada", "bo"], ["ada", "cy"]],
+    "ada.extends": ["writer", "reader"],
     "ada.status": ["suspended", "terminated"],
     "ada.instructions": ["Go.", "Stop."],
     "ada.run.mode": ["acceptEdits", "dontAsk"],
@@ -57,7 +81,13 @@ SAMPLES = {
     "ada.budget.mode": ["warn"],
     "ada.capabilities": [["mail.read"], ["office.read"]],
 }
-LABELS = ["ada.name", "ada.role", "office.custom_capabilities.any.description"]
+LABELS = [
+    "ada.name",
+    "ada.role",
+    "office.custom_capabilities.any.description",
+    "office.roles.any.description",
+    "office.rules.any.why",
+]
 # It has one valid value.
 FIXED = ["office.version"]
 # The start is active, and every other status takes away.
@@ -68,7 +98,7 @@ def keys_of(kind, path):
     """The dotted path of each value inside a type. A mapping's one entry is called "any"."""
     if isinstance(kind, type) and issubclass(kind, Model):
         fields = kind.model_fields.items()
-        return {key for name, f in fields for key in keys_of(f.annotation, f"{path}.{name}")}
+        return {k for name, f in fields for k in keys_of(f.annotation, f"{path}.{f.alias or name}")}
     inner = f"{path}.any" if get_origin(kind) is dict else path
     return {key for part in get_args(kind) for key in keys_of(part, inner)} - {inner} or {path}
 
@@ -78,9 +108,10 @@ def state(key=None, value=None, *, hired=True, status="active"):
     files["ada"]["status"] = status
     if key:
         *sections, last = key.split(".")
-        reduce(lambda data, name: data.setdefault(name, {}), sections, files)[last] = value
+        part = reduce(lambda data, name: data.setdefault(name, {}), sections, files)
+        (part[0] if isinstance(part, list) else part)[last] = value
     reading = read({ADA: yaml.dump(files["ada"])} if hired else {}, yaml.dump(files["office"]))
-    assert reading.problems == ()
+    assert reading.errors == ()
     return reading
 
 

@@ -43,7 +43,7 @@ def test_a_released_digest_is_honoured_for_its_own_effect_and_for_no_other(effec
 
 
 def test_rewording_changes_no_digest(effects, monkeypatch):
-    monkeypatch.setattr(agent_diff, "_budget", lambda budget: f"an allowance of {budget}")
+    monkeypatch.setattr(agent_diff, "budget_in_words", lambda budget: f"an allowance of {budget}")
     for case, effect in zip(CASES, effects, strict=True):
         other = effect_of(case)
         reworded = replace(

@@ -3,6 +3,7 @@
 import json
 import zlib
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 
@@ -66,6 +67,11 @@ FORMATS = {
         },
     },
 }
+FORMATS[2] = {
+    "office": FORMATS[1]["office"] | {"repo_groups": {}, "roles": {}, "owners": [], "rules": {}},
+    "agents": {"ada": FORMATS[1]["agents"]["ada"] | {"extends": None, "groups": {}}},
+    "office_lines": {"org": 2},
+}
 
 
 def stored(document):
@@ -73,7 +79,7 @@ def stored(document):
 
 
 def test_what_is_written_changes_only_with_its_version():
-    written = json.loads(zlib.decompress(pack(POLICY)))
+    written = json.loads(zlib.decompress(pack(replace(POLICY, office_lines={"org": 2}))))
     assert written == {"version": VERSION, **FORMATS[VERSION]}, "see CONTRIBUTING.md"
 
 

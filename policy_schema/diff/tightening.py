@@ -1,0 +1,74 @@
+"""What an approved merge that only narrows puts in force, while the rest of main goes on waiting.
+
+It adds to `narrow` the tightenings that no unapproved step can make, such as a lower budget or a
+new rule.
+"""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from policy_schema.diff.compare import terms
+from policy_schema.diff.guard_diff import guard_changes
+from policy_schema.diff.narrowing import also_in, on_repos_of
+from policy_schema.diff.office_diff import office_changes
+from policy_schema.diff.settings import MODES, tighter
+from policy_schema.model.models import Office
+from policy_schema.model.policy import Personnel, Policy
+
+
+def staying_approvers(held: Office, was: Office, now: Office) -> tuple[str, ...]:
+    removed = set(was.approvers) - set(also_in(was.approvers, now.approvers))
+    leaving = also_in(held.approvers, removed)
+    return tuple(login for login in held.approvers if login not in leaving)
+
+
+def tightened(
+    narrowed: Policy, in_force: Policy, old: Policy, new: Policy, valid: Container[str]
+) -> Policy:
+    """`narrowed`, with those tightenings from `old` to `new` that need an approval."""
+    office = _tightened_office(narrowed.office, in_force.office, old.office, new.office)
+    agents = dict(narrowed.agents)
+    for slug, now in new.agents.items():
+        held, was = in_force.agents.get(slug), old.agents.get(slug)
+        if was is now or was == now:
+            continue
+        if slug in valid and (held and terms(held)) == (was and terms(was)):
+            agents[slug] = on_repos_of(office, now)
+        elif held and was:
+            agents[slug] = _tightened_agent(agents[slug], was, now)
+    return Policy(office, agents, narrowed.office_lines)
+
+
+def _tightened_agent(held: Personnel, was: Personnel, now: Personnel) -> Personnel:
+    if now.budget != was.budget:
+        held = replace(held, budget=tighter(held.budget, now.budget))
+    if now.run.mode != was.run.mode:
+        mode = min(held.run.mode, now.run.mode, key=MODES.index)
+        held = replace(held, run=held.run.model_copy(update={"mode": mode}))
+    return held
+
+
+def _tightened_office(narrowed: Office, held: Office, was: Office, now: Office) -> Office:
+    if was == now:
+        return narrowed
+    waits = {change.field for change in office_changes(held, was, {})}
+    if not waits:
+        return now
+    office = narrowed.model_copy(update={"approvers": staying_approvers(held, was, now)})
+    wanted = now.model_dump()
+    for change in office_changes(was, now, {}):
+        data = office.model_dump()
+        section, _, key = change.field.partition(".")
+        if section in ("reviews", "host"):
+            data[section][key] = max(data[section][key], wanted[section][key])
+        elif key and change.field not in waits:
+            data[section].pop(key, None)
+            if key in wanted[section]:
+                data[section][key] = wanted[section][key]
+        elif section == "owners" and section not in waits:
+            data[section] = wanted[section]
+        # A group or a bundle may shrink that only a rule or owners in force still use.
+        changed = Office.model_validate(data)
+        if all(each.direction == "narrows" for each in guard_changes(office, changed)):
+            office = changed
+    return office

@@ -1,0 +1,132 @@
+"""Reads the rules of office.yaml, and puts a breach of one into words."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from policy_schema.catalog import CATALOG
+from policy_schema.catalog.powers import by_capability
+from policy_schema.catalog.rules import Breach, ExpandedRule, Forbidden, Rules
+from policy_schema.catalog.vocabulary import Vocabulary
+from policy_schema.model.layout import OFFICE_FILE, personnel_path
+from policy_schema.model.models import Rule
+from policy_schema.model.policy import Personnel, Policy, Power, Source, line_key, source_in
+from policy_schema.model.problems import Place, Report, RuleBroken, listing, printable
+from policy_schema.read import raw
+from policy_schema.read.entries import read_entries
+
+_TARGETS_SHOWN = 20
+_LONGEST_WHY = 500
+
+
+def read_rules(rules: Mapping[str, Any], names: Vocabulary, report: Report) -> Rules:
+    found = []
+    for name, given in rules.items():
+        entries = enumerate(raw.items(raw.mapping(given).get("never")))
+        never = [
+            forbidden
+            for index, entry in entries
+            for forbidden in _forbidden(entry, index, ("rules", name, "never"), names, report)
+        ]
+        try:
+            rule = Rule.model_validate(given)
+        except ValidationError:  # It is reported with the rest of the file.
+            continue
+        entries_once, excepted = tuple(dict.fromkeys(never)), frozenset(rule.except_)
+        found.append(ExpandedRule(name, rule.why, entries_once, rule.max_daily_usd, excepted))
+    return Rules(found)
+
+
+def _forbidden(
+    entry: object, index: int, place: Place, names: Vocabulary, report: Report
+) -> list[Forbidden]:
+    """Each entry is read alone, since one capability may stand twice, with other targets."""
+    if isinstance(entry, str) and entry in CATALOG:
+        return [Forbidden(entry)]
+    alone = [None] * index + [entry]
+    powers = read_entries(alone, place, names, report, window=True, skip=range(index))
+    found = []
+    for name, targets in by_capability(frozenset(powers)).items():
+        capability = CATALOG[name]
+        if capability.window_only:
+            message = f"A rule cannot tell one sum of {name} from another."
+            report.error("bad-parameters", (*place, index), message, f"Write `{name}`.")
+        named = frozenset(map(str.lower, targets) if capability.grant else targets)
+        found.append(Forbidden(name, named if any(named) else None))
+    # An empty group matches nothing. Leaving its entry out would forbid the others alone.
+    return found or [Forbidden("forge.read", frozenset())]
+
+
+def problems_with(rules: Rules, policy: Policy, *, in_force: bool = False) -> Iterator[RuleBroken]:
+    """`in_force` says that the rules are not the policy's own."""
+    if rules.by_name:
+        for personnel in policy.agents.values():
+            for breach in rules.breaches(personnel):
+                yield _problem(breach, personnel, policy.office_lines, in_force)
+
+
+def name_and_why(rule: ExpandedRule) -> str:
+    why = printable(" ".join(rule.why.split()))[:_LONGEST_WHY].removesuffix(".")
+    return f"{rule.name} ({why})" if why else rule.name
+
+
+def in_words(powers: Iterable[Power], most: int = _TARGETS_SHOWN) -> str:
+    """Such as "forge.read on billing and ledger"."""
+    return listing(
+        f"{name} on {listing(targets, most=most)}" if any(targets) else name
+        for name, targets in by_capability(frozenset(powers)).items()
+    )
+
+
+def _problem(
+    breach: Breach, personnel: Personnel, lines: Mapping[str, int], in_force: bool
+) -> RuleBroken:
+    rule, slug = breach.rule, personnel.slug
+    if breach.held:
+        entries = [_by_source(powers, personnel, lines) for powers in breach.held]
+        sources = [source for entry in entries for source in entry]
+        fault = "It holds " + " together with ".join(
+            listing(f"{in_words(powers)} ({_where(source)})" for source, powers in entry.items())
+            for entry in entries
+        )
+        choices = [in_words(powers) for powers in breach.held]
+        fix = f"Take away {'either ' * (len(choices) > 1)}{', or '.join(choices)}."
+        if any(source.file == OFFICE_FILE for source in sources):
+            fix += " What a role gives goes only with another `extends`, or none."
+        if any("group " in source.via for source in sources):
+            fix += " In place of a group, list the repos that it may keep."
+    else:
+        sources, budget = [source_in(personnel, lines, "budget")], personnel.budget
+        cap = str(rule.max_daily_usd).removesuffix(".0")
+        has = "no budget"
+        if budget:
+            usd = str(budget.daily_usd).removesuffix(".0")
+            has = f"a {budget.mode} budget of {usd} ({_where(sources[0])})"
+        fault = f"It needs a hard_stop budget of at most {cap} USD a day, and has {has}"
+        fix = f"Give it `budget: {{ daily_usd: {cap} }}`, or less."
+    if in_force:
+        fix += " The rule binds until a pull request that only lifts it has been merged."
+    else:
+        fix += f" Only a human can except {slug}, under that rule in {OFFICE_FILE}."
+    own = [source.line for source in sources if source.line and source.file != OFFICE_FILE]
+    line = max(own, default=personnel.lines.get("extends", 1))
+    which = "rule in force" if in_force else "rule"
+    message = f"{slug} breaks the {which} {name_and_why(rule)}. {fault}."
+    return RuleBroken(
+        "error", "rule-broken", personnel_path(slug), line, 1, message, fix, rule.name
+    )
+
+
+def _by_source(
+    powers: Iterable[Power], personnel: Personnel, lines: Mapping[str, int]
+) -> dict[Source, list[Power]]:
+    found: dict[Source, list[Power]] = {}
+    for power in powers:
+        found.setdefault(source_in(personnel, lines, line_key(power)), []).append(power)
+    return found
+
+
+def _where(source: Source) -> str:
+    line = f"{OFFICE_FILE} line" if source.file == OFFICE_FILE else "line"
+    return ", ".join(filter(None, (f"{line} {source.line or 1}", source.via)))
