@@ -25,9 +25,24 @@ office_url: https://office.example.org
 approvers: [alice]
 repos: [{repos}]
 """
+GROUP = "  g{n}: [r{n}, r{other}]\n"
+ROLE = """\
+  role{n}:
+    instructions: Open small pull requests.
+    run: {{ mode: dontAsk }}
+    budget: {{ daily_usd: 20 }}
+    capabilities: [artifact.publish, approval.request, forge.read: {{ groups: [g{n}] }}]
+"""
+RULE = """\
+  rule{n}:
+    why: What is in g{n} must not leave.
+    never: [{{ forge.read: {{ groups: [g{n}] }} }}, net.egress]
+    max_daily_usd: {cap}
+"""
 PERSONNEL = """\
 name: Agent {n}
 role: analyst
+extends: role{role}
 instructions: Summarise the week's merged work for team {n}.
 budget: {{ daily_usd: 10, mode: hard_stop }}
 capabilities:
@@ -35,18 +50,24 @@ capabilities:
   - mail.read
   - mail.send: {{ to: [a0, a1] }}
   - forge.read: {{ repos: [r{read}] }}
-  - forge.write: {{ repos: [r{write}], via: pull_request }}
+  - forge.write: {{ groups: [g{write}], via: pull_request }}
   - shell
 """
 
 
 def _office(folder, agents):
+    """Twenty each of groups, roles and rules. Every rule binds, and is half met by some agents."""
     folder.mkdir(exist_ok=True)
     for n in range(agents):
         path = folder / "agents" / f"a{n}" / "personnel.yaml"
         path.parent.mkdir(parents=True)
-        path.write_text(PERSONNEL.format(n=n, read=n % 20, write=20 + n % 20))
-    (folder / "office.yaml").write_text(OFFICE.format(repos=", ".join(f"r{n}" for n in range(40))))
+        path.write_text(PERSONNEL.format(n=n, role=n % 20, read=n % 23, write=n % 19))
+    sections = {"repo_groups": GROUP, "roles": ROLE, "rules": RULE}
+    text = OFFICE.format(repos=", ".join(f"r{n}" for n in range(40))) + "".join(
+        f"{key}:\n" + "".join(each.format(n=n, other=20 + n, cap=20 + n) for n in range(20))
+        for key, each in sections.items()
+    )
+    (folder / "office.yaml").write_text(text)
     return folder
 
 
@@ -88,7 +109,7 @@ def validate():
             rounds=5,
         )
     yield Row(
-        "`validate`, 1,000 agents", f"{ours:.2f} s; script {floor:.2f} s", ours / floor, "x", 2
+        "`validate`, 1,000 agents", f"{ours:.2f} s; script {floor:.2f} s", ours / floor, "x", 1.5
     )
     yield Row("`validate`, 10,000 against 1,000", f"{tenfold:.2f} s", tenfold / ours, "x", 10)
     yield Row("`validate`, 10,000 agents", "peak memory", round(peaks[-1]), " MiB", 300)

@@ -53,7 +53,7 @@ class PersonnelFile(Model):
 
     name: Line = Field(description="What people call the agent.", examples=["Ada"])
     role: Line = Field(description="Its job, in a few words.", examples=["analyst"])
-    extends: Name | None = Field(
+    extends: Line | None = Field(
         default=None, description="One of the roles in office.yaml.", examples=["engineer"]
     )
     status: Literal["active", "suspended", "terminated"] = Field(

@@ -16,7 +16,7 @@ from policy_schema.catalog.lists import Groups, Repos
 from policy_schema.catalog.parameters import Valued
 from policy_schema.catalog.rules import Rules
 from policy_schema.catalog.vocabulary import ExpandedRole, Expansion, Vocabulary
-from policy_schema.model.fields import NAME_PATTERN
+from policy_schema.model.fields import NAME_PATTERN, REPO_PATTERN
 from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.models import Office, Role
 from policy_schema.model.policy import Power, line_key
@@ -113,8 +113,11 @@ class _DefinitionReader:
     def _values(
         self, shape: Valued, given: object, place: Place, names: Vocabulary
     ) -> Iterator[tuple[int, str]]:
-        """The items of a plain list that the office knows."""
+        """The items of a plain list that the office knows. The model refuses a malformed one."""
+        pattern = NAME_PATTERN if isinstance(shape, Groups) else REPO_PATTERN
         for index, text in raw.texts(given):
+            if not re.fullmatch(pattern, text):
+                continue
             try:
                 yield index, shape.value(text, names)
             except BadValueError as error:

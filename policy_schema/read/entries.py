@@ -109,7 +109,7 @@ def _speller(names: Vocabulary) -> Speller:
 
 
 @lru_cache(maxsize=1024)
-def _meant(name: str, names: Vocabulary) -> str | None:
+def meant_capability(name: str, names: Vocabulary) -> str | None:
     meant = _speller(names).nearest(name)
     # "forge.readwrite" and "vault.read" are no misspellings of a power to write.
     return None if meant and "read" in name.lower() and "read" not in meant else meant
@@ -124,7 +124,7 @@ def _parse(
         if re.match(r"[\w.-]+:\S", name) and name.partition(":")[0] in CATALOG:
             report.error(MISSING_SPACE[0], place, *MISSING_SPACE[1:], key=True)
             return None
-        meant = name if name in CATALOG else _meant(name[:200], names)
+        meant = name if name in CATALOG else meant_capability(name[:200], names)
     if meant is None:
         if "custom_capabilities" not in names.unread:
             choices = listing([*sorted(_SUGGESTIBLE), *names.bundles], "or", most=20)

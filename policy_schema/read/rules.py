@@ -12,9 +12,9 @@ from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
 from policy_schema.model.models import Rule
 from policy_schema.model.policy import Personnel, Policy, Power, Source, line_key, source_in
-from policy_schema.model.problems import Place, Report, RuleBroken, listing, printable
+from policy_schema.model.problems import Place, Report, RuleBroken, listing, printable, show
 from policy_schema.read import raw
-from policy_schema.read.entries import read_entries
+from policy_schema.read.entries import meant_capability, read_entries
 
 _TARGETS_SHOWN = 20
 _LONGEST_WHY = 500
@@ -44,6 +44,11 @@ def _forbidden(
     """Each entry is read alone, since one capability may stand twice, with other targets."""
     if isinstance(entry, str) and entry in CATALOG:
         return [Forbidden(entry)]
+    if isinstance(entry, str) and (meant := meant_capability(entry[:200], names)) in CATALOG:
+        # The usual fix would suggest targets, which here weaken the rule.
+        message = f"Unknown capability {show(entry)}."
+        report.error("unknown-capability", (*place, index), message, f"Write `{meant}`.")
+        return []
     alone = [None] * index + [entry]
     powers = read_entries(alone, place, names, report, window=True, skip=range(index))
     found = []

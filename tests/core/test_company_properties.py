@@ -1,0 +1,217 @@
+"""Random offices with roles, groups, rules and owners, checked against a plain second reading."""
+
+import random
+from copy import deepcopy
+
+import pytest
+import yaml
+
+from policy_schema import Context, File, Reader, compile, read_entry
+from policy_schema.diff import diff
+from policy_schema.diff.effect import assess, narrow
+from policy_schema.diff.guard_diff import guard_changes
+from policy_schema.diff.rules import must_end, refusals
+
+REPOS, GROUPS, ROLES, SLUGS = ["a", "b", "c", "d"], ["g", "h"], ["r", "s"], ["x", "y"]
+HOSTS = ["p.example.org", "q.example.org", "*.example.org"]
+FORGE = ["forge.read", "forge.write"]
+BASE = {
+    "org": "acme",
+    "forge_url": "https://git.example.org",
+    "office_url": "https://office.example.org",
+    "approvers": ["alice"],
+}
+
+
+class Random(random.Random):
+    def some(self, items, least=0, most=2):
+        return self.sample(items, self.randint(least, min(most, len(items))))
+
+    def repos(self):
+        lists = {"repos": self.some(REPOS, 1), "groups": self.some(GROUPS, 1)}
+        return {key: lists[key] for key in self.some(list(lists), 1)}
+
+    def entry(self, name):
+        if name == "net.egress":
+            return {name: self.some(HOSTS, 1)}
+        return {name: self.repos()} if name in FORGE else name
+
+    def entries(self, least=0):
+        return [self.entry(n) for n in self.some([*FORGE, "net.egress", "hr.propose"], least)]
+
+    def settings(self):
+        values = {
+            "instructions": self.choice(["Go.", "Stop."]),
+            "run": self.choice([{"mode": "dontAsk"}, {"model": "opus"}]),
+            "budget": {"daily_usd": self.choice([5, 20]), "mode": "hard_stop"},
+        }
+        chosen = {key: values[key] for key in self.some(list(values), 1, 3)}
+        return chosen | {"capabilities": self.entries()}
+
+    def agent(self):
+        status = self.choice(["active"] * 5 + ["suspended"])
+        extends = {"extends": self.choice(ROLES)} if self.random() < 0.7 else {}
+        return {"name": "N", "role": "R", "status": status, **extends, **self.settings()}
+
+    def rule(self):
+        if self.random() < 0.25:
+            return {"max_daily_usd": self.choice([10, 30])}
+        first = self.entry(self.choice(FORGE))
+        second = self.choice(["net.egress", self.entry("net.egress"), "hr.propose", "forge.write"])
+        return {"never": [first, second], "except": self.some(SLUGS, 0, 1)}
+
+    def company(self):
+        office = BASE | {
+            "repos": REPOS,
+            "repo_groups": {name: self.some(REPOS) for name in GROUPS},
+            "roles": {name: self.settings() for name in ROLES},
+            "rules": {},
+        }
+        return office, {slug: self.agent() for slug in SLUGS}
+
+    def edit(self, office, agents):
+        office, agents = deepcopy((office, agents))
+        for _ in range(self.choice([1, 1, 2])):
+            slug, kind = self.choice(SLUGS), self.randrange(9)
+            if kind == 0:
+                office["repo_groups"][self.choice(GROUPS)] = self.some(REPOS)
+            elif kind == 1:
+                office["roles"][self.choice(ROLES)] = self.settings()
+            elif kind in (2, 3):
+                office["rules"][self.choice("mn")] = self.rule()
+            elif kind == 4:
+                office["rules"].pop(self.choice("mn"), None)
+            elif kind == 5:
+                office["owners"] = [{**self.repos(), "people": [self.choice(["pat", "sam"])]}]
+            elif kind == 6:
+                agents[slug]["capabilities"] = agents[slug]["capabilities"][1:]
+            else:
+                agents[slug] = self.agent()
+        return office, agents
+
+
+def reading(office, agents):
+    files = {"office.yaml": office} | {f"agents/{s}/personnel.yaml": a for s, a in agents.items()}
+    data = {path: yaml.dump(value, Dumper=_NoAliases).encode() for path, value in files.items()}
+    return Reader().read({path: File(None, len(d), lambda d=d: d) for path, d in data.items()})
+
+
+class _NoAliases(yaml.CSafeDumper):
+    def ignore_aliases(self, data):
+        return True
+
+
+def spelled(entry, office):
+    """An entry's name and targets, with no group left. None stands for a bare name."""
+    if isinstance(entry, str):
+        return entry, None
+    ((name, given),) = entry.items()
+    if name not in FORGE:
+        return name, set(given)
+    grouped = (repo for group in given.get("groups", ()) for repo in office["repo_groups"][group])
+    return name, {*given.get("repos", ()), *grouped}
+
+
+def twin(agent, office):
+    role = office["roles"].get(agent.get("extends"), {})
+    united = {}
+    for entry in role.get("capabilities", []) + agent["capabilities"]:
+        name, targets = spelled(entry, office)
+        united[name] = None if targets is None else targets | united.get(name, set())
+    entries = [
+        name if to is None else {name: {"repos": sorted(to)} if name in FORGE else sorted(to)}
+        for name, to in united.items()
+        if to != set()
+    ]
+    texts = "\n\n".join(part["instructions"] for part in (role, agent) if "instructions" in part)
+    flat = role | agent | {"capabilities": entries, "instructions": texts}
+    return {key: value for key, value in flat.items() if key != "extends"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_policy_with_roles_and_groups_compiles_as_its_spelled_out_twin(seed):
+    choose = Random(seed)
+    for _ in range(40):
+        office, agents = choose.company()
+        short = reading(office, agents).policy
+        long = reading(BASE | {"repos": REPOS}, {s: twin(a, office) for s, a in agents.items()})
+        assert short.agents == long.policy.agents
+        assert not diff(long.policy, short).changes
+        for slug in SLUGS:
+            context = Context(SLUGS)
+            assert compile(short.agents[slug], short.office, context) == compile(
+                long.agents[slug], long.office, context
+            )
+
+
+def broken_rules(office, agents, windows):
+    """The design's sentences, applied one by one."""
+    office = office.model_dump(mode="json")
+
+    def matches(entry, power):
+        name, targets = spelled(entry, office)
+        if power.capability not in (FORGE if name == "forge.read" else [name]):
+            return False
+        wild = name == "net.egress" and HOSTS[-1] in {power.target, *(targets or ())}
+        return targets is None or power.target in targets or wild
+
+    for name, rule in office["rules"].items():
+        for slug, agent in agents.items():
+            if not agent.active or slug in rule["except"]:
+                continue
+            powers = agent.powers.union(*(lent for holder, lent in windows if holder == slug))
+            if rule["never"] and all(any(matches(e, p) for p in powers) for e in rule["never"]):
+                yield name, slug
+            cap = rule["max_daily_usd"]
+            if cap is not None and not (agent.budget and agent.budget.daily_usd <= cap):
+                yield name, slug
+
+
+def lent_to(slug, windows):
+    return frozenset().union(*(lent for holder, lent in windows if holder == slug))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
+    choose, seen = Random(seed), set()
+    files = choose.company()
+    main = reading(*files)
+    in_force, windows = main.policy, []
+    for _ in range(250):
+        before, step = in_force, choose.choice(["merge"] * 5 + ["push", "window", "window", "end"])
+        if step == "window":
+            slug = choose.choice(SLUGS)
+            asked, _ = read_entry(choose.entries(1)[0], in_force.office, window=True)
+            refused = refusals(in_force, slug, asked | lent_to(slug, windows))
+            would = list(broken_rules(in_force.office, in_force.agents, [*windows, (slug, asked)]))
+            assert bool(refused) == bool(would)
+            windows += [] if refused else [(slug, asked)]
+            seen.add("refused" if refused else "opened")
+            continue
+        if step == "end":
+            windows = windows[1:]
+            continue
+        edited = choose.edit(*files)
+        after = reading(*edited)
+        if step == "push":
+            in_force = narrow(in_force, main, after)
+            assert not diff(before, in_force).widens
+            assert not guard_changes(before.office, in_force.office)
+        else:
+            lent = {slug: lent_to(slug, windows) for slug, _ in windows}
+            result = assess(in_force, main, after, windows=lent)
+            if result.blocking:
+                assert result.own.widens or not result.own.changes or result.own.office_changes
+                seen.add("blocked")
+                continue
+            in_force = result.target
+            assert not list(broken_rules(before.office, in_force.agents, []))
+            assert result.approves_waiting or result.own.widens or not result.effect.widens
+            ending = {slug: must_end(in_force, slug, powers) for slug, powers in lent.items()}
+            told = {slug for slug, text in result.effect.warnings if text.startswith("This ends")}
+            assert told == {slug for slug, powers in ending.items() if powers}
+            windows = [(slug, each) for slug, each in windows if each.isdisjoint(ending[slug])]
+            seen.add("merged")
+        files, main = edited, after
+        assert not list(broken_rules(in_force.office, in_force.agents, windows))
+    assert seen == {"refused", "opened", "blocked", "merged"}
