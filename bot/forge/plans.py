@@ -24,6 +24,11 @@ PROTECTION = "*"
 ELSEWHERE = "#"
 
 
+def about_owner(login: str) -> str:
+    """Stands in `Finding.agent` for a finding about an owner, by their login in office.yaml."""
+    return f"@{login}"
+
+
 REVOKE, PROVISION, VAULT, POLICY_REPO, PROTECT, GRANT = range(6)
 
 

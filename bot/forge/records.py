@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from bot.forge.values import Repo, User
 from policy_schema import Office
+from policy_schema.diff.owners import all_owners
 
 
 class Bound(NamedTuple):
@@ -110,6 +111,21 @@ def still_there(name: str, bound: Bound, by_id: Callable[[int], T | None]) -> T 
     return found if found and is_bound(found, name, bound) else None
 
 
-def is_human(user: User, office: Office, me: User) -> bool:
-    named = {login.lower() for login in (*office.approvers, *office.leads)}
-    return user.id == me.id or user.login.lower() in named
+def owners_of(office: Office) -> frozenset[str]:
+    return frozenset(map(str.lower, all_owners(office)))
+
+
+def people_of(office: Office) -> frozenset[str]:
+    """The approvers, leads and owners, in lower case. Each is held by id, as a `person`."""
+    return owners_of(office).union(map(str.lower, (*office.approvers, *office.leads)))
+
+
+def is_human(
+    user: User, office: Office, me: User, bindings: Mapping[tuple[str, str], Bound] | None = None
+) -> bool:
+    """With `bindings`, also one who has been renamed since office.yaml named them."""
+    named = people_of(office)
+    if user.id == me.id or user.login.lower() in named:
+        return True
+    held = ((login, (bindings or {}).get(("person", login))) for login in named)
+    return any(bound and is_bound(user, login, bound) for login, bound in held)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from bot.forge.records import owners_of
 from policy_schema import Office, Policy, Power
 from policy_schema.catalog import Access
 from policy_schema.catalog.powers import effective, forge_grants
@@ -149,11 +150,8 @@ def touched(before: Wanted, after: Wanted) -> Scope:
         had, has = (access.grants if access else {} for access in (old, new))
         grants |= {(r, agent) for r in {*had, *has} if moved or had.get(r) != has.get(r)}
     was, now = before.office, after.office
-    office = (was.approvers, was.leads, was.repos) != (
-        now.approvers,
-        now.leads,
-        now.repos,
-    )
+    office = (was.approvers, was.leads, was.repos) != (now.approvers, now.leads, now.repos)
+    office |= owners_of(was) != owners_of(now)
     return Scope(frozenset(agents), frozenset(grants), office)
 
 

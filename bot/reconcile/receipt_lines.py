@@ -6,14 +6,18 @@ is as true after a crash as before one.
 
 from collections.abc import Collection, Iterator, Sequence
 
-from bot.forge.plans import PROTECTION, Finding
+from bot.forge.plans import PROTECTION, Finding, about_owner
+from bot.forge.records import owners_of
 from bot.forge.wanted import AgentAccess, Wanted, touched
 from bot.review.verdict import ReceiptLine
 from policy_schema.model.layout import vault_name
 
 Subject = tuple[str | None, str | None]
 
-_NOT_OURS = "policybot never set up or took over this account, or it is an approver's or a lead's"
+_NOT_OURS = (
+    "policybot never set up or took over this account, or it is an approver's, a lead's or an "
+    "owner's"
+)
 
 
 def lines(
@@ -26,7 +30,7 @@ def lines(
     """`in_force` is what the pass worked towards; its findings are `findings`.
 
     `owned` are the logins of the accounts that the bot has made or taken over, without any
-    that an approver or a lead has now.
+    that an approver, a lead or an owner has now.
     """
     troubles: dict[Subject, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
@@ -107,8 +111,16 @@ def lines(
         if old and repo in old.grants and (moved or not level):
             yield removal(f"remove {old.login} from {repo}", agent, old, repo)
 
+    name = after.office.policy_repo.lower()
+    for login in sorted(owners_of(after.office) - owners_of(before.office)):
+        text = f"let the owner {login} read {after.office.policy_repo}"
+        admitted = line(text, login in owners_of(in_force.office), (name, about_owner(login)))
+        if admitted.outcome == "applied":
+            # Nothing is planned for a repo that could not be read. What is withheld from an
+            # approver is no matter here.
+            admitted = line(text, True, (name, PROTECTION), (name, None), taking=True)
+        yield admitted
     if before.office.approvers != after.office.approvers:
-        name = after.office.policy_repo.lower()
         text = f"let {', '.join(after.office.approvers)} merge in {after.office.policy_repo}"
         same = in_force.office.approvers == after.office.approvers
         yield line(text, same, (name, PROTECTION), (name, None))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.plans import ELSEWHERE, Finding, Outcome
+from bot.forge.records import people_of
 from bot.forge.wanted import Scope, Wanted
 from bot.reconcile import receipt_lines
 from bot.review import comment
@@ -25,7 +26,7 @@ def write(
         owned = {r.login for r in accounts.every(session) if r.user_id and r.user_id not in people}
     if not scope.everything:
         step_ids = sorted({*step_ids} & {chore.step_id for chore in chores})
-    owned -= {login.lower() for login in (*in_force.office.approvers, *in_force.office.leads)}
+    owned -= people_of(in_force.office)
     for step_id in step_ids:
         with bot.store.begin() as session:
             step = steps.get(session, step_id)

@@ -50,6 +50,6 @@ def forget(session: Session, kind: str, names: Collection[str]) -> None:
 
 
 def salvage_people(store: Store) -> set[int]:
-    """What can be read of the approvers' and leads' ids in a database that may not open."""
+    """What can be read of the ids of office.yaml's people in a database that may not open."""
     rows = store.salvage(Binding.__tablename__)
     return {row["forge_id"] for row in rows if row["kind"] == "person"}

@@ -6,7 +6,15 @@ from functools import partial
 
 from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.records import AccountRecord, Bound, is_bound, nonce_of, still_there
+from bot.forge.records import (
+    AccountRecord,
+    Bound,
+    is_bound,
+    is_human,
+    nonce_of,
+    people_of,
+    still_there,
+)
 from bot.forge.values import Repo, User
 from bot.forge.wanted import EVERYTHING
 from bot.reconcile import ended_runs
@@ -71,9 +79,14 @@ def offer(bot: Bot) -> TrustPreview:
     with bot.store.begin() as session:
         known = bindings.every(session)
     repos = bot.forge.repos(policy.office.org)
+    unrecorded = [
+        (user, record)
+        for user, record in bot.identity.find_unrecorded(policy, repos)
+        if not is_human(user, policy.office, bot.forge.me, known)
+    ]
     found = (
         *_policy_repo(in_force, repo),
-        *_accounts(policy, bot.identity.find_unrecorded(policy, repos)),
+        *_accounts(policy, unrecorded),
         *_repos(policy, known, repos),
         *_people(bot, policy, known),
     )
@@ -154,7 +167,7 @@ def _repos(
 def _people(
     bot: Bot, policy: Policy, known: Mapping[tuple[str, str], Bound]
 ) -> Iterator[NewBinding]:
-    for login in sorted({*map(str.lower, (*policy.office.approvers, *policy.office.leads))}):
+    for login in sorted(people_of(policy.office)):
         user = bot.forge.user(login)
         if user and not is_bound(user, login, known.get(("person", login), Bound())):
             yield _name(f"{login} is the account with id {user.id}", "person", login, user)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
+from bot.forge.plans import ELSEWHERE, PROTECTION, Finding, about_owner
 from bot.reconcile.receipt_lines import lines
 from tests.planner.wanting import agent, wanted
 
@@ -99,3 +99,20 @@ def test_an_account_that_another_agent_adopts_is_not_said_to_be_locked():
 def test_new_approvers_have_a_line_about_the_policy_repo(findings, outcome):
     after = wanted({"approvers": ["alice", "bob"]})
     assert receipt(NOBODY, after, *findings) == {"let alice, bob merge in policy": outcome}
+
+
+@pytest.mark.parametrize(
+    ("finding", "outcome"),
+    [
+        (Finding("withheld", "no account", "policy", about_owner("pat")), "withheld"),
+        (Finding("withheld", "another owner", "policy", about_owner("sam")), "applied"),
+        (Finding("withheld", "an approver", "policy", PROTECTION), "applied"),
+        (Finding("failed", "not read", "policy", PROTECTION), "failed"),
+        (Finding("failed", "not read", "policy"), "failed"),
+    ],
+)
+def test_each_new_owner_has_a_line_of_their_own(finding, outcome):
+    owned = wanted({"owners": [{"repos": ["billing"], "people": ["Pat"]}]})
+    assert receipt(NOBODY, owned, finding) == {"let the owner pat read policy": outcome}
+    assert set(receipt(NOBODY, owned, current=NOBODY).values()) == {"superseded"}
+    assert receipt(owned, NOBODY) == {}

@@ -21,7 +21,7 @@ from bot.forge.gitea.protection import read_protection
 from bot.forge.gitea.repos import find_repos
 from bot.forge.gitea.values import Team
 from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
-from bot.forge.records import Bound, StoredRecords, is_bound, still_there
+from bot.forge.records import Bound, StoredRecords, is_bound, owners_of, still_there
 from bot.forge.values import Level, Repo, User
 from bot.forge.vault_files import files_for
 from bot.forge.wanted import Scope, Wanted
@@ -74,6 +74,7 @@ class Observer:
         repos = [state for state in each(self._visit, found, progress, "Reading repos") if state]
         approvers = [login.lower() for login in office.approvers] if self.scope.office else []
         leads = [login.lower() for login in office.leads] if self.scope.office else []
+        owners = sorted(owners_of(office)) if self.scope.office else []
         if self.scope.everything:
             self.findings += [*self._agents_in_teams(), *self._admins_left_out(repos)]
         return Observed(
@@ -86,6 +87,7 @@ class Observer:
             {login: self._person(login) for login in approvers},
             tuple(self.findings),
             {login: self._person(login) for login in leads},
+            dict(zip(owners, each(self._person, owners), strict=True)),
         )
 
     def _find_accounts(self) -> list[AgentAccount]:

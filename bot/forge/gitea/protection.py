@@ -7,7 +7,7 @@ from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.planner import allowlists
 from bot.forge.gitea.planner.state import RepoProtection, TeamAccess
 from bot.forge.gitea.values import Rule
-from bot.forge.values import Repo, User, can_write
+from bot.forge.values import Level, Repo, User, can_write
 from bot.parallel import Later, when_asked
 
 
@@ -36,10 +36,10 @@ def read_protection(
     name = repo.full_name
     written &= not (repo.archived or repo.mirror)
 
-    def writers() -> frozenset[str]:
-        return frozenset(u.login.lower() for u in humans if can_write(forge.level(name, u.login)))
+    def levels() -> dict[str, Level]:
+        return {user.login.lower(): forge.level(name, user.login) for user in humans}
 
-    their_teams, their_writers = later(teams), later(writers)
+    their_teams, their_levels = later(teams), later(levels)
     tag_rules = later(lambda: forge.tag_rules(name) if written or tagged else [])
     rules = tuple(forge.rules(name))
     workflows &= written
@@ -59,6 +59,11 @@ def read_protection(
             branches=frozenset([branch, *exact, *matched]),
             has_workflows=workflows and effective is None and has_workflows(),
         )
+    held = their_levels()
     return replace(
-        found, writers=their_writers(), teams=their_teams(), tag_rules=tuple(tag_rules())
+        found,
+        writers=frozenset(login for login, level in held.items() if can_write(level)),
+        readers=frozenset(login for login, level in held.items() if level != "none"),
+        teams=their_teams(),
+        tag_rules=tuple(tag_rules()),
     )

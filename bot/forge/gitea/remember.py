@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bot.forge.gitea.planner import allowlists, tags
 from bot.forge.gitea.planner.state import Observed, RepoProtection
-from bot.forge.records import Bound, RuleRecord, StoredRecords, is_bound
+from bot.forge.records import Bound, RuleRecord, StoredRecords, is_bound, people_of
 from bot.store import Session, Store, accounts, bindings, rules, steps, vaults
 from bot.store.database import FAILURES
 from policy_schema import Office
@@ -31,7 +31,7 @@ def bind_new(session: Session, observed: Observed) -> None:
             steps.update_policy_repo(session, created=state.repo.created)
         if state.repo and state.protection:
             _match_rules(session, state.repo.id, state.protection, stored)
-    for login, user in {**observed.approvers, **observed.leads}.items():
+    for login, user in {**observed.approvers, **observed.leads, **observed.owners}.items():
         person = stored.bindings.get(("person", login))
         if user and (person is None or (person.created is None and is_bound(user, login, person))):
             bindings.bind(session, "person", login, user)
@@ -54,7 +54,7 @@ def forget_old(session: Session, office: Office, observed: Observed) -> None:
     """After a pass without failures: names that left the policy are forgotten."""
     visited = {state.name for state in observed.repos if state.kind == "listed"}
     bindings.forget(session, "repo", visited - set(map(str.lower, office.repos)))
-    people = map(str.lower, (*office.approvers, *office.leads))
+    people = people_of(office)
     bindings.forget(session, "person", bindings.of_kind(session, "person").keys() - people)
     if observed.scope.everything:
         # An account no longer adopted has been cleared and locked, and is its owners' again.

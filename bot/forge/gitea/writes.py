@@ -93,6 +93,8 @@ class Writer:
             case act.GrantOnPolicyRepo():
                 forge.grant(name, login, "write")
                 _expect(can_write(forge.level(name, login)))
+            case act.AdmitOwner():
+                self._admit_owner(name, login)
             case act.AllowPulls() | act.DistrustManualMerges():
                 forge.configure_pulls(name)
                 found = forge.repo(name)
@@ -104,6 +106,17 @@ class Writer:
             case act.Protect():
                 return self._protect(action, repo)
         return None
+
+    def _admit_owner(self, name: str, login: str) -> None:
+        forge = self.forge
+        # A grant replaces the one that is there, and someone may have made one since the plan.
+        if forge.is_collaborator(name, login):
+            if forge.level(name, login) != "none":
+                return
+            # Leaving a team voids an account's direct grants, and repeating one changes nothing.
+            forge.revoke(name, login)
+        forge.grant(name, login, "read")
+        _expect(forge.is_collaborator(name, login) and forge.level(name, login) != "none")
 
     def _restrict(self, login: str, key: str) -> Remember:
         self.forge.confine_user(login)

@@ -1,6 +1,6 @@
 """The writes that a plan can hold. Each reads as one sentence, and has a place in the order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.forge.gitea.planner.allowlists import RuleChange
 from bot.forge.gitea.values import Allowlist, TagRule
@@ -14,6 +14,7 @@ from bot.forge.plans import (
     VAULT,
     Action,
     Finding,
+    about_owner,
 )
 from bot.forge.records import AccountRecord, RuleRecord
 from bot.forge.values import ForgeToken, Level
@@ -112,6 +113,22 @@ class GrantOnPolicyRepo(Action):
     @property
     def text(self) -> str:
         return f"give {self.login} write on {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdmitOwner(Action):
+    """An owner's read on the policy repo, without which they could not review."""
+
+    kind, phase = "policy_repo.admitted", POLICY_REPO
+    # Their login in office.yaml, which a renamed account no longer has.
+    owner: str
+
+    @property
+    def text(self) -> str:
+        return f"give the owner {self.login} read on {self.where}"
+
+    def failure(self, reason: str) -> Finding:
+        return replace(super().failure(reason), agent=about_owner(self.owner))
 
 
 @dataclass(frozen=True, kw_only=True)

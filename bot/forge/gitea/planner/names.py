@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic
 
 from bot.forge.gitea.planner.state import AgentAccount
@@ -17,7 +18,6 @@ from bot.forge.records import (
 )
 from bot.forge.values import Repo, User
 from bot.forge.wanted import AgentAccess, Scope, Wanted
-from policy_schema import Office
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ def accounts(
     """An account for each active agent, and each account that one of `agents` has left."""
     office, visited = wanted.office, set(agents)
     records = {record.login: record for record in stored.accounts}
+    human = partial(is_human, office=office, me=me, bindings=stored.bindings)
     held = [
-        _account(agent, access, records.get(access.login), users, office, me)
+        _account(agent, access, records.get(access.login), users, human)
         for agent, access in accesses.items()
     ]
     logins = {account.record.login for account in held}
@@ -46,13 +47,13 @@ def accounts(
     for record in stored.accounts:
         if record.agent in visited and record.login not in logins:
             user = _recorded(record, users)
-            if user and user.id not in ids and not is_human(user, office, me):
+            if user and user.id not in ids and not human(user):
                 held.append(AgentAccount(record, user, None))
     # An adopted account is locked even if its agent was never active.
     for agent, login in office.adopt.items():
         idle = agent in visited and agent in wanted.policy.agents and agent not in accesses
         user = users.by_name(login.lower()) if idle and login.lower() not in records else None
-        if user is None or user.id in ids or user.admin or is_human(user, office, me):
+        if user is None or user.id in ids or user.admin or human(user):
             continue
         if not any(is_bound(user, record.login, record.bound) for record in stored.accounts):
             held.append(AgentAccount(AccountRecord(login.lower(), agent), user, None))
@@ -71,8 +72,7 @@ def _account(
     access: AgentAccess,
     known: AccountRecord | None,
     users: Lookup[User],
-    office: Office,
-    me: User,
+    human: Callable[[User], bool],
 ) -> AgentAccount:
     record = known._replace(agent=agent) if known else AccountRecord(access.login, agent)
     user = _recorded(record, users) if known else None
@@ -96,12 +96,13 @@ def _account(
             )
             return AgentAccount(record, None, access, replaced)
         user = holder
-    if user.admin or is_human(user, office, me):
+    if user.admin or human(user):
         barred = (
-            f"{user.login} is a site admin, an approver, a lead or the bot, so cannot be an agent"
+            f"{user.login} is a site admin, an approver, a lead, an owner or the bot, "
+            "so cannot be an agent"
         )
         # An account that was an agent's before it became an admin is still taken away from.
-        ours = user.id == record.user_id and not is_human(user, office, me)
+        ours = user.id == record.user_id and not human(user)
         return AgentAccount(record, user if ours else None, access, barred)
     return AgentAccount(record, user, access)
 

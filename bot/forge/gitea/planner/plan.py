@@ -9,9 +9,9 @@ from bot.forge.gitea.planner import actions as act
 from bot.forge.gitea.planner import allowlists, grants, rules
 from bot.forge.gitea.planner.grants import Steps
 from bot.forge.gitea.planner.state import AgentAccount, Observed, RepoState
-from bot.forge.plans import PROTECTION, Action, Finding, Lock, Plan
+from bot.forge.plans import PROTECTION, Action, Finding, Lock, Plan, about_owner
 from bot.forge.records import is_bound
-from bot.forge.values import STATUS
+from bot.forge.values import STATUS, User
 from bot.forge.wanted import Wanted
 from policy_schema.catalog import Access
 from policy_schema.model.layout import vault_name
@@ -101,6 +101,38 @@ def _repo(
         yield from rules.follow(state, repo, state.protection, observed)
 
 
+def _not_the_person(role: str, login: str, user: User | None, observed: Observed) -> str | None:
+    if user is None:
+        return f"the {role} {login} has no account"
+    bound = observed.stored.bindings.get(("person", login))
+    if bound and not is_bound(user, login, bound):
+        return f"{login} is not the account that was approved; `policybot trust` binds it"
+    return None
+
+
+def _renamed(role: str, login: str, user: User, state: RepoState) -> Steps:
+    if user.login.lower() != login:
+        text = f"the {role} {login} is now called {user.login}; rename it in office.yaml"
+        yield Finding("notice", text, state.name)
+
+
+def _owners(state: RepoState, observed: Observed, admitted: set[str]) -> Steps:
+    """Those in `admitted` have read or more, or are about to: a grant of read would lower them."""
+    for login, user in observed.owners.items():
+        if obstacle := _not_the_person("owner", login, user, observed):
+            yield Finding("withheld", obstacle, state.name, about_owner(login))
+        elif user:
+            yield from _renamed("owner", login, user, state)
+            if not user.active:
+                # The forge refuses it a grant.
+                text = f"the account of the owner {login} is deactivated"
+                yield Finding("withheld", text, state.name, about_owner(login))
+            elif (called := user.login.lower()) not in admitted:
+                yield act.AdmitOwner(
+                    login=called, owner=login, repo_name=state.name, repo=state.repo
+                )
+
+
 def _policy_repo(state: RepoState, observed: Observed) -> Steps:
     repo, protection, me = state.repo, state.protection, observed.me.login.lower()
     if repo is None:
@@ -110,21 +142,14 @@ def _policy_repo(state: RepoState, observed: Observed) -> Steps:
         return
     approvers = set()
     for login, user in observed.approvers.items():
-        bound = observed.stored.bindings.get(("person", login))
-        if user is None:
-            yield Finding(
-                "withheld", f"the approver {login} has no account", state.name, PROTECTION
-            )
-        elif bound and not is_bound(user, login, bound):
-            text = f"{login} is not the account that was approved; `policybot trust` binds it"
-            yield Finding("withheld", text, state.name, PROTECTION)
-        else:
+        if obstacle := _not_the_person("approver", login, user, observed):
+            yield Finding("withheld", obstacle, state.name, PROTECTION)
+        elif user:
             approvers.add(user.login.lower())
-            if user.login.lower() != login:
-                text = f"the approver {login} is now called {user.login}; rename it in office.yaml"
-                yield Finding("notice", text, state.name)
+            yield from _renamed("approver", login, user, state)
     for login in sorted((approvers | {me}) - protection.writers):
         yield act.GrantOnPolicyRepo(login=login, repo_name=state.name, repo=repo)
+    yield from _owners(state, observed, approvers | {me} | protection.writers | protection.readers)
     if not repo.has_pulls:
         yield act.AllowPulls(repo_name=state.name, repo=repo)
     if repo.detects_manual_merges:

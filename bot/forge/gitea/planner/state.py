@@ -55,6 +55,8 @@ class RepoProtection:
     has_branch: bool = True
     # Collaborators with write or more who are not agents.
     writers: frozenset[str] = frozenset()
+    # Those with read or more.
+    readers: frozenset[str] = frozenset()
     teams: tuple[TeamAccess, ...] = ()
     # Read only where an agent is to write, or the bot has made some.
     tag_rules: tuple[TagRule, ...] = ()
@@ -105,3 +107,4 @@ class Observed:
     approvers: Mapping[str, User | None]
     findings: tuple[Finding, ...]
     leads: Mapping[str, User | None] = field(default_factory=dict)
+    owners: Mapping[str, User | None] = field(default_factory=dict)
