@@ -2,7 +2,7 @@
 FROM python:3.11-slim-trixie AS build
 COPY . /src
 RUN python -m venv /opt/policybot \
-    && /opt/policybot/bin/pip install --no-cache-dir -c /src/constraints.txt '/src[postgres]'
+    && /opt/policybot/bin/pip install --no-cache-dir -c /src/constraints.txt '/src[notify,postgres]'
 
 FROM python:3.11-slim-trixie
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/office policybot \

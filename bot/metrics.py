@@ -20,3 +20,10 @@ LAST_SWEEP = Gauge(
     "When a sweep last ended without a failure.",
     registry=REGISTRY,
 )
+# An address is labelled with its place in the list.
+NOTIFICATIONS = Counter(
+    "policybot_notifications", "Attempts to notify.", ["address", "result"], registry=REGISTRY
+)
+UNSENT = Gauge(
+    "policybot_notifications_waiting", "Messages not yet sent.", ["address"], registry=REGISTRY
+)

@@ -67,6 +67,8 @@ class Settings(BaseSettings):
     data_dir: Annotated[Path, AfterValidator(_in_full)] = Path("/var/lib/office/policybot")
     database_url: SecretStr | None = None
     database_url_file: Path | None = None
+    notify: SecretStr | None = None
+    notify_file: Path | None = None
     calls_per_minute: int = Field(default=600, ge=10)
     claude_bin: str | None = None
     sweep_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
@@ -76,12 +78,14 @@ class Settings(BaseSettings):
         for name, path in self.secret_files.items():
             if getattr(self, name):
                 raise BotError(f"{variable(name)} and {variable(name)}_FILE are both set; keep one")
-            setattr(self, name, _read_secret(name, path))
+            # Only what sends reads that one, so that a fault in it stops no `suspend`.
+            if name != "notify":
+                setattr(self, name, _read_secret(name, path))
         return self
 
     @property
     def secret_files(self) -> dict[str, Path]:
-        names = ("forge_token", "webhook_secret", "database_url")
+        names = ("forge_token", "webhook_secret", "database_url", "notify")
         return {name: path for name in names if (path := getattr(self, f"{name}_file"))}
 
     @property
@@ -107,6 +111,13 @@ class Settings(BaseSettings):
         return url.get_secret_value() if url else f"sqlite:///{self.data_dir / 'policybot.db'}"
 
     @property
+    def addresses(self) -> str:
+        """Where notifications go. An empty file means nowhere."""
+        path = self.notify_file
+        given = _read_secret("notify", path, may_be_empty=True) if path else self.notify
+        return given.get_secret_value() if given else ""
+
+    @property
     def browser_url(self) -> str:
         return self.desk_url or self.public_url
 
@@ -130,10 +141,10 @@ def variable(name: str) -> str:
     return PREFIX + name.upper()
 
 
-def _read_secret(name: str, path: Path) -> SecretStr:
+def _read_secret(name: str, path: Path, *, may_be_empty: bool = False) -> SecretStr:
     # The path is left out of errors: it is the secret itself when the two variables are mixed up.
     try:
-        if secret := path.read_text("utf-8-sig").strip():
+        if (secret := path.read_text("utf-8-sig").strip()) or may_be_empty:
             return SecretStr(secret)
         reason = "it is empty"
     except OSError as error:

@@ -8,6 +8,7 @@ Those notes die with a replica, so the others look at everything when one of the
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, reduce
 from operator import or_
 from pathlib import Path
@@ -20,11 +21,12 @@ from bot.errors import BotError
 from bot.forge.plans import Finding, Outcome
 from bot.forge.values import Hint
 from bot.forge.wanted import Scope
+from bot.notify.notifier import Notifier
 from bot.reconcile import passes
 from bot.reconcile.stop_runner import RETRY_SECONDS, StopRunner
 from bot.reviewing import ReviewQueue
 from bot.store import chores, deliveries, reviews
-from bot.store.database import DatabaseError, reason
+from bot.store.database import FAILURES, DatabaseError, reason
 from bot.timer import Timer
 from bot.trust import judging
 
@@ -78,6 +80,7 @@ class Worker:
         # Main may hold a revocation, so it is not left unread for long.
         self._trust_timer = Timer(bot.settings.sweep_seconds, RETRY_SECONDS)
         self._stops = StopRunner(bot, self._stopped, partial(self._failed, "stop"))
+        self._notifier = Notifier(bot.settings, bot.store, partial(self._failed, "notify"))
         self._logged: dict[str, float] = {}
         self._threads = [
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
@@ -92,18 +95,24 @@ class Worker:
                     Timer(1),
                     _STOP_POLL_SECONDS,
                 ),
+                ("notify", self._notifier.look, threading.Event(), Timer(1)),
                 ("replicas", self._stand_in, threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
         ]
 
     def start(self) -> None:
+        # First, so that a new address hears of what the other jobs find as they start. The job
+        # itself reports a failure.
+        with suppress(*FAILURES), self.bot.store.impatient(_POLL_SECONDS):
+            self._notifier.look()
         for thread in self._threads:
             thread.start()
 
     def stop(self, patience: float = 5) -> None:
         """Work that outlasts `patience` is cut off, which is as safe as any crash."""
         self._stopping = True
+        self._notifier.stop()
         self._trust_wake.set()
         self._review_wake.set()
         self._apply_wake.set()

@@ -15,7 +15,8 @@ x-replica: &replica
     POLICYBOT_FORGE_TOKEN_FILE: /run/secrets/forge-token
     POLICYBOT_WEBHOOK_SECRET_FILE: /run/secrets/webhook-secret
     POLICYBOT_DATABASE_URL_FILE: /run/secrets/database-url
-  secrets: [forge-token, webhook-secret, database-url]
+    POLICYBOT_NOTIFY_FILE: /run/secrets/notify
+  secrets: [forge-token, webhook-secret, database-url, notify]
   networks: [front, database]
   # Each mirror is in the image's anonymous volume. It is a cache.
   read_only: true
@@ -64,3 +65,5 @@ secrets:
   webhook-secret: { file: secrets/webhook-secret }
   database-password: { file: secrets/database-password }
   database-url: { file: secrets/database-url }
+  # Apprise addresses, one a line. It may be empty.
+  notify: { file: secrets/notify }

@@ -61,10 +61,11 @@ def serve(
     import uvicorn
 
     from bot.cli.session import connected
+    from bot.notify import addresses
     from bot.web.app import create_app
 
     with connected(forge=False, log_level=logging.INFO) as bot:
-        _ = bot.settings.secret
+        _ = bot.settings.secret, addresses.load(bot.settings)
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family, backlog=2048)

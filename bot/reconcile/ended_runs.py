@@ -9,6 +9,8 @@ from bot.errors import BotError
 from bot.forge.plans import ELSEWHERE, Finding
 from bot.forge.values import User
 from bot.forge.wanted import Scope
+from bot.reconcile import failures
+from bot.reconcile.failures import FailedRevocation
 from bot.store import accounts, chores, runs
 from bot.store.backends import BusyError
 from bot.store.runs import RunRecord
@@ -43,11 +45,18 @@ def delete_forge_token(bot: Bot, run: RunRecord) -> None:
     """Forge tokens never expire by themselves."""
     with bot.store.begin() as session:
         records = accounts.every(session, user_id=run.user_id)
-    # An account is forgotten only once it is gone, or has been locked and cleared of tokens.
-    for user in filter(None, map(bot.identity.find, records)):
-        bot.identity.delete_tokens(user, lambda name: name == run.forge_token)
+    token = run.agent, failures.run_token(run.id)
+    try:
+        # An account is forgotten only once it is gone, or has been locked and cleared of tokens.
+        for user in filter(None, map(bot.identity.find, records)):
+            bot.identity.delete_tokens(user, lambda name: name == run.forge_token)
+    except BotError as error:
+        why = f"could not delete the forge token of run {run.id}: {error}"
+        failures.record(bot, [FailedRevocation(*token, why)])
+        raise
     with bot.store.begin() as session:
         runs.forget_forge_token(session, run.id)
+    failures.forget(bot, lambda *failed: failed == token)
 
 
 def delete_unrecorded_tokens(bot: Bot, user: User) -> None:

@@ -13,6 +13,8 @@ from bot.forge.errors import UnreachableError
 from bot.forge.plans import Finding, Lock
 from bot.forge.records import AccountRecord
 from bot.forge.values import User
+from bot.reconcile import failures
+from bot.reconcile.failures import ACCOUNT, FailedRevocation
 from bot.store import Session, accounts, ledger
 from bot.store.database import FAILURES
 
@@ -52,6 +54,9 @@ def lock_accounts(
             except BotError as error:
                 result.failures[record.login] = action.failure(str(error))
                 result.unreachable |= isinstance(error, UnreachableError)
+    if on_record:
+        failed = result.failures.values()
+        failures.record(bot, [FailedRevocation(str(f.agent), ACCOUNT, f.text) for f in failed])
     return result
 
 

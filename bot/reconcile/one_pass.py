@@ -12,6 +12,7 @@ from bot.forge.patience import before_each_request
 from bot.forge.plans import Outcome, Plan
 from bot.forge.wanted import Scope
 from bot.parallel import Progress, quietly
+from bot.reconcile import failures
 from bot.store import chores
 from bot.store.current import InForce
 
@@ -52,4 +53,8 @@ def carry_out(
         return Outcome(overtaken=True)
     if overtaken():
         return Outcome(overtaken=True)
-    return bot.access.apply(planned, overtaken, progress)
+    outcome = bot.access.apply(planned, overtaken, progress)
+    failures.record(bot, failures.of_pass(planned, outcome))
+    if not outcome.overtaken and not overtaken():
+        failures.settle(bot, scope, outcome.findings)
+    return outcome

@@ -19,6 +19,7 @@ from bot.forge.records import AccountRecord, is_human
 from bot.forge.values import User
 from bot.forge.wanted import Scope, Wanted, grants_of
 from bot.parallel import Progress, each, quietly
+from bot.reconcile import failures
 from bot.reconcile.locking import in_turn, lock_accounts
 from bot.store import accounts, chores, current, steps
 from bot.store.chores import Chore
@@ -33,6 +34,7 @@ REQUEST_SECONDS = 5.0
 _TURN_SECONDS = 10.0
 
 OBSERVING = Finding("withheld", "policybot is only observing, and changes no access")
+_AWAY = Finding("failed", "the forge does not answer")
 
 
 def asked_by(bot: Bot, chore: Chore) -> Scope:
@@ -63,6 +65,7 @@ def asked_by(bot: Bot, chore: Chore) -> Scope:
 def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
     """Whatever fails on the forge is a finding, and stops no other agent's removal."""
     outcome, unreachable = Outcome(), threading.Event()
+    skipped: list[str] = []
     if not scope:
         return outcome
 
@@ -80,6 +83,7 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
 
     def strip_in_turn(agent: str) -> None:
         if unreachable.is_set():
+            skipped.append(agent)
             return
         grants = frozenset(pair for pair in scope.grants if pair[1] == agent)
         try:
@@ -95,6 +99,9 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
     with hurried(REQUEST_SECONDS):
         each(lock, sorted(scope.agents))
         each(strip_in_turn, sorted(scope.all_agents), progress, "Revoking")
+    failures.record(bot, [f for a in skipped for f in failures.of_stop(scope, a, [_AWAY])])
+    if not outcome.failed:
+        failures.settle(bot, scope, [])
     return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
 
 
@@ -123,7 +130,12 @@ def accounts_of(agent: str, wanted: Wanted, stored: Sequence[AccountRecord]) -> 
 def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
     """Every removal within `scope`, which is about this agent alone."""
     wanted = bot.wanted(bot.in_force())
-    outcome = bot.access.take_away(wanted, scope)
+    try:
+        outcome = bot.access.take_away(wanted, scope)
+    except Exception as error:
+        failures.record(bot, failures.of_stop(scope, agent, [not_stripped(agent, error)]))
+        raise
+    failures.record(bot, failures.of_stop(scope, agent, outcome.findings))
     if bot.wanted(bot.in_force()).access_of(agent) != wanted.access_of(agent):
         # The pass for that change may have run already, and these writes undone it.
         with bot.store.begin() as session:

@@ -10,6 +10,7 @@ from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import Check, Checks
 from bot.forge.wanted import Scope
+from bot.notify.checks import check_addresses
 from bot.reconcile.one_pass import plan_for
 from bot.store import (
     deliveries,
@@ -36,6 +37,7 @@ def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
         "teams": lambda: _teams(bot),
         "server": lambda: bot.identity.run_trials() if trials else iter(()),
         "health": lambda: _health(bot),
+        "notify": lambda: check_addresses(bot.settings, bot.store),
     }
     seen = set()
     for name, examine_one in rest.items():

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import (
+    func,
     or_,
     select,
 )
@@ -92,6 +93,15 @@ def every(session: Session, **filters: Any) -> Iterator[Event]:
     while found := search(session, limit=1000, after=after, **filters):
         yield from found
         after = found[-1].id
+
+
+def last_id(session: Session) -> int:
+    return session.scalar(select(func.max(Event.id))) or 0
+
+
+def of_kinds(session: Session, kinds: Collection[str], after: int, limit: int) -> Sequence[Event]:
+    query = select(Event).where(Event.id > after, Event.kind.in_(kinds))
+    return session.scalars(query.order_by(Event.id).limit(limit)).all()
 
 
 def respelling(session: Session, agent: str | None, kind: str | None) -> str:
