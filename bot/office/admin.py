@@ -9,6 +9,7 @@ from bot.clock import now
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.plans import Outcome
+from bot.forge.records import people_of
 from bot.forge.wanted import EVERYTHING
 from bot.office import hr, tokens
 from bot.office.leads import DECIDE, confirm_lead
@@ -156,9 +157,8 @@ def agent_resume(call: Call, args: OneAgent) -> Result:
     """End a suspension: the agent gets back what the policy in force gives it."""
     if call.bot.observing:
         raise conflict("This server only observes, and gives no access. Use `policybot resume`.")
-    office = call.in_force.office
     # Any other name may be a service's, which has no account.
-    if call.caller.name in map(str.lower, (*office.leads, *office.approvers)):
+    if call.caller.name in people_of(call.in_force.office):
         confirm_lead(call, "agent:suspend")
     return _report(suspension.resume(call.bot, args.agent, call.caller.name))
 

@@ -1,6 +1,11 @@
-"""An agent asks, and a lead decides: a one-off action, a window, or money past the budget."""
+"""An agent asks, and a human decides: a one-off action, a window, or money past the budget.
+
+A lead decides, except that a window on an owned repo is its owners' alone. A lead still sees every
+request and can end every window. To an owner who is no lead, other requests do not exist.
+"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -8,6 +13,7 @@ from pydantic import Field
 from bot.clock import now, stamp
 from bot.forge.wanted import Scope
 from bot.office.leads import DECIDE
+from bot.office.lending import OVERRIDE, against_owners, against_rules, deciders_of
 from bot.office.operation import (
     Arguments,
     Call,
@@ -23,11 +29,12 @@ from bot.office.operation import (
 )
 from bot.reconcile.stops import follow_now
 from bot.review import comment
-from bot.store import Session, accounts, chores, ledger, requests
+from bot.store import Session, accounts, chores, current, ledger, requests
 from bot.store.current import InForce
 from bot.store.requests import ApprovalRequest, close_window, leave_chore, powers_of
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
+from policy_schema.model.problems import listing
 
 DEFAULT_HOURS, MOST_HOURS = 4, 168
 MOST_PENDING = 20
@@ -36,7 +43,6 @@ _RULES_STAY = (
     "A default branch without a rule gets one, which outlasts the window and stops the repo's own "
     "workflows from pushing to it."
 )
-OVERRIDE = "budget.override"
 
 
 class Ask(Arguments):
@@ -44,14 +50,15 @@ class Ask(Arguments):
     kind: Literal["action", "capability.window", "budget.override"] | None = None
     reason: Reason | None = Field(None, description="What you want to do, and why.")
     capability: Entry | None = None
-    hours: float | None = Field(None, gt=0, le=MOST_HOURS, description=f"Default {DEFAULT_HOURS}.")
+    hours: float | None = Field(None, gt=0, le=MOST_HOURS, description=f"Default {DEFAULT_HOURS}, or the limit of a repo's owners if that is less.")
     usd: float | None = Field(None, gt=0, le=1_000_000, description="For budget.override.")
 
 
 @operation("POST", "/approvals")
 def approval_request(call: Call, args: Ask) -> Result:
     """Ask a lead to approve a one-off action, a capability for some hours (capability.window) or
-    spending past your budget (budget.override). Call again with `id` alone for the outcome."""
+    spending past your budget (budget.override). A window on a repo with owners is theirs to decide.
+    Call again with `id` alone for the outcome."""
     agent = call.caller.name
     if args.id is not None:
         if args.model_dump(exclude_none=True).keys() != {"id"}:
@@ -65,18 +72,24 @@ def approval_request(call: Call, args: Ask) -> Result:
         raise invalid("A request needs `kind` and `reason`.")
     entry = _entry(args)
     powers = _powers(call.in_force, entry) if entry else frozenset()
+    deciders = deciders_of(call.in_force.office, powers)
+    hours = args.hours or min(DEFAULT_HOURS, deciders.most_hours or DEFAULT_HOURS)
+    if faults := list(against_owners(deciders, hours)):
+        raise invalid(" ".join(faults))
+    if powers and (faults := list(against_rules(call.in_force, agent, powers))):
+        raise conflict(" ".join(faults))
     request = ApprovalRequest(
         agent=agent,
         kind=args.kind,
         reason=args.reason,
         entry=entry,
         powers=sorted(map(list, powers)),
-        hours=(args.hours or DEFAULT_HOURS) if entry else None,
+        hours=hours if entry else None,
     )
     with call.bot.store.lock("requests"), call.bot.store.begin() as session:
         if len(requests.pending(session, agent)) >= MOST_PENDING:
             raise conflict(
-                f"You have {MOST_PENDING} requests pending. Wait for a lead to decide one."
+                f"You have {MOST_PENDING} requests pending. Wait until one is decided."
             )
         requests.add(session, request)
         text = f"{agent} asks for {args.kind} ({request.id}): {args.reason}"
@@ -88,6 +101,7 @@ def approval_request(call: Call, args: Ask) -> Result:
             actor=agent,
             request=request.id,
             entry=entry,
+            deciders=list(deciders.logins),
         )
     return describe(call.in_force, request)
 
@@ -100,9 +114,10 @@ class RequestFilter(Arguments):
 
 @operation("GET", "/approvals", DECIDE)
 def approvals_list(call: Call, args: RequestFilter) -> Result:
-    """List agents' requests, each with its power diff and risk: the latest 200."""
+    """List agents' requests, each with its power diff, its risk and its `deciders`: the latest 200.
+    An owner who is no lead gets only those that are theirs to decide."""
     with call.bot.store.begin() as session:
-        found = requests.latest(session, args.state, 200)
+        found = requests.latest(session, args.state, 200, partial(may_see, call))
     return {"approvals": [describe(call.in_force, request) for request in found]}
 
 
@@ -116,14 +131,19 @@ class Decision(Arguments):
 def approval_decide(call: Call, args: Decision) -> Result:
     """Approve or deny a pending request. An approved window starts now."""
     lead, approved = call.caller.name, args.decision == "approve"
-    with call.bot.store.begin() as session:
+    # Exclusive, so that no other approval and no merge comes between the checks and the write.
+    with call.bot.store.begin(exclusive=True) as session:
+        call = replace(call, now=current.load(session))
         request = requests.get(session, args.id)
-        if request is None:
+        if request is None or not may_see(call, request):
             raise not_found(f"There is no request {args.id}.")
         if any(record.login == lead for record in accounts.every(session, agent=request.agent)):
             raise denied("Nobody decides their own request.", DECIDE)
-        if approved and request.state == "pending":
-            _check_still_as_asked(call.in_force, request)
+        if request.state == "pending":
+            if not may_decide(call, request):
+                raise denied(_whose(call.in_force, request), DECIDE)
+            if approved and (obstacle := _obstacle(call.in_force, request)):
+                raise conflict(obstacle)
         state = "approved" if approved else "denied"
         if not requests.decide(session, request, state, lead, args.note or ""):
             raise conflict(f"Request {args.id} is no longer pending.")
@@ -152,7 +172,10 @@ def window_close(call: Call, args: OneRequest) -> Result:
     true, the agent still holds some of that; `findings` says why, and the server keeps trying."""
     with call.bot.store.begin() as session:
         window = requests.get(session, args.id)
-        if window is None or not close_window(session, window, "a lead ended it", call.caller.name):
+        why = f"{'a lead' if _leads(call) else 'an owner'} ended it"
+        if not (
+            window and may_see(call, window) and close_window(session, window, why, call.caller.name)
+        ):
             raise not_found(f"There is no open window {args.id}.")
         _leave_chores(session, window)
     outcome = follow_now(call.bot, window)
@@ -164,6 +187,29 @@ def window_close(call: Call, args: OneRequest) -> Result:
     }
 
 
+def _leads(call: Call) -> bool:
+    return call.caller.is_among(call.in_force.office.leads)
+
+
+def may_see(call: Call, request: ApprovalRequest) -> bool:
+    """Through `approval.decide`. Whoever may see a window may end it."""
+    return _leads(call) or may_decide(call, request)
+
+
+def may_decide(call: Call, request: ApprovalRequest) -> bool:
+    """If office.yaml has left a request without a decider, a lead can clear it away by denying."""
+    logins = deciders_of(call.in_force.office, powers_of(request)).logins
+    return call.caller.is_among(logins) if logins else _leads(call)
+
+
+def _whose(in_force: InForce, request: ApprovalRequest) -> str:
+    deciders = deciders_of(in_force.office, powers_of(request))
+    return (
+        f"A window on {listing(deciders.owned, most=5)} is for its owners to decide. "
+        f"Ask {listing(deciders.logins, 'or')}."
+    )
+
+
 def _leave_chores(session: Session, window: ApprovalRequest) -> None:
     leave_chore(session, window)
     # Also for a window without a repo: any chore has the open pull requests rated again.
@@ -173,7 +219,8 @@ def _leave_chores(session: Session, window: ApprovalRequest) -> None:
 def describe(in_force: InForce, request: ApprovalRequest) -> Result:
     effect = comment.as_json(_effect(in_force, request), ())
     if any(change["capability"] == "forge.write" for change in effect["changes"]):
-        effect["warnings"].append({"agent": request.agent, "text": _RULES_STAY})
+        effect["warnings"].append({"agent": request.agent, "text": _RULES_STAY, "standing": False})
+    deciders = deciders_of(in_force.office, powers_of(request))
     return {
         "id": request.id,
         "agent": request.agent,
@@ -183,6 +230,9 @@ def describe(in_force: InForce, request: ApprovalRequest) -> Result:
         "hours": request.hours,
         "state": request.state,
         "requested_at": stamp(request.at),
+        "deciders": list(deciders.logins),
+        "owned_repos": list(deciders.owned),
+        "obstacle": _obstacle(in_force, request) if request.state == "pending" else None,
         "decided_by": request.decided_by,
         "note": request.note,
         "open": bool(request.open and request.ends_at and request.ends_at > now()),
@@ -236,12 +286,17 @@ def _powers(in_force: InForce, entry: Any) -> frozenset[Power]:
     return powers
 
 
-def _check_still_as_asked(in_force: InForce, request: ApprovalRequest) -> None:
+def _obstacle(in_force: InForce, request: ApprovalRequest) -> str | None:
+    """Why a pending request cannot be approved now."""
+    office, asked = in_force.office, powers_of(request)
     if not in_force.is_active(request.agent):
-        raise conflict(f"{request.agent} is no longer active.")
-    if request.entry and read_entry(request.entry, in_force.office, window=True)[0] != powers_of(
-        request
-    ):
-        raise conflict(
+        return f"{request.agent} is no longer active."
+    if not (request.entry and request.hours):
+        return None
+    if read_entry(request.entry, office, window=True)[0] != asked:
+        return (
             "office.yaml has changed what this request means. Deny it, and let the agent ask again."
         )
+    if faults := list(against_owners(deciders_of(office, asked), request.hours)):
+        return " ".join(["The owners in office.yaml have changed, so the agent must ask again.", *faults])
+    return " ".join(against_rules(in_force, request.agent, asked)) or None

@@ -1,9 +1,10 @@
-"""Who is a lead: a login that office.yaml lists, held by the account that it was bound to.
+"""Who is a lead or an owner: a login in office.yaml, held by the account that it was bound to.
 
 A token names a login and the desk knows an account, and `people` leads from each to the other. A
 token outlasts its holder's account, so the forge is asked before it gives any access.
 """
 
+from bot.forge.records import owners_of
 from bot.forge.values import User
 from bot.office.operation import Call, denied
 from bot.review.people import account_of_login
@@ -16,20 +17,27 @@ def is_lead(in_force: InForce, login: str) -> bool:
     return login.lower() in map(str.lower, in_force.office.leads)
 
 
+def decides(in_force: InForce, login: str) -> bool:
+    """Whether any request could be theirs. `lending` says which are."""
+    return is_lead(in_force, login) or login.lower() in owners_of(in_force.office)
+
+
 def may_sign_in(user: User) -> bool:
     return user.active and not user.locked
 
 
 def confirm_lead(call: Call, capability: str = DECIDE) -> None:
-    """Someone who is signed in at the desk has been asked about already."""
+    """Or an owner. Someone who is signed in at the desk has been asked about already."""
     bot, login, minted = call.bot, call.caller.name, call.caller.minted
     if minted is None:
         return
     user = account_of_login(bot, login)
+    owning = login in owners_of(call.in_force.office) and not is_lead(call.in_force, login)
+    instead = f"Ask another {'owner' if owning else 'lead'}."
     if user is None:
-        fault = f"The account that {login} led with is gone from the forge. Ask another lead."
+        fault = f"The account that {login} stood for is gone from the forge. {instead}"
     elif not may_sign_in(user):
-        fault = f"The account of {login} is locked or deactivated on the forge. Ask another lead."
+        fault = f"The account of {login} is locked or deactivated on the forge. {instead}"
     elif user.created and user.created > minted.timestamp():
         fault = f"This token is older than the account of {login}. Ask an operator for a new one."
     else:

@@ -1,7 +1,7 @@
 """An operation: its name, its route, the capability that unlocks it, and what it does."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_type_hints
@@ -70,6 +70,12 @@ class Caller:
     sees: frozenset[str] | None = None
     # When a user's token was made. None for an agent, and at the desk.
     minted: datetime | None = None
+    # The logins by which office.yaml may know a user whose account has been renamed. None: `name`.
+    known_as: frozenset[str] | None = None
+
+    def is_among(self, logins: Iterable[str]) -> bool:
+        own = {self.name} if self.known_as is None else self.known_as
+        return not self.is_agent and not own.isdisjoint(map(str.lower, logins))
 
     @property
     def key(self) -> str:

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from bot.clock import now, stamp
 from bot.errors import BotError
-from bot.office.leads import DECIDE, is_lead
+from bot.office.leads import DECIDE, decides
 from bot.office.operation import Caller, Result
 from bot.store import Session, current, ledger, tokens
 from bot.store.current import InForce, UnknownAgentError
@@ -70,8 +70,10 @@ def for_user(
         raise BotError(
             f"{show(login)} is an agent's account; an agent's powers come from its personnel file"
         )
-    if DECIDE in held and not is_lead(in_force, login):
-        raise BotError(f"{show(login)} is not a lead in office.yaml, so cannot hold {DECIDE}")
+    if DECIDE in held and not decides(in_force, login):
+        raise BotError(
+            f"{show(login)} is not a lead or an owner in office.yaml, so cannot hold {DECIDE}"
+        )
     return _mint(
         session, Token(login=login, capabilities=held, created_by=by, expires_at=expires, note=note)
     )
@@ -88,7 +90,7 @@ def caller_for(token: Token, in_force: InForce) -> Caller:
         names = frozenset(power.capability for power in powers)
         return Caller(token.agent, True, names, powers, token.expires_at)
     login = token.login or ""
-    held = frozenset(token.capabilities) - (set() if is_lead(in_force, login) else {DECIDE})
+    held = frozenset(token.capabilities) - (set() if decides(in_force, login) else {DECIDE})
     return Caller(login, False, held, expires=token.expires_at, minted=token.created_at)
 
 

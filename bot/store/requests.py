@@ -1,7 +1,9 @@
-"""What agents asked leads for, and the windows that came of it."""
+"""What agents asked for, and the windows that came of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any, Literal
 
 from sqlalchemy import JSON, select, update
@@ -15,7 +17,7 @@ from policy_schema import Power
 
 
 class ApprovalRequest(Table):
-    """What an agent asked a lead for. Approved and with hours, it is a window."""
+    """What an agent asked for. Approved and with hours, it is a window."""
 
     __tablename__ = "approval_requests"
     __table_args__ = GROWING_IDS
@@ -115,12 +117,16 @@ def pending(session: Session, agent: str | None = None) -> Sequence[ApprovalRequ
 
 
 def latest(
-    session: Session, which: Literal["pending", "open", "all"], limit: int
+    session: Session,
+    which: Literal["pending", "open", "all"],
+    limit: int,
+    among: Callable[[ApprovalRequest], bool] | None = None,
 ) -> list[ApprovalRequest]:
-    """Oldest first."""
+    """Oldest first. Those that `among` leaves out do not count towards the limit."""
     only: dict[str, Any] = {"pending": {"state": "pending"}, "open": {"open": True}, "all": {}}
     query = select(ApprovalRequest).filter_by(**only[which]).order_by(ApprovalRequest.id.desc())
-    return list(session.scalars(query.limit(limit)))[::-1]
+    with closing(session.scalars(query.execution_options(yield_per=limit))) as rows:
+        return list(islice(filter(among, rows), limit))[::-1]
 
 
 def decide(session: Session, request: ApprovalRequest, state: str, by: str, note: str) -> bool:
