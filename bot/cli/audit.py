@@ -17,37 +17,46 @@ _HEADINGS = "Id", "Time (UTC)", "Kind", "By", "What"
 
 
 def who_can(
-    what: Annotated[str, typer.Argument(metavar="REPO|CAPABILITY")],
+    what: Annotated[str, typer.Argument(metavar="REPO|CAPABILITY|GROUP|ROLE")],
     at: Annotated[
         str | None, typer.Option(metavar="REV", help="As it stood at this commit of main.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the agents that hold a repo or a capability, with the line and the approval."""
+    """List the agents that hold a repo or a capability, with the line and the approval.
+
+    A group stands for its repos, and a role for what it gives. Write `group:NAME` or `role:NAME` if
+    a repo has the same name.
+    """
     from bot.cli.session import connected
     from bot.trust import holdings
 
     with connected(forge=False) as bot:
-        found = holdings.who_can(bot, what, at)
+        found = holdings.answer(bot, what, at)
     if as_json:
-        print(json.dumps({"holders": [vars(held) for held in found]}, indent=2))
+        print(json.dumps(found.as_json(), indent=2))
         return
     rows = (
         (
             held.agent,
             f"{held.capability} {held.target}",
-            f"window until {held.until}" if held.until else f"{held.file}:{held.line or 1}",
+            f"window until {held.until}" if held.until else f"{held.file}:{held.line or 1}" + (f" ({held.via})" if held.via else ""),
             f"{held.proposed_by or 'a push'} ({held.waited_since})"
             if held.waited_since
             else held.proposed_by,
             ", ".join(dict.fromkeys(filter(None, (held.approved_by, *held.reviewed_by)))),
             f"#{held.pull}" if held.pull else (held.commit or "")[:7],
         )
-        for held in found
+        for held in found.holders
     )
     print_table(
         ("Agent", "Power", "From", "Proposed by", "Approved by", "In"), rows, "No agent holds it."
     )
+    # Not on stdout, where each line is a holder.
+    for repo, ownership in found.owners.items():
+        hours = ownership.max_window_hours
+        limit = "" if hours is None else f" Windows last at most {hours:g} h."
+        typer.echo(f"{repo} is owned by {', '.join(sorted(ownership.people))}.{limit}", err=True)
 
 
 def ledger(

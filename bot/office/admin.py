@@ -84,15 +84,16 @@ def policy_validate(call: Call, args: Draft) -> Result:
 
 
 class Holders(Arguments):
-    what: Line = Field(description="A repo or a capability.")
+    what: Line = Field(description="A repo, a capability, a repo group or a role.")
     at: Line | None = Field(None, description="A commit of main.")
 
 
 @operation("GET", "/who-can", "policy:read")
 def who_can(call: Call, args: Holders) -> Result:
-    """The agents that hold a repo or a capability, each with its line and its approval."""
+    """The agents that hold a repo, a capability, a group's repos or a role's powers, each with its
+    line and its approval. `owners` lists the owners of that repo or of the group's repos."""
     try:
-        return {"holders": [vars(held) for held in holdings.who_can(call.bot, args.what, args.at)]}
+        return holdings.answer(call.bot, args.what, args.at).as_json()
     except ForgeError:
         raise
     except BotError as error:

@@ -34,6 +34,7 @@ from bot.store.current import InForce
 from bot.store.requests import ApprovalRequest, close_window, leave_chore, powers_of
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
+from policy_schema.diff.rules import with_rule_warnings
 from policy_schema.model.problems import listing
 
 DEFAULT_HOURS, MOST_HOURS = 4, 168
@@ -258,7 +259,8 @@ def _effect(in_force: InForce, request: ApprovalRequest) -> Diff:
         others |= {Power(OVERRIDE, str(sum(sums)))}
     widened = replace(personnel, powers=personnel.powers | asked, lines={})
     after = Policy(in_force.office, {**in_force.policy.agents, request.agent: widened})
-    return diff(in_force.policy, after, windows={request.agent: others})
+    effect = diff(in_force.policy, after, windows={request.agent: others})
+    return with_rule_warnings(effect, in_force.policy, after)
 
 
 def _entry(args: Ask) -> Any:

@@ -25,6 +25,7 @@ from bot.trust import judging, recording
 from bot.trust.checking import checked
 from policy_schema import Policy
 from policy_schema.diff import Diff, diff
+from policy_schema.diff.rules import with_rule_warnings
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,16 @@ def offer(bot: Bot) -> TrustPreview:
         raise BotError(f"{repo.full_name} has no branch {repo.default_branch}")
     reading = bot.mirror.read(bot.mirror.commit(tip).tree)
     policy = checked(bot, reading, repo.full_name)
+    before = in_force.policy if in_force else Policy(policy.office, {})
+    windows = in_force.windows if in_force else None
     waiting = diff(
-        in_force.policy if in_force else Policy(policy.office, {}),
+        before,
         policy,
         office_lines=reading.office_lines,
-        windows=in_force.windows if in_force else None,
+        windows=windows,
         self_proposed=self_proposed(bot, in_force, policy),
     )
+    waiting = with_rule_warnings(waiting, before, policy, windows)
     with bot.store.begin() as session:
         known = bindings.every(session)
     repos = bot.forge.repos(policy.office.org)

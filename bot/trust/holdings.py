@@ -1,7 +1,9 @@
 """Who holds which power, from which line, and on whose approval."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from bot.clock import stamp
 from bot.context import Bot
@@ -13,10 +15,11 @@ from bot.store import (
 from bot.store.current import InForce
 from bot.store.requests import open_windows, powers_of
 from bot.store.steps import policy_after
-from policy_schema import CATALOG, Power, read_entry
+from policy_schema import CATALOG, Office, Power, read_entry
 from policy_schema.catalog.powers import covers, effective, holds, minimal
-from policy_schema.model.layout import personnel_path, vault_name
-from policy_schema.model.policy import line_key
+from policy_schema.diff.owners import Ownership, owned
+from policy_schema.model.layout import vault_name
+from policy_schema.model.policy import source_of
 from policy_schema.model.problems import show
 from policy_schema.model.suggest import Speller
 
@@ -40,35 +43,87 @@ class Holding:
     # For a power that reached main before its approval: the pull request ("#12") or the commit
     # that brought it. `proposed_by` is then that pull request's proposer, or None for a push.
     waited_since: str | None = None
+    # For a power that comes through a role or a group: "role engineer, group payments".
+    via: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    holders: list[Holding]
+    # Of the repo or the group's repos that were asked about, those that have owners.
+    owners: dict[str, Ownership]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "holders": [vars(held) for held in self.holders],
+            "owners": [
+                {"repo": repo, "people": sorted(o.people), "max_window_hours": o.max_window_hours}
+                for repo, o in self.owners.items()
+            ],
+        }
 
 
 def who_can(bot: Bot, what: str, revision: str | None = None) -> list[Holding]:
-    """`what` is a repo or a capability."""
+    return answer(bot, what, revision).holders
+
+
+def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
+    """`what` is a capability, a repo, a group or a role, and the first of those if it is several.
+
+    `group:NAME` and `role:NAME` leave no doubt.
+    """
     in_force = bot.in_force() if revision is None else _as_of(bot, revision)
     office = in_force.office
     agents: Iterable[str] = in_force.policy.agents
     repo = what.lower().removeprefix(f"{office.org.lower()}/")
     vaults = {vault_name(agent): agent for agent in agents}
-    matches: Callable[[Power], bool]
+    repos: set[str] = set()
+    matches: Callable[[Power], bool] = partial(_is_on, repos)
     if what in CATALOG:
         names = {what, *CATALOG[what].included_in}
         matches = lambda power: power.capability in names  # noqa: E731
     elif what in office.custom_capabilities:
         bundle, _ = read_entry(what, office)
         agents = [a for a in agents if all(holds(in_force.powers(a), power) for power in bundle)]
-        matches = lambda power: any(covers(power, part) for part in bundle)  # noqa: E731
+        matches = partial(_gives_any, bundle)
     elif repo in map(str.lower, office.repos):
-        matches = lambda power: covers(power, Power("forge.read", repo))  # noqa: E731
+        repos.add(repo)
     elif repo in vaults:
         agents, matches = [vaults[repo]], lambda power: power.capability == "vault.write"
+    elif (group := what.removeprefix("group:")) in office.repo_groups:
+        repos.update(map(str.lower, office.repo_groups[group]))
+    elif (role := what.removeprefix("role:")) in office.roles:
+        given = (read_entry(entry, office)[0] for entry in office.roles[role].capabilities)
+        agents = [a for a, personnel in in_force.policy.agents.items() if personnel.extends == role]
+        matches = partial(_gives_any, frozenset[Power]().union(*given))
     else:
-        meant = Speller([*CATALOG, *office.custom_capabilities, *office.repos]).nearest(what)
-        hint = f"; did you mean {meant}?" if meant else ""
-        raise BotError(f"{show(what)} is neither a capability nor a repo in office.yaml{hint}")
+        raise _unknown(what, office)
     with bot.store.begin() as session:
-        return [
+        holders = [
             held for agent in sorted(agents) for held in holdings(session, in_force, agent, matches)
         ]
+    owners = {name: ownership for name, ownership in owned(office).items() if name in repos}
+    return Answer(holders, {r: owners[r.lower()] for r in office.repos if r.lower() in owners})
+
+
+def _is_on(repos: Collection[str], power: Power) -> bool:
+    return bool(CATALOG[power.capability].grant) and power.target.lower() in repos
+
+
+def _gives_any(parts: Iterable[Power], power: Power) -> bool:
+    return any(covers(power, part) for part in parts)
+
+
+def _unknown(what: str, office: Office) -> BotError:
+    names = [*CATALOG, *office.custom_capabilities, *office.repos, *office.repo_groups]
+    names += office.roles
+    if ":" in what:
+        names = [f"group:{name}" for name in office.repo_groups]
+        names += [f"role:{name}" for name in office.roles]
+    hint = f"; did you mean {meant}?" if (meant := Speller(names).nearest(what)) else ""
+    return BotError(
+        f"{show(what)} is neither a capability nor a repo, a group or a role in office.yaml{hint}"
+    )
 
 
 def holdings(
@@ -93,9 +148,8 @@ def holdings(
                 ((o, s) for o, s in origins if covers(Power(o.capability, o.target), power)),
                 (None, None),
             )
-            held = replace(
-                held, file=personnel_path(agent), line=personnel.lines.get(line_key(power))
-            )
+            source = source_of(in_force.policy, agent, power)
+            held = replace(held, file=source.file, line=source.line, via=source.via or None)
             if step:
                 held = replace(
                     held,

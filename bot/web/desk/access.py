@@ -13,6 +13,7 @@ from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Personnel, Power
 from policy_schema.catalog.powers import effective, holds, minimal
+from policy_schema.diff.owners import owned
 
 _CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
 _REPO = "repo:"
@@ -69,6 +70,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             request,
             "access",
             rows=rows,
+            owners=_owners(in_force) if viewer.sees_office else {},
             columns=_grouped(column for row in rows for column in row.cells),
             choices=_grouped(_column(power) for held in powers.values() for power in held),
             found=len(found),
@@ -86,8 +88,13 @@ def _mark(rows: list[Row], finding: OpenFinding) -> None:
                 row.cells[column] = replace(cell, text=finding.kind, title=finding.text)
 
 
+def _owners(in_force: InForce) -> dict[str, list[str]]:
+    """By column, in lower case."""
+    return {_REPO + repo: sorted(o.people) for repo, o in owned(in_force.office).items()}
+
+
 def _words(personnel: Personnel) -> str:
-    return f"{personnel.slug} {personnel.name} {personnel.role}".casefold()
+    return f"{personnel.slug} {personnel.name} {personnel.role} {personnel.extends or ''}".casefold()
 
 
 def _column(power: Power) -> str:

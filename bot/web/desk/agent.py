@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 
-from bot.office import admin
+from bot.office import admin, approvals
 from bot.store import Session, chores, findings, runs, suspensions
 from bot.store.requests import open_windows, powers_of
 from bot.store.runs import spent_today
@@ -46,7 +46,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             agent=in_force.policy.agents[agent],
             standing=in_force.status(agent),
             commit=in_force.commit,
-            windows=[(window, _sentences(powers_of(window))) for window in windows],
+            windows=[(w, sentences(powers_of(w)), approvals.may_see(viewer.call, w)) for w in windows],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),
             unfinished=unquote(request.cookies.get(UNFINISHED, "")),
@@ -61,20 +61,21 @@ def _has_chore(session: Session, agent: str) -> bool:
     return any(agent in chore.part.all_agents for chore in chores.every(session))
 
 
-def _sentences(powers: frozenset[Power]) -> list[str]:
+def sentences(powers: frozenset[Power]) -> list[str]:
     names = sorted({power.capability for power in powers})
     return [CATALOG[name].sentence(targets(powers, name)) for name in names]
 
 
 def _in_words(held: list[Holding]) -> list[tuple[str, Holding]]:
-    """One sentence for each capability and approval."""
+    """One sentence for each capability, approval and source."""
     groups: dict[tuple[object, ...], list[Holding]] = {}
     for holding in held:
-        groups.setdefault((holding.capability, holding.commit), []).append(holding)
+        key = holding.capability, holding.commit, holding.file, holding.via
+        groups.setdefault(key, []).append(holding)
     return [
         (
             CATALOG[group[0].capability].sentence([h.target for h in group]),
             replace(group[0], line=min(h.line or 1 for h in group)),
         )
-        for group in sorted(groups.values(), key=lambda group: group[0].line or 0)
+        for group in sorted(groups.values(), key=lambda g: (g[0].file or "", g[0].line or 0))
     ]

@@ -1,7 +1,8 @@
 """Lets a request in to the desk, on the forge's word on who sent it.
 
 Stopping an agent must work while the forge is down. So for a stop, and for the pages that lead to
-one, a lead or an approver whom the forge does not answer for in time is taken as they signed in.
+one, a lead, an approver or an owner whom the forge does not answer for in time is taken as they
+signed in.
 """
 
 import asyncio
@@ -40,7 +41,8 @@ class ViewerLookup:
 
     async def admit(self, request: Request, known: Viewer, *, urgent: bool) -> Viewer:
         secret = request.cookies[COOKIE]
-        may_do_without = urgent and known.sees_all and hashed(secret) not in self._turned_away
+        stops = known.sees_all or known.is_owner
+        may_do_without = urgent and stops and hashed(secret) not in self._turned_away
         # Otherwise the requests that nobody waits for would hold this viewer's threads for minutes.
         with hurried(REQUEST_SECONDS) if may_do_without else nullcontext():
             asking = begun(self._threads.viewers.run(known.key, self._ask, secret))

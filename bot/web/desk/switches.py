@@ -37,7 +37,8 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             await asyncio.wait([stop], timeout=PATIENCE_SECONDS)
             report = stop.result() if stop.done() else None
             if agent := await desk.gate.threads.stop_lookups.run(viewer.key, read_back):
-                return _back_to(agent, report)
+                # An owner may end a window of an agent whose page is not theirs to see.
+                return _back_to(f"/agents/{agent}" if viewer.sees(agent) else "/", report)
             if report:
                 raise _not_on_record(report)
 
@@ -58,7 +59,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     async def resume(request: Request) -> Response:
         (known, _), agent = await desk.form(request, stop=False), request.path_params["agent"]
         resuming = await desk.submit(request, known, admin.agent_resume, agent=agent)
-        return _back_to(agent, await resuming)
+        return _back_to(f"/agents/{agent}", await resuming)
 
     @router.post("/requests/{id}/close", openapi_extra=classed("signed-in", "approval.decide"))
     async def close_window(request: Request) -> Response:
@@ -72,8 +73,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         return await after_stop(known, stop, closed)
 
 
-def _back_to(agent: str, report: Result | None) -> Response:
-    path = f"/agents/{agent}"
+def _back_to(path: str, report: Result | None) -> Response:
     left = [f["text"] for f in report["findings"] if f["kind"] != "notice"] if report else []
     response = go_to(f"{path}?{'followed' if report and not left else 'unfinished'}=1")
     if left:

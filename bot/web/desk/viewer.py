@@ -3,17 +3,17 @@
 import hashlib
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from bot.clock import now
 from bot.context import Bot
-from bot.forge.records import is_bound
+from bot.forge.records import is_bound, owners_of
 from bot.forge.values import User
-from bot.office.leads import DECIDE, is_lead, may_sign_in
+from bot.office.leads import DECIDE, decides, may_sign_in
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import hashed
-from bot.review.people import is_among, logins_of
+from bot.review.people import logins_of
 from bot.store import accounts, bindings, sign_ins
 from bot.store.current import InForce
 from policy_schema.model.layout import VAULT_PREFIX
@@ -37,6 +37,15 @@ class Viewer:
     @property
     def sees_all(self) -> bool:
         return self.call.caller.sees is None
+
+    @property
+    def is_owner(self) -> bool:
+        return self.call.caller.is_among(owners_of(self.call.in_force.office))
+
+    @property
+    def sees_office(self) -> bool:
+        """office.yaml, which these people can also read on the forge."""
+        return self.sees_all or self.is_owner
 
     @property
     def is_stranger(self) -> bool:
@@ -96,15 +105,13 @@ def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
     in_force, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
         agent = accounts.agent_behind(session, user)
-    if agent:
-        caller = Caller(login, False, frozenset(), sees=frozenset())
-    elif any(is_lead(in_force, known) for known in logins_of(bot, user)):
-        caller = Caller(login, False, _STOPPING | {DECIDE})
-    elif is_among(bot, in_force.office.approvers, user):
-        caller = Caller(login, False, _STOPPING)
-    else:
-        agents = _vaults_read_by(bot, in_force, user) if confirmed else frozenset()
-        caller = Caller(login, False, _READING if agents else frozenset(), sees=agents)
+    known_as = frozenset(() if agent else logins_of(bot, user))
+    deciding = frozenset(DECIDE for known in known_as if decides(in_force, known))
+    caller = Caller(login, False, _STOPPING | deciding, known_as=known_as)
+    if not caller.is_among((*in_force.office.leads, *in_force.office.approvers)):
+        agents = _vaults_read_by(bot, in_force, user) if confirmed and not agent else frozenset()
+        reading = _READING if agents else frozenset()
+        caller = replace(caller, capabilities=reading | deciding, sees=agents)
     csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
     return Viewer(Call(bot, in_force, caller), csrf, confirmed)
 
