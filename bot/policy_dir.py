@@ -13,9 +13,14 @@ from policy_schema.read.walk import TooManyFilesError, walk
 def read_folder(directory: Path) -> Reading:
     """What the bot would make of these files."""
     try:
-        return Reader().read(walk(str(directory), _entries))
+        return Reader().read(policy_files(directory))
     except TooManyFilesError as error:
         return error.reading
+
+
+def policy_files(directory: Path) -> dict[str, File]:
+    """The files that are, or may have been meant as, part of the policy."""
+    return walk(str(directory), _entries)
 
 
 def files_in(directory: Path) -> dict[str, File]:

@@ -24,6 +24,12 @@ class Trees:
         self._small: dict[pygit2.Oid, _Entries] = {}
         self.files = lru_cache(maxsize=8)(self._files)
 
+    def file(self, object_id: pygit2.Oid, mode: int) -> File:
+        if mode in (FileMode.LINK, FileMode.COMMIT):
+            return File(str(object_id), 0, bytes, symlink=True)
+        size = self._repo.odb.read_header(object_id)[1]
+        return File(str(object_id), size, partial(self._read, object_id))
+
     def _files(self, tree_id: str) -> dict[str, File]:
         return walk(self._repo[tree_id].id, self._entries)
 
@@ -40,12 +46,7 @@ class Trees:
         return found
 
     def _entry(self, entry: pygit2.Object) -> File | pygit2.Oid:
-        if entry.filemode == FileMode.TREE:
-            return entry.id
-        if entry.filemode in (FileMode.LINK, FileMode.COMMIT):
-            return File(str(entry.id), 0, bytes, symlink=True)
-        size = self._repo.odb.read_header(entry.id)[1]
-        return File(str(entry.id), size, partial(self._read, entry.id))
+        return entry.id if entry.filemode == FileMode.TREE else self.file(entry.id, entry.filemode)
 
     def _read(self, blob_id: pygit2.Oid) -> bytes:
         return self._repo[blob_id].peel(pygit2.Blob).data
