@@ -129,6 +129,9 @@ class Hosting(Protocol):
 
     def comment_url(self, pull: Pull, comment_id: int) -> str: ...
 
+    def review_url(self, pull: Pull) -> str:
+        """The page with the button that approves it."""
+
     # Webhooks
 
     def is_signed(self, body: bytes, headers: Mapping[str, str], secret: str) -> bool: ...

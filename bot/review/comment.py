@@ -5,7 +5,7 @@ filter has made it Markdown already, so a forgotten filter cannot let a proposal
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -19,6 +19,8 @@ from bot.review.settings_diff import COLLEAGUES_SHOWN, settings_of
 from bot.review.verdict import Receipt, Verdict
 from policy_schema import Problem
 from policy_schema.diff import Diff
+from policy_schema.diff.cautions import is_standing
+from policy_schema.diff.effect import Assessment
 from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.problems import listing
 
@@ -46,8 +48,9 @@ def headline(verdict: Verdict) -> str:
     """One plain line, for the commit status."""
     assessment = verdict.assessment
     if verdict.valid and assessment:
-        effect = assessment.effect
-        text = f"{_standing(verdict)} {_risk(effect)}"
+        text = f"{_progress(verdict)} {_heading(assessment)}."
+        if assessment.approves_waiting and not _risk_waits(assessment):
+            text += " It also approves what waits on main."
     elif verdict.refusals or not assessment:
         text = " ".join(["Invalid.", *verdict.refusals[:1]])
     else:
@@ -60,7 +63,7 @@ def headline(verdict: Verdict) -> str:
 
 def describe(diff: Diff) -> str:
     """Plain text for a terminal, with nothing cut."""
-    lines = [_risk(diff)]
+    lines = [f"{_risk(diff)}."]
     if diff.office_changes:
         lines.append(OFFICE_FILE)
         lines += [f"  {_SIGNS[c.direction]} {c.field} {c.text}" for c in diff.office_changes]
@@ -85,7 +88,7 @@ def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
             for change in diff.changes
         ],
         "office_changes": [dict(vars(change)) for change in diff.office_changes],
-        "warnings": [warning._asdict() for warning in diff.warnings],
+        "warnings": [w._asdict() | {"standing": is_standing(w.text)} for w in diff.warnings],
         "notes": list(diff.notes),
         "problems": [dict(vars(problem)) for problem in problems],
     }
@@ -111,19 +114,36 @@ def _render(verdict: Verdict, room: int, tight: bool) -> str:
         verdict=verdict,
         assessment=assessment,
         settings=settings,
-        standing=_standing(verdict),
+        progress=_progress(verdict),
+        heading=_heading(assessment) if assessment else "",
+        own_risk=_risk(assessment.own) if assessment and _risk_waits(assessment) else "",
         link=partial(_link, verdict),
         tight=tight,
     )
 
 
-def _risk(diff: Diff) -> str:
+def _heading(assessment: Assessment) -> str:
+    """A pull request is headed by its own change, unless what it approves besides is riskier."""
+    if _risk_waits(assessment):
+        return _risk(assessment.waiting, ", from what waits on main")
+    own, effect = assessment.own, assessment.effect
+    return _risk(own if assessment.approves_waiting and own.risk == effect.risk else effect)
+
+
+def _risk_waits(assessment: Assessment) -> bool:
+    return (
+        assessment.approves_waiting
+        and assessment.waiting.risk == assessment.effect.risk != assessment.own.risk
+    )
+
+
+def _risk(diff: Diff, source: str = "") -> str:
     if not diff:
-        return "No power changes."
-    return f"{diff.risk.capitalize()} risk: {diff.reason.removesuffix('.')}."
+        return "No power changes"
+    return f"{diff.risk.capitalize()} risk{source}: {diff.reason.removesuffix('.')}"
 
 
-def _standing(verdict: Verdict) -> str:
+def _progress(verdict: Verdict) -> str:
     approvals = verdict.approvals
     asked = f"{listing(approvals.objecting, most=3)} asked for changes"
     if approvals.held:
@@ -140,6 +160,12 @@ def _standing(verdict: Verdict) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _some_of(logins: Sequence[str], number: int = 1) -> str:
+    if number == 1:
+        return listing(logins, "or", 10)
+    return f"{number} of " * (number < len(logins)) + listing(logins, most=10)
 
 
 def _link(verdict: Verdict, file: str, line: int, label: str = "") -> Markup:
@@ -170,8 +196,13 @@ def _environment() -> Environment:
         "quoted": lambda text: [Markup(line) for line in markdown.quoted(text)],
         "listing": listing,
         "count": _count,
+        "some_of": _some_of,
         "grouped": grouped,
         "by_text": by_text,
+    }
+    environment.tests |= {
+        "standing": lambda warning: is_standing(warning.text),
+        "about_deny_lists": lambda note: note.startswith("The deny list"),
     }
     environment.globals |= {"OFFICE_FILE": OFFICE_FILE, "COLLEAGUES_SHOWN": COLLEAGUES_SHOWN}
     return environment

@@ -110,6 +110,7 @@ def _unassessed(bot: Bot, in_force: InForce, pull: Pull, *refusals: str) -> Verd
         refusals=refusals,
         head_url=bot.forge.files_url(pull.repo_url, "commit", pull.head),
         main_url=bot.forge.files_url(pull.repo_url, "branch", in_force.policy_repo.branch),
+        review_url=bot.forge.review_url(pull),
     )
 
 

@@ -8,6 +8,12 @@ from bot.store import accounts
 from bot.store.current import InForce
 from policy_schema import Policy
 
+# What any hire, change or firing writes. A kind that is not named here is shown unfolded.
+_ROUTINE = frozenset({
+    "account.created", "account.locked", "account.tokens_deleted", "vault.created", "vault.seeded",
+    "protection.set", "grant.given", "grant.lowered", "grant.revoked",
+})  # fmt: skip
+
 
 def scope_of(in_force: InForce, target: Policy) -> Scope:
     return touched(in_force, in_force.under(target))
@@ -29,10 +35,17 @@ def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
         for found in due.findings
         if not found.agent or agents.get(found.agent) == target.agents.get(found.agent)
     )
+    writes = [action for action in coming.actions if action.text not in drift]
+    policy_repo = in_force.office.policy_repo.lower()
     return Preview(
-        writes=tuple(action.text for action in coming.actions if action.text not in drift),
+        writes=tuple(action.text for action in writes),
         cautions=(*known, *(found.text for found in coming.findings if found.text not in drift)),
         drift=tuple(drift),
+        unusual=tuple(
+            action.text
+            for action in writes
+            if action.kind not in _ROUTINE or action.where.lower() == policy_repo
+        ),
     )
 
 

@@ -44,6 +44,8 @@ class Preview:
     cautions: tuple[str, ...] = ()
     # Writes that are due, and obstacles that stand, whether or not this is merged.
     drift: tuple[str, ...] = ()
+    # Those of `writes` that no ordinary hire, change or firing causes.
+    unusual: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Verdict:
     main_url: str = ""
     # The paths that the pull request changes; other files' lines are those on main.
     paths: frozenset[str] = frozenset()
+    # The page on which the forge takes a review.
+    review_url: str = ""
 
     @property
     def valid(self) -> bool:

@@ -42,3 +42,8 @@ class Capability:
     # this one on the same target.
     wider: Callable[[str], Iterable[str]] = lambda target: ()
     included_in: tuple[str, ...] = ()
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """The warnings that come with it whatever the target is."""
+        return (*self.warnings(""), *self.stakes)

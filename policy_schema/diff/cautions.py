@@ -1,7 +1,8 @@
 """Warnings: what a change newly allows beyond what its capabilities say.
 
 An agent's warnings are worked out on both sides, and only the new ones are kept. Those about one
-capability are in the catalog; those about a combination are here.
+capability are in the catalog; those about a combination are here. A standing one is the same for
+every agent with that capability, so a review folds it away.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -29,6 +30,14 @@ _MAIL = "mail.send"
 _TO_ANYONE = Power(_MAIL, ANYONE)
 _NAMES_SHOWN = 5
 _LEAK = "It can read private code and send data out."
+_DOWNLOADERS = "curl and wget become usable, for uploads too."
+_TOKEN = "Its commands can read its forge token and reach the forge and the office."
+_STANDING = frozenset({_DOWNLOADERS, _TOKEN}.union(*(each.caveats for each in CATALOG.values())))
+
+
+def is_standing(warning: str) -> bool:
+    """Whether this text is a standing caveat. Any other is particular to its change."""
+    return warning in _STANDING
 
 
 def warnings(
@@ -54,8 +63,8 @@ def warnings(
 
 
 def _new(old: AgentState, new: AgentState) -> list[str]:
-    known = _standing(old)
-    return [text for text in _standing(new) if text not in known]
+    known = _of(old)
+    return [text for text in _of(new) if text not in known]
 
 
 def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
@@ -64,7 +73,7 @@ def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
         yield f"Until an open window ends, it can still {CATALOG[name].sentence(named)}."
 
 
-def _standing(agent: AgentState) -> Collection[str]:
+def _of(agent: AgentState) -> Collection[str]:
     accepts_edits = bool(agent.active and agent.active.run.mode == "acceptEdits")
     return _unique_warnings(agent.powers, agent.office.host.sandbox, accepts_edits)
 
@@ -81,7 +90,7 @@ def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> I
         yield _LEAK
     if has(powers, "net.egress"):
         if runs_commands(powers):
-            yield "curl and wget become usable, for uploads too."
+            yield _DOWNLOADERS
     elif {command.split(" ")[0] for command in targets(powers, "shell")} & {"curl", "wget"}:
         yield "curl and wget stay denied without net.egress, whatever its shell profile lists."
     if runs_commands(powers) and not sandbox:
@@ -97,7 +106,7 @@ def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> I
         for target in named:
             yield from CATALOG[name].warnings(target)
     if runs_commands(powers):
-        yield "Its commands can read its forge token and reach the forge and the office."
+        yield _TOKEN
 
 
 class _MailWarnings:

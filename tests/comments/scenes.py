@@ -42,6 +42,7 @@ def verdict(edits, *, staff=STAFF, pushed=None, proposer=HR, **fields):
     assessment = assess(in_force, main, merged, proposer.name if proposer.is_agent else None)
     paths = {"office.yaml" if s == "office" else f"agents/{s}/personnel.yaml" for s in edits}
     places = {"head_url": URL + "head", "main_url": URL + "main", "paths": frozenset(paths)}
+    places["review_url"] = "https://git.northwind.example/northwind/policy/pulls/7/files"
     return Verdict(7, HEAD, proposer, in_force, assessment, **places | fields)
 
 
@@ -100,11 +101,13 @@ def crowd(size, *entries):
 
 
 def sandbox_off():
+    admitted = ("give carol write on policy",)
     office = OFFICE.replace("bob]", "bob, carol]") + "host:\n  sandbox: false\n"
     return verdict(
         {"office": office},
         staff=crowd(15, "shell"),
         proposer=Proposer("carol", False, "The sandbox is slow"),
+        preview=Preview(admitted, unusual=admitted),
         approvals=NEEDS_ONE,
     )
 

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from bot.review.comment import MARKER, ROOM, describe, headline, render, render_receipt
-from bot.review.verdict import Receipt, ReceiptLine
+from bot.review.comment import MARKER, ROOM, as_json, describe, headline, render, render_receipt
+from bot.review.markdown import prose
+from bot.review.verdict import Proposer, Receipt, ReceiptLine
+from policy_schema.diff.cautions import is_standing
 from tests.comments import scenes
 
 GOLDEN = Path(__file__).parent / "golden"
+CAROL = Proposer("carol", False, "")
 LINES = (
     ReceiptLine("applied", "remove agent-cfo from billing"),
     ReceiptLine("withheld", "grant agent-hr write on handbook", "main is not protected"),
@@ -41,6 +44,41 @@ def test_a_receipt_matches_its_golden_file(name, unapproved):
 def test_the_plain_forms_match_their_golden_file():
     lines = [headline(scene()) for scene in scenes.SCENES]
     matches("plain.txt", "\n".join([*lines, "", describe(scenes.hire().assessment.effect), ""]))
+
+
+def unfolded(verdict):
+    return re.sub(r"<details>.*?</details>", "", render(verdict), flags=re.DOTALL)
+
+
+def test_a_hire_shows_only_its_own_warning_and_loses_none():
+    hire = scenes.hire()
+    warnings = as_json(hire.assessment.effect, ())["warnings"]
+    assert len(warnings) == len(hire.assessment.effect.warnings) == 10
+    assert [w["text"] for w in warnings if not w["standing"]] == [
+        "It can read private code and send data out."
+    ]
+    for warning in warnings:
+        assert prose(warning["text"]) in render(hire)
+        assert (prose(warning["text"]) in unfolded(hire)) != warning["standing"]
+    assert len(list(filter(None, unfolded(hire).splitlines()))) <= 15
+
+
+def test_a_warning_that_depends_on_the_target_or_is_unknown_stays_open():
+    office = scenes.OFFICE + "shell_profiles: {build: [make, frob]}\n"
+    file = scenes.person("shell: {profile: build}", 'net.egress: ["*.example.org"]')
+    shown = unfolded(scenes.verdict({"new": file}, staff={"office": office}))
+    assert all(part in shown for part in ("run any code", "not know `frob`", "Whoever controls"))
+    assert not is_standing("This merge ends its window.")
+
+
+def test_the_heading_is_about_the_pull_request_unless_what_waits_is_riskier():
+    edits = {"hr": scenes.STAFF["hr"] + "  - shell\n"}
+    alike = scenes.verdict(edits, pushed={"aaa": scenes.person("vault.write")}, proposer=CAROL)
+    assert "Medium risk: hr can now run" in headline(alike)
+    assert headline(alike).endswith("It also approves what waits on main.")
+    worse = scenes.verdict(edits, pushed={"aaa": scenes.person("hr.propose")}, proposer=CAROL)
+    for text in (headline(worse), render(worse).splitlines()[1]):
+        assert "High risk, from what waits on main: aaa can now read personnel" in text
 
 
 def test_a_change_to_300_agents_is_said_once_and_names_them_all():

@@ -42,6 +42,9 @@ class GiteaHosting(Forge):
     def comment_url(self, pull: Pull, comment_id: int) -> str:
         return f"{pull.url}#issuecomment-{comment_id}"
 
+    def review_url(self, pull: Pull) -> str:
+        return f"{pull.url}/files"
+
     def is_signed(self, body: bytes, headers: Mapping[str, str], secret: str) -> bool:
         return webhooks.is_signed(body, headers, secret)
 
