@@ -3,7 +3,8 @@
 A delivery only leaves a note, so any number of them take the same memory and collapse into one
 look. Work is done in turns. In each, the pull requests that deliveries have named go first, those
 that only narrow ahead of the others; then comes one piece of the backlog. So a firing waits for
-one other review at most, however many are due.
+one other review at most, however many are due. Missing reviews are requested last of all, and only
+while nothing else has been noted.
 """
 
 import threading
@@ -17,6 +18,7 @@ from bot.errors import BotError
 from bot.forge.values import Pull
 from bot.forge.wanted import Scope
 from bot.parallel import in_background
+from bot.review.asking import ask
 from bot.review.examine import examine_open
 from bot.review.last_review import LastReview
 from bot.review.numbers import is_judged
@@ -70,6 +72,8 @@ class ReviewQueue:
         self._last: dict[int, LastReview] = {}
         self._due: dict[int, _Due] = {}
         self._failures: list[str] = []
+        # What is left of requesting each pull request's missing reviews.
+        self._asking: dict[int, Iterator[None]] = {}
         # An issue, or a pull request into another branch, is new only once.
         self._newest = 0
 
@@ -114,8 +118,18 @@ class ReviewQueue:
                 if not self._due:
                     break
                 self._keep_up()
+        self._ask()
         if self._failures:
             raise BotError(f"could not review {'; '.join(self._failures)}")
+
+    def _ask(self) -> None:
+        """Any note brings another run, which carries on from here."""
+        for number, steps_left in list(self._asking.items()):
+            for _ in steps_left:
+                # The forge tells of each request, which is no reason to break off.
+                if self._notes not in (_Notes(), _Notes({number})):
+                    return
+            del self._asking[number]
 
     def _urgency(self, number: int) -> tuple[int, int]:
         """One that has yet to be examined may turn out to narrow."""
@@ -176,6 +190,7 @@ class ReviewQueue:
                     return
                 due = _Due()
             self._last.pop(number, None)
+            self._asking.pop(number, None)
             if pull := self._to_review(number, due.pull or self._read(number)):
                 examined = examine_open(bot, self._in_force, pull)
                 self._due[number] = _Due(pull, None, examined, examined.only_narrows)
@@ -236,6 +251,7 @@ class ReviewQueue:
             if due.pull and due.examined and not is_judged(self._bot, due.pull):
                 verdict = post(self._bot, self._in_force, due.pull, due.examined)
                 self._last[number] = LastReview.of(self._bot, self._in_force, due.pull, verdict)
+                self._asking[number] = ask(self._bot, due.pull, verdict)
         if verdict:
             yield verdict
 

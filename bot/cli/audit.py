@@ -40,7 +40,9 @@ def who_can(
         (
             held.agent,
             f"{held.capability} {held.target}",
-            f"window until {held.until}" if held.until else f"{held.file}:{held.line or 1}" + (f" ({held.via})" if held.via else ""),
+            f"window until {held.until}"
+            if held.until
+            else f"{held.file}:{held.line or 1}" + (f" ({held.via})" if held.via else ""),
             f"{held.proposed_by or 'a push'} ({held.waited_since})"
             if held.waited_since
             else held.proposed_by,

@@ -20,6 +20,7 @@ from bot.forge.values import (
     PullRemark,
     Repo,
     Review,
+    ReviewEvent,
     SignInRoutes,
     State,
     Status,
@@ -95,6 +96,17 @@ class Hosting(Protocol):
 
     def remarks(self, repo: str, number: int) -> list[PullRemark]:
         """All that anyone but the bot wrote on it, oldest first. Unsent reviews are left out."""
+
+    def review_history(self, repo: str, number: int) -> list[ReviewEvent]:
+        """Oldest first."""
+
+    def review_requests_block(self, repo: str) -> bool:
+        """Whether a rule of the repo holds a merge for as long as a request is unanswered."""
+
+    def request_review(self, repo: str, number: int, login: str) -> None: ...
+
+    def only_author_pushed(self, repo: str, pull: Pull) -> bool:
+        """Whether the forge's record shows that its author, and nobody else, made it what it is."""
 
     def retargeted_at(self, repo: str, number: int) -> datetime | None: ...
 

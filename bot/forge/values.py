@@ -85,6 +85,8 @@ class Pull:
     base_commit: str = ""
     # Its author has marked it as not ready for review.
     draft: bool = False
+    # Who has been asked for a review, or has given one.
+    reviewers: frozenset[str] = frozenset()
 
     @property
     def repo_url(self) -> str:
@@ -99,6 +101,15 @@ class Review:
     dismissed: bool
     commit: str
     at: datetime
+
+
+@dataclass(frozen=True)
+class ReviewEvent:
+    # The id of the account that was asked for a review, taken off again, or gave one.
+    person: int
+    kind: Literal["asked", "taken_off", "reviewed"]
+    # The id of the review that was given.
+    review: int = 0
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,12 @@ class Ask(Arguments):
     kind: Literal["action", "capability.window", "budget.override"] | None = None
     reason: Reason | None = Field(None, description="What you want to do, and why.")
     capability: Entry | None = None
-    hours: float | None = Field(None, gt=0, le=MOST_HOURS, description=f"Default {DEFAULT_HOURS}, or the limit of a repo's owners if that is less.")
+    hours: float | None = Field(
+        None,
+        gt=0,
+        le=MOST_HOURS,
+        description=f"Default {DEFAULT_HOURS}, or the limit of a repo's owners if that is less.",
+    )
     usd: float | None = Field(None, gt=0, le=1_000_000, description="For budget.override.")
 
 
@@ -89,9 +94,7 @@ def approval_request(call: Call, args: Ask) -> Result:
     )
     with call.bot.store.lock("requests"), call.bot.store.begin() as session:
         if len(requests.pending(session, agent)) >= MOST_PENDING:
-            raise conflict(
-                f"You have {MOST_PENDING} requests pending. Wait until one is decided."
-            )
+            raise conflict(f"You have {MOST_PENDING} requests pending. Wait until one is decided.")
         requests.add(session, request)
         text = f"{agent} asks for {args.kind} ({request.id}): {args.reason}"
         ledger.record(
@@ -175,7 +178,9 @@ def window_close(call: Call, args: OneRequest) -> Result:
         window = requests.get(session, args.id)
         why = f"{'a lead' if _leads(call) else 'an owner'} ended it"
         if not (
-            window and may_see(call, window) and close_window(session, window, why, call.caller.name)
+            window
+            and may_see(call, window)
+            and close_window(session, window, why, call.caller.name)
         ):
             raise not_found(f"There is no open window {args.id}.")
         _leave_chores(session, window)
@@ -300,5 +305,7 @@ def _obstacle(in_force: InForce, request: ApprovalRequest) -> str | None:
             "office.yaml has changed what this request means. Deny it, and let the agent ask again."
         )
     if faults := list(against_owners(deciders_of(office, asked), request.hours)):
-        return " ".join(["The owners in office.yaml have changed, so the agent must ask again.", *faults])
+        return " ".join(
+            ["The owners in office.yaml have changed, so the agent must ask again.", *faults]
+        )
     return " ".join(against_rules(in_force, request.agent, asked)) or None

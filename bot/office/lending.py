@@ -60,7 +60,9 @@ def _split(deciders: Deciders) -> str:
         by_people.setdefault(listing(sorted(ownership.people), "or"), []).append(repo)
     if deciders.others:
         by_people["a lead"] = list(deciders.others)
-    return "; ".join(f"one for {listing(what)}, which {who} decides" for who, what in by_people.items())
+    return "; ".join(
+        f"one for {listing(what)}, which {who} decides" for who, what in by_people.items()
+    )
 
 
 def against_rules(in_force: InForce, agent: str, asked: frozenset[Power]) -> Iterator[str]:

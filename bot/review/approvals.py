@@ -94,6 +94,7 @@ def count(
         given=tuple(sorted(given)),
         awaited=tuple(sorted(asked - given)),
         outdated=tuple(sorted(approving.keys() - given)),
+        outdated_ids={login: r.id for login, r in approving.items() if login not in given},
         objecting=objecting,
         held=widens and bool(objecting),
         leaving=tuple(sorted(asked - set(staying))),

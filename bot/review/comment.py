@@ -84,7 +84,10 @@ def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
         "reason": diff.reason,
         "changes": [
             {key: value for key, value in vars(change).items() if key not in ("why", "values")}
-            | {"targets": [target for target in change.targets if target]}
+            | {
+                "targets": [target for target in change.targets if target],
+                "sources": [source._asdict() for source in change.sources],
+            }
             for change in diff.changes
         ],
         "office_changes": [dict(vars(change)) for change in diff.office_changes],
@@ -148,11 +151,18 @@ def _progress(verdict: Verdict) -> str:
     asked = f"{listing(approvals.objecting, most=3)} asked for changes"
     if approvals.held:
         return f"Valid, but held: {asked}."
+    needs = []
     if approvals.missing:
         noun = "more approving review" if approvals.given else "approving review"
-        text = f"Valid; needs {_count(approvals.missing, noun)}."
+        needs.append(_count(approvals.missing, noun))
+    if repos := [repo for each in approvals.lacking for repo in each.repos]:
+        needs.append(f"an owner's review for {listing(repos, most=2)}")
+    if needs:
+        text = f"Valid; needs {', and '.join(needs)}."
+    elif approvals.needed or approvals.reviewers:
+        text = "Valid and approved."
     else:
-        text = "Valid and approved." if approvals.needed else "Valid; needs no review."
+        text = "Valid; needs no review."
     return (
         f"{text} It widens nothing, so is not held, but {asked}." if approvals.objecting else text
     )

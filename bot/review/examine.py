@@ -1,26 +1,28 @@
 """Judges a pull request by the policy in force. The same code runs before and after the merge.
 
-`examine` works from the mirror and the database. The forge is asked only about a new approver, so
-a verdict can be made again whenever main moves. `with_approvals` then adds who has approved it.
+`examine` works from the mirror and the database. The forge is asked only about a new approver or
+owner, so a verdict can be made again whenever main moves. `with_approvals` then adds who has
+approved it.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import Pull, Review, Status
 from bot.repo.mirror import TooLargeError
-from bot.review import approvals, people
+from bot.review import approvals, owners, people
 from bot.review.main import main_reading, misplaced
-from bot.review.verdict import Verdict
+from bot.review.verdict import Approvals, Verdict
 from bot.review.waited import self_proposed
 from bot.store import requests
 from bot.store.current import InForce
 from policy_schema import Office
 from policy_schema.catalog.powers import has
 from policy_schema.diff.effect import assess
+from policy_schema.diff.owners import all_owners
 from policy_schema.model.layout import slug_of
 from policy_schema.model.problems import listing
 
@@ -65,7 +67,7 @@ def examine(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Verdict:
     paths = bot.mirror.changed_paths(bot.mirror.commit(in_force.commit).tree, tree)
     refusals = list(_as_proposal(in_force, agent, paths)) if agent else []
     refusals += misplaced(assessment.target.office, bot.settings.repo, in_force.office)
-    refusals += _unknown_approvers(bot, in_force.office, assessment.target.office)
+    refusals += _unknown_people(bot, in_force.office, assessment.target.office)
     verdict = replace(verdict, assessment=assessment, refusals=tuple(refusals), paths=paths)
     if not verdict.valid:
         return verdict
@@ -80,22 +82,33 @@ def with_approvals(
     """For a valid verdict. `statuses` are the bot's own for this pull request."""
     assert verdict.assessment
     office, effect = verdict.in_force.office, verdict.assessment.effect
-    given = [
-        review
-        for review in people.by_approvers(bot, office, reviews)
-        if pull.merged_at is None or review.at <= pull.merged_at
-    ]
-    author = people.listed_as(bot, office.approvers, pull.author) or pull.author.login
-    counted = approvals.count(
-        replace(pull, author=replace(pull.author, login=author)),
-        approvals.required(office, effect),
-        _approvers(office),
-        _approvers(verdict.assessment.target.office),
-        given,
-        statuses,
-        verdict.digests,
-        bot.forge.retargeted_at(bot.settings.repo, pull.number) if given else None,
-        widens=effect.widens,
+    in_time = [r for r in reviews if pull.merged_at is None or r.at <= pull.merged_at]
+    retargeted = cache(partial(bot.forge.retargeted_at, bot.settings.repo, pull.number))
+
+    def count(logins: Sequence[str], wanted: int, staying: Sequence[str]) -> Approvals:
+        given = people.by_any_of(bot, logins, in_time)
+        author = people.listed_as(bot, logins, pull.author) or pull.author.login
+        return approvals.count(
+            replace(pull, author=replace(pull.author, login=author)),
+            wanted,
+            _folded(logins),
+            _folded(staying),
+            given,
+            statuses,
+            verdict.digests,
+            retargeted() if given else None,
+            widens=effect.widens,
+        )
+
+    staying = verdict.assessment.target.office.approvers
+    counted = count(office.approvers, approvals.required(office, effect), staying)
+    by_owners = tuple(owners.approvals_of(bot, verdict, pull, lambda o: count(o, 1, o)))
+    objecting = {login for each in by_owners for login in each.reviews.objecting}
+    counted = replace(
+        counted,
+        owners=by_owners,
+        objecting=tuple(sorted(objecting.union(counted.objecting))),
+        held=counted.held or bool(objecting),
     )
     return replace(verdict, approvals=counted)
 
@@ -124,11 +137,15 @@ def _as_proposal(in_force: InForce, agent: str, paths: frozenset[str]) -> Iterat
         )
 
 
-def _unknown_approvers(bot: Bot, was: Office, office: Office) -> Iterator[str]:
-    for login in sorted(_approvers(office) - _approvers(was)):
-        if bot.forge.user(login) is None:
-            yield f"The new approver {login} has no account on the forge. Correct the login."
+def _unknown_people(bot: Bot, was: Office, office: Office) -> Iterator[str]:
+    for what, old, new in (
+        ("approver", was.approvers, office.approvers),
+        ("owner", all_owners(was), all_owners(office)),
+    ):
+        for login in sorted(_folded(new) - _folded(old)):
+            if bot.forge.user(login) is None:
+                yield f"The new {what} {login} has no account on the forge. Correct the login."
 
 
-def _approvers(office: Office) -> set[str]:
-    return set(map(str.lower, office.approvers))
+def _folded(logins: Sequence[str]) -> set[str]:
+    return set(map(str.lower, logins))

@@ -24,7 +24,10 @@ def grouped(changes: Iterable[Change]) -> list[Group]:
     for change in changes:
         # The text of every other change states its value.
         value = change.targets if change.capability == "instructions" else ()
-        alike.setdefault((change.capability, change.text, change.risk, value), []).append(change)
+        # A role or group is named once for all the agents, so must be true of each.
+        vias = frozenset(source.via for source in change.sources)
+        key = change.capability, change.text, change.risk, value, vias
+        alike.setdefault(key, []).append(change)
 
     shared: dict[tuple[str, ...], list[list[Change]]] = {}
     for same in alike.values():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from bot.context import Bot
 from bot.forge.values import Pull
 from bot.forge.wanted import Scope
-from bot.review import comment
+from bot.review import comment, owners
 from bot.review.preview import cautions, scope_of
 from bot.review.verdict import Approvals, Preview, Verdict
 from bot.store import reviews
@@ -36,6 +36,8 @@ class LastReview:
         inputs = (
             verdict.digest,
             (office.approvers, office.reviews, target.office.approvers),
+            # An author's consent goes only as far as the pull request's own part.
+            (needed := owners.needed(verdict)) and (needed, verdict.assessment.own.fingerprint()),
             cautions(bot, in_force, target),
             scope,
             [wanted.access_by_agent(scope.all_agents) for wanted in (in_force, after)],

@@ -55,10 +55,20 @@ def account_of_login(bot: Bot, login: str) -> User | None:
     return still_there(login, bound, lambda user_id: bot.forge.user_by_id(user_id, login))
 
 
+def able_account(bot: Bot, login: str) -> User | None:
+    """The same, if it could give a review that counts."""
+    user = account_of_login(bot, login)
+    return user if user and user.active and not user.locked else None
+
+
 def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Review]:
+    return by_any_of(bot, office.approvers, reviews)
+
+
+def by_any_of(bot: Bot, logins: Sequence[str], reviews: Iterable[Review]) -> list[Review]:
     """Each under the login by which office.yaml knows its reviewer."""
     return [
         replace(review, reviewer=replace(review.reviewer, login=login))
         for review in reviews
-        if (login := listed_as(bot, office.approvers, review.reviewer))
+        if (login := listed_as(bot, logins, review.reviewer))
     ]

@@ -13,6 +13,7 @@ from bot.forge.values import STATUS, Comment, Pull, Status
 from bot.parallel import in_background
 from bot.review import approvals, comment
 from bot.review.examine import with_approvals
+from bot.review.owners import with_absent
 from bot.review.preview import preview
 from bot.review.verdict import Verdict
 from bot.store import ledger, reviews
@@ -34,10 +35,14 @@ def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
     own = approvals.own_statuses(posted, forge.me.id, pull.number)
     if verdict.valid:
         verdict = with_approvals(bot, verdict, pull, own, given())
+        verdict = replace(verdict, approvals=with_absent(bot, verdict.approvals))
     headline = comment.headline(verdict)
     description = approvals.stamped(headline, pull.number, verdict.digest)
     changed = not own or (own[-1].state, own[-1].description) != (verdict.state, description)
-    if verdict.approvals.outdated and not (own and approvals.digest_in(own[-1]) in verdict.digests):
+    outdated = verdict.approvals.outdated or any(
+        each.reviews.outdated for each in verdict.approvals.owners
+    )
+    if outdated and not (own and approvals.digest_in(own[-1]) in verdict.digests):
         # The forge's clock counts whole seconds. In the same one, those reviews would pass for
         # reviews of the effect that is about to be shown.
         time.sleep(1)

@@ -1,11 +1,15 @@
 """What a review found, as a value. The comment and the status are both made from it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bot.forge.values import State
 from policy_schema import Policy
 from policy_schema.diff.effect import Assessment
+
+# What it is worth that an owner wrote the pull request.
+Consent = Literal["given", "not to main's part", "not sole author"]
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,43 @@ class Approvals:
     awaited: tuple[str, ...] = ()
     # Approvers who approved an earlier commit or another effect.
     outdated: tuple[str, ...] = ()
-    # Approvers whose latest verdict asks for changes, and whether that holds the pull request.
+    # The id of each one's approval.
+    outdated_ids: Mapping[str, int] = field(default_factory=dict, compare=False)
+    # Approvers and owners whose latest verdict asks for changes, and whether that holds it.
     objecting: tuple[str, ...] = ()
     held: bool = False
     # Approvers whom it removes, and who need not review a removal that comes alone.
     leaving: tuple[str, ...] = ()
+    # One for each set of owners on whose repos it widens.
+    owners: tuple["OwnersApproval", ...] = ()
 
     @property
     def missing(self) -> int:
+        """Of the approvers' reviews that the risk needs."""
         return max(0, self.needed - len(self.given))
+
+    @property
+    def lacking(self) -> tuple["OwnersApproval", ...]:
+        return tuple(o for o in self.owners if not o.reviews.given and o.consent != "given")
+
+    @property
+    def reviewers(self) -> tuple[str, ...]:
+        """Everyone whose approving review counts, as an approver or as an owner."""
+        return tuple(
+            sorted({*self.given, *(o for each in self.owners for o in each.reviews.given)})
+        )
+
+
+@dataclass(frozen=True)
+class OwnersApproval:
+    repos: tuple[str, ...]
+    # Their reviews, counted as approvers' are. One suffices.
+    reviews: Approvals
+    # The one among them who opened the pull request. Consent is weighed only for want of a review.
+    author: str | None = None
+    consent: Consent | None = None
+    # Those whose accounts are gone, locked or deactivated.
+    absent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,13 +115,17 @@ class Verdict:
     @property
     def awaited(self) -> tuple[str, ...]:
         """Everyone who could give a review that is missing."""
-        return self.approvals.awaited if self.valid and self.approvals.missing else ()
+        approvals = self.approvals
+        logins = {login for each in approvals.lacking for login in each.reviews.awaited}
+        logins.update(approvals.awaited if approvals.missing else ())
+        return tuple(sorted(logins)) if self.valid else ()
 
     @property
     def state(self) -> State:
         if not self.valid:
             return "failure"
-        return "pending" if self.approvals.missing or self.approvals.held else "success"
+        approvals = self.approvals
+        return "pending" if approvals.missing or approvals.lacking or approvals.held else "success"
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,13 @@ def judge(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Approved | str:
         verdict = with_approvals(bot, verdict, pull, statuses, reviews)
     if verdict.approvals.held:
         return f"{listing(verdict.approvals.objecting)} had asked for changes"
+    lacked = []
     if missing := verdict.approvals.missing:
-        return f"it lacked {missing} approving review{'s' * (missing > 1)}"
-    return Approved(target, verdict.approvals.given)
+        lacked.append(f"{missing} approving review{'s' * (missing > 1)}")
+    lacked += [
+        f"the review of an owner of {listing(each.repos, most=3)}"
+        for each in verdict.approvals.lacking
+    ]
+    if lacked:
+        return f"it lacked {listing(lacked, most=4)}"
+    return Approved(target, verdict.approvals.reviewers)

@@ -67,7 +67,11 @@ def test_a_request_that_is_too_long_or_has_no_decider_says_what_would_work(scene
 
     status, message = refusal(ask(api, reads("billing", "ledger", "site", "docs")))
     assert status == 422
-    for part in (f"billing and ledger, which bob or {pat}", f"site, which {sam}", "docs, which a lead"):
+    for part in (
+        f"billing and ledger, which bob or {pat}",
+        f"site, which {sam}",
+        "docs, which a lead",
+    ):
         assert part in message
 
 

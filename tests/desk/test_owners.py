@@ -127,7 +127,9 @@ def test_the_office_page_shows_rules_owners_roles_and_groups(api, made, at_desk)
     raw = office.admin.api.get(f"/repos/{office.policy}/raw/office.yaml", params={"ref": commit})
     lines = raw.text.splitlines()
     assert lines.index("roles:") < int(line) - 1 < lines.index("owners:")
-    assert "personnel.yaml#L" in page.locator("li", has_text="docs").locator("a.source").get_attribute("href")
+    assert "personnel.yaml#L" in page.locator("li", has_text="docs").locator(
+        "a.source"
+    ).get_attribute("href")
 
     owners_page = Guest(api, made.sam).get("/office").text
     assert ("billing-stays-in" in owners_page, cleo in owners_page) == (True, False)

@@ -113,6 +113,11 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
         (office.admin.login, "review", "Hm", None, None),
         ("carol", "comment", "Hi", None, None),
     }
+    forge.request_review(billing, pull.number, "bob")
+    assert "bob" in forge.pull(billing, pull.number).reviewers
+    assert forge.review_history(billing, pull.number)[-1].kind == "asked"
+    assert not forge.review_requests_block(billing)
+    assert forge.only_author_pushed(billing, pull)
     assert forge.protected_branches(billing) == ["main"]
     assert not forge.has_workflows(billing, "main")
     office.admin.commit(billing, {".forgejo/workflows/ci.yml": "on: {}\n"}, "a/b")

@@ -94,7 +94,9 @@ def _owners(in_force: InForce) -> dict[str, list[str]]:
 
 
 def _words(personnel: Personnel) -> str:
-    return f"{personnel.slug} {personnel.name} {personnel.role} {personnel.extends or ''}".casefold()
+    return (
+        f"{personnel.slug} {personnel.name} {personnel.role} {personnel.extends or ''}".casefold()
+    )
 
 
 def _column(power: Power) -> str:

@@ -46,7 +46,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             agent=in_force.policy.agents[agent],
             standing=in_force.status(agent),
             commit=in_force.commit,
-            windows=[(w, sentences(powers_of(w)), approvals.may_see(viewer.call, w)) for w in windows],
+            windows=[
+                (w, sentences(powers_of(w)), approvals.may_see(viewer.call, w)) for w in windows
+            ],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),
             unfinished=unquote(request.cookies.get(UNFINISHED, "")),

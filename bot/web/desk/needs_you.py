@@ -34,7 +34,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         desk.gate.admit(viewer.call, "needs_you", ("policy:read", DECIDE))
         call, in_force = viewer.call, viewer.call.in_force
         # A fetch from a forge that hangs may be holding the mirror.
-        waits = waiting_on_main(in_force) if viewer.confirmed and viewer.can("policy:read") else Diff()
+        waits = (
+            waiting_on_main(in_force) if viewer.confirmed and viewer.can("policy:read") else Diff()
+        )
         with bot.store.begin() as session:
             pending, pulls = requests.pending(session), proposals.open_reviews(session)
             awaited = {pull.number for pull, _ in pulls if _awaits(session, pull, viewer)}

@@ -34,6 +34,7 @@ from bot.forge.values import (
     RemarkKind,
     Repo,
     Review,
+    ReviewEvent,
     Status,
     User,
 )
@@ -379,11 +380,37 @@ class ForgeReader:
         events = self._events(repo, number, "change_target_branch")
         return events[-1].created_at if events else None
 
-    def _events(self, repo: str, number: int, kind: str) -> list[replies.EventReply]:
+    def review_history(self, repo: str, number: int) -> list[ReviewEvent]:
+        found = []
+        for event in self._events(repo, number, "review", "review_request"):
+            if event.type == "review" and event.user:
+                found.append(ReviewEvent(event.user.id, "reviewed", event.review_id))
+            elif event.assignee:
+                found.append(
+                    ReviewEvent(
+                        event.assignee.id, "taken_off" if event.removed_assignee else "asked"
+                    )
+                )
+        return found
+
+    def review_requests_block(self, repo: str) -> bool:
+        return any(r.others.get("block_on_official_review_requests") for r in self.rules(repo))
+
+    def only_author_pushed(self, repo: str, pull: Pull) -> bool:
+        """The opening is recorded as a push. A push while it is closed is not recorded at all."""
+        events = self._events(repo, pull.number, "pull_push", "change_target_branch", "reopen")
+        pushes = [event for event in events if event.type == "pull_push"]
+        return (
+            all(e.type != "reopen" and e.user and e.user.id == pull.author.id for e in events)
+            # The record of a push comes a moment after the push.
+            and any(f'"{pull.head}"' in push.body for push in pushes[-1:])
+        )
+
+    def _events(self, repo: str, number: int, *kinds: str) -> list[replies.EventReply]:
         """Oldest first."""
         # Unpaged: the count that comes with a page of the timeline is only that page's.
         events = self.api.page(replies.EventReply, in_repo(repo, "issues", number, "timeline"))
-        return sorted((e for e in events if e.type == kind), key=lambda event: event.created_at)
+        return sorted((e for e in events if e.type in kinds), key=lambda event: event.created_at)
 
     def statuses(self, repo: str, commit: str) -> list[Status]:
         """Oldest first."""

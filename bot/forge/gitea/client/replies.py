@@ -224,6 +224,8 @@ class PullReply(NumberReply):
     merged_by: UserReply | None
     merged_at: datetime | None
     draft: bool = False
+    # Those who have answered are listed too.
+    requested_reviewers: list[NameReply | None] | None = None
 
 
 class ReviewReply(IdReply):
@@ -253,6 +255,12 @@ class EventReply(ReplyModel):
     type: str
     created_at: datetime
     review_id: int = 0
+    user: IdReply | None = None
+    # Of a request for a review. None if it went to a team.
+    assignee: IdReply | None = None
+    removed_assignee: bool = False
+    # Of a push: JSON that lists its commits.
+    body: str = ""
 
 
 class StatusReply(IdReply):

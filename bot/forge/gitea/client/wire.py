@@ -155,6 +155,7 @@ def pull(data: replies.PullReply) -> Pull:
         repo=repo(data.base.repo) if data.base.repo else None,
         base_commit=data.base.sha,
         draft=data.draft,
+        reviewers=_lowered(each.login for each in data.requested_reviewers or () if each),
     )
 
 

@@ -1,0 +1,86 @@
+"""Whether the owners of the repos on which a pull request widens have agreed to it.
+
+An owner's review counts exactly as an approver's does, so `approvals.count` is asked about each set
+of owners. The forge lets nobody review their own pull request, so an owner's authorship is consent,
+but only to what that owner can be shown to have written.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from bot.context import Bot
+from bot.forge.values import Pull
+from bot.review import people
+from bot.review.verdict import Approvals, Consent, OwnersApproval, Verdict
+from policy_schema.diff import Diff
+from policy_schema.diff.effect import waiting
+from policy_schema.diff.owners import OwnersReview, reviews_needed
+
+
+def needed(verdict: Verdict) -> tuple[OwnersReview, ...]:
+    assert verdict.assessment
+    return reviews_needed(verdict.in_force, verdict.assessment.effect)
+
+
+def approvals_of(
+    bot: Bot, verdict: Verdict, pull: Pull, count: Callable[[Sequence[str]], Approvals]
+) -> Iterator[OwnersApproval]:
+    """`count` gives the reviews of these people."""
+    wrote_alone = cache(partial(bot.forge.only_author_pushed, bot.settings.repo, pull))
+    unwritten = cache(partial(_unwritten, bot, verdict))
+    for logins, repos in needed(verdict):
+        counted = count(logins)
+        author = None if verdict.proposer.is_agent else people.listed_as(bot, logins, pull.author)
+        consent: Consent | None = None
+        if author and not counted.given:
+            if any(review.people == logins for review in unwritten()):
+                consent = "not to main's part"
+            else:
+                consent = "given" if wrote_alone() else "not sole author"
+        yield OwnersApproval(repos, counted, author, consent)
+
+
+def with_absent(bot: Bot, approvals: Approvals) -> Approvals:
+    """Tells the awaited owners who can no longer sign in from those who have yet to."""
+    awaited = sorted({login for each in approvals.lacking for login in each.reviews.awaited})
+    absent = {login for login in awaited if people.able_account(bot, login) is None}
+
+    def sorted_out(each: OwnersApproval) -> OwnersApproval:
+        logins = each.reviews.awaited
+        able = replace(each.reviews, awaited=tuple(o for o in logins if o not in absent))
+        return replace(each, reviews=able, absent=tuple(o for o in logins if o in absent))
+
+    return replace(approvals, owners=tuple(map(sorted_out, approvals.owners)))
+
+
+def _unwritten(bot: Bot, verdict: Verdict) -> tuple[OwnersReview, ...]:
+    """The reviews that the rest of the effect needs, beside what the author wrote.
+
+    The pull request's own part is not enough to go by: it grows when a role or a group that it uses
+    grows on main. So the head commit, read by itself, must give the power too.
+    """
+    assert verdict.assessment
+    head = bot.mirror.read(bot.mirror.commit(verdict.head).tree, verdict.in_force.office)
+    written = _gains(verdict.assessment.own) & _gains(waiting(verdict.in_force, head))
+    rest = (
+        replace(change, targets=targets)
+        for change in verdict.assessment.effect.changes
+        if (
+            targets := tuple(
+                target
+                for target in change.targets
+                if (change.agent, change.capability, target.lower()) not in written
+            )
+        )
+    )
+    return reviews_needed(verdict.in_force, Diff(tuple(rest)))
+
+
+def _gains(diff: Diff) -> set[tuple[str, str, str]]:
+    return {
+        (change.agent, change.capability, target.lower())
+        for change in diff.changes
+        if change.direction == "widens"
+        for target in change.targets
+    }
