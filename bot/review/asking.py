@@ -12,7 +12,7 @@ from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.patience import hurried
-from bot.forge.values import Pull, ReviewEvent
+from bot.forge.values import Pull, ReviewEvent, User
 from bot.review.people import able_account
 from bot.review.verdict import Verdict
 
@@ -58,7 +58,7 @@ def _ask(bot: Bot, pull: Pull, verdict: Verdict) -> Iterator[bool]:
     # One of several approvers suffices, and the others' requests would then hold the merge.
     if forge.review_requests_block(repo):
         return
-    users = []
+    users: list[User] = []
     for login in logins:
         yield True
         users += filter(None, [able_account(bot, login)])
