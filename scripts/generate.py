@@ -41,9 +41,9 @@ both are emitted and the deny wins.
 {profiles}
 
 `basic` leaves out `find`, `xargs`, `awk`, `sed`, `sort`, `tar`, `env`, `split` and `rg`, because
-each can be told to start any other program. `node` runs any code, and so can git through an alias:
-only the sandbox bounds them. `shell_profiles` in `office.yaml` adds profiles or replaces these two,
-each on its own.
+each can be told to start any other program. `node` and `python` run any code, and so can git
+through an alias: only the sandbox bounds them. `shell_profiles` in `office.yaml` adds profiles or
+replaces these, each on its own.
 
 ## The floor
 

@@ -12,7 +12,17 @@ BASIC = (
     "tr", "uniq", "wc",
 )  # fmt: skip
 
+# The client matches a command as it is typed, so each usual spelling is listed.
+_PYTHON = ("python", "python3", "pip", "pip3", "pytest")
+_VENVS = (".venv", "venv")
+PYTHON = (
+    *_PYTHON,
+    *(f"{venv}/bin/{program}" for venv in _VENVS for program in _PYTHON),
+    *(f"{source} {venv}/bin/activate" for venv in _VENVS for source in ("source", ".")),
+)
+
 SHELL_PROFILES: Mapping[str, tuple[str, ...]] = {
     DEFAULT_PROFILE: BASIC,
     "node": (*BASIC, "node", "npm", "npx"),
+    "python": (*BASIC, *PYTHON),
 }
