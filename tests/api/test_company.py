@@ -19,6 +19,7 @@ from tests.api import company
 from tests.api.company import EGRESS, PAYMENTS, ask, close, decide, listed
 from tests.api.served import served
 from tests.e2e import org
+from tests.e2e.authority import unprotected
 from tests.e2e.office import reads, writes
 
 
@@ -170,7 +171,7 @@ def test_pending_requests_follow_the_owners_and_groups_in_force(office):
 
         assert office.slug("eve") not in api.bot.in_force().windows
         assert "at most 1 hour " in refusal(decide(api, long, pat))[1]
-        assert "changed what this request means" in refusal(decide(api, grouped, pat))[1]
+        assert "changed what this request means" in refusal(decide(api, grouped, "alice"))[1]
         assert listed(api, "alice")[mixed]["deciders"] == []
         assert "Nobody could decide" in refusal(decide(api, mixed, "alice"))[1]
         assert decide(api, mixed, "alice", "deny").is_success
@@ -226,7 +227,8 @@ def test_trust_says_which_windows_it_ends(office):
     office.found(office.file(ada, "approval.request"), rules=rules, apply=False)
     with served(office) as api:
         assert decide(api, ask(api, "mail.read").json()["id"], "alice").is_success
-    office.alice.commit(office.policy, office.file(ada, "approval.request", "office.read"))
+    with unprotected(office):
+        office.alice.commit(office.policy, office.file(ada, "approval.request", "office.read"))
 
     offered = by_operator.offer(office.bot)
     assert "ends its open window for" in offered.waiting.warnings[0].text

@@ -144,6 +144,7 @@ def test_an_owner_stays_one_through_a_rename_and_their_old_login_inherits_nothin
     office, login = api.office, made.sam.login
     sam, request = Guest(api, made.sam), ask(api, reads("site")).json()["id"]
     office.admin.call("POST", f"/admin/users/{login}/rename", json={"new_username": f"{login}-2"})
+    org.edit_account(office, f"{login}-2", email=f"{login}-2@example.invalid")
     newcomer = Guest(api, office.gitea.create_user(login))
 
     assert newcomer.post(f"/requests/{request}", decision="approve").status_code == 403

@@ -4,6 +4,7 @@ Accounts are global on a forge, so each office has a tag that goes into its org 
 slugs. The humans are shared.
 """
 
+import json
 import secrets
 from contextlib import ExitStack, contextmanager
 
@@ -91,7 +92,9 @@ class Office:
         self.admin.call("PUT", path, json={"permission": level})
 
     def office_yaml(self, **changes):
-        return {"office.yaml": yaml.safe_dump({**self.fields, **changes}, sort_keys=False)}
+        # A value that stands twice would be written as an alias, which is refused.
+        fields = json.loads(json.dumps(self.fields | changes))
+        return {"office.yaml": yaml.safe_dump(fields, sort_keys=False)}
 
     def file(self, slug, *capabilities, **fields):
         return {personnel_path(slug): personnel(*capabilities, **fields)}

@@ -113,6 +113,8 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
         (office.admin.login, "review", "Hm", None, None),
         ("carol", "comment", "Hi", None, None),
     }
+    for login in ("bob", "policybot"):  # As on the policy repo. To be a site admin is not enough.
+        office.give(login, "billing", "read")
     forge.request_review(billing, pull.number, "bob")
     assert "bob" in forge.pull(billing, pull.number).reviewers
     assert forge.review_history(billing, pull.number)[-1].kind == "asked"
