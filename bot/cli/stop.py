@@ -1,4 +1,4 @@
-"""The commands that stop an agent, and let it go on."""
+"""The commands that stop agents, and let them go on."""
 
 from typing import Annotated
 
@@ -7,12 +7,46 @@ import typer
 from bot.errors import BotError
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's slug.")]
+_Slug = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="The agent's slug.")]
 
 
 def suspend(
-    agent: Agent, reason: Annotated[str, typer.Option(help="For the ledger.")] = ""
+    agent: _Slug = None,
+    reason: Annotated[str, typer.Option(help="For the ledger.")] = "",
+    everyone: Annotated[bool, typer.Option("--all", help="Stop every agent.")] = False,
 ) -> None:
-    """Lock an agent out now. No pull request, no server needed, and no sweep undoes it."""
+    """Lock an agent out now, or all. No pull request, no server needed, and no sweep undoes it."""
+    _one_or_all(agent, everyone)
+    if agent is None:
+        from bot.cli import stop_all
+
+        stop_all.suspend(reason)
+    else:
+        _suspend(agent, reason)
+
+
+def resume(
+    agent: _Slug = None,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Undo `suspend --all`. Those suspended by name stay so.")
+    ] = False,
+) -> None:
+    """End a suspension: the agent gets back what the policy in force gives it."""
+    _one_or_all(agent, everyone)
+    if agent is None:
+        from bot.cli import stop_all
+
+        stop_all.resume()
+    else:
+        _resume(agent)
+
+
+def _one_or_all(agent: str | None, everyone: bool) -> None:
+    if everyone == (agent is not None):
+        raise BotError(f"Give an agent's slug or --all{', not both' * everyone}. Nothing was done.")
+
+
+def _suspend(agent: str, reason: str) -> None:
     from bot.cli.session import connected, operator, show_outcome
     from bot.store.current import UnknownAgentError
     from bot.trust import suspension
@@ -47,8 +81,7 @@ def suspend(
     show_outcome(outcome)
 
 
-def resume(agent: Agent) -> None:
-    """End a suspension: the agent gets back what the policy in force gives it."""
+def _resume(agent: str) -> None:
     from bot.cli.session import connected, operator, show_outcome
     from bot.trust import suspension
 

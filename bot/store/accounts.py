@@ -77,10 +77,10 @@ def forget_adopted(session: Session, but: Collection[str]) -> None:
     session.execute(delete(Account).where(Account.nonce.is_(None), Account.login.not_in(but)))
 
 
-def salvage(store: Store, agent: str) -> list[AccountRecord]:
-    """What can be read of an agent's accounts in a database that may not open."""
+def salvage(store: Store, agent: str | None = None) -> list[AccountRecord]:
+    """What can be read of an agent's accounts, or of all, in a database that may not open."""
     return [
         AccountRecord(**{name: row[name] for name in AccountRecord._fields if name in row})
         for row in store.salvage(Account.__tablename__)
-        if row["agent"] == agent and row["user_id"]
+        if agent in (None, row["agent"]) and row["user_id"]
     ]

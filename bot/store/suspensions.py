@@ -1,5 +1,6 @@
 """The agents that an operator has suspended."""
 
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import delete, select
@@ -15,6 +16,8 @@ class Suspension(Table):
     at: Mapped[datetime] = mapped_column(default=now)
     by: Mapped[str]
     reason: Mapped[str]
+    # Made by `suspend --all`. Only these are ended by `resume --all`.
+    with_all: Mapped[bool] = mapped_column(default=False)
 
 
 def agents(session: Session) -> frozenset[str]:
@@ -25,8 +28,18 @@ def get(session: Session, agent: str) -> Suspension | None:
     return session.get(Suspension, agent)
 
 
-def add(session: Session, agent: str, by: str, reason: str) -> None:
-    session.merge(Suspension(agent=agent, by=by, reason=reason))
+def every(session: Session) -> Sequence[Suspension]:
+    return session.scalars(select(Suspension).order_by(Suspension.agent)).all()
+
+
+def add(session: Session, agent: str, by: str, reason: str, *, with_all: bool = False) -> None:
+    session.merge(Suspension(agent=agent, at=now(), by=by, reason=reason, with_all=with_all))
+
+
+def remove_with_all(session: Session, agents: Collection[str]) -> list[str]:
+    """Returns those removed. One that has been suspended by name meanwhile stays."""
+    deleted = delete(Suspension).where(Suspension.with_all, Suspension.agent.in_(agents))
+    return sorted(session.scalars(deleted.returning(Suspension.agent)))
 
 
 def remove(session: Session, agent: str) -> bool:

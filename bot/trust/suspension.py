@@ -1,38 +1,28 @@
-"""Suspends and resumes an agent without a pull request. A suspension outranks the policy.
+"""Suspends an agent without a pull request. A suspension outranks the policy.
 
 It has two halves, and neither needs the other: the record in the database, which counts for the
 office's tools and runs, and the lock on the forge. Each that did not happen is a failed finding.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from bot.context import Bot
 from bot.errors import BotError
+from bot.forge.errors import UnreachableError
 from bot.forge.patience import hurried
 from bot.forge.plans import Finding, Lock, Outcome
-from bot.forge.records import AccountRecord
-from bot.forge.wanted import Scope, Wanted, grants_of, touched
+from bot.forge.wanted import Scope
 from bot.reconcile import locking, stops
 from bot.reconcile.locking import Locking, lock_accounts
-from bot.reconcile.passes import reconcile_part
-from bot.store import (
-    accounts,
-    bindings,
-    chores,
-    current,
-    database,
-    ledger,
-    suspensions,
-)
-from bot.store.current import InForce, UnknownAgentError
-from bot.store.endings import end_access
+from bot.store import accounts, bindings, database
+from bot.trust.resumption import resume as resume
+from bot.trust.suspension_record import Entry, adopted_accounts, part_for, record, tokens_go
 from policy_schema.model.agent_names import account_name
 
 # How long the database is given once more, after the account has been locked without it.
-_SECOND_PATIENCE = 5.0
+SECOND_PATIENCE = 5.0
 
 
 @dataclass
@@ -46,124 +36,47 @@ def suspend(
     bot: Bot, agent: str, by: str, reason: str, *, seconds: float = stops.REQUEST_SECONDS
 ) -> Suspended:
     """Waits for no other work, and gives each request to the forge `seconds`."""
-    record = partial(_record, bot, agent, by, reason)
     with hurried(seconds), ExitStack() as stack:
-        entry = record(locking.PATIENCE)
+        entry = record(bot, agent, by, reason, locking.PATIENCE)
         if isinstance(entry, str):
-            locks = _lock_without_database(bot, agent)
-            entry = record(_SECOND_PATIENCE, locks.done)
+            locks = lock(bot, agent, None)
+            entry = record(bot, agent, by, reason, SECOND_PATIENCE, locks.done)
         else:
             # Taken before a server can start on the chore, or the reply would wait for that.
             stack.enter_context(stops.turn_to_strip(bot, agent, 0))
-            locks = lock_accounts(
-                bot, entry.accounts, partial(stops.is_a_human, bot, entry.in_force)
-            )
-        outcome = Suspended([*locks.done], recorded=not isinstance(entry, str))
-        if isinstance(entry, str):
-            text = (
-                f"the suspension is not on record ({entry}), so {agent} keeps its grants, its "
-                "office tokens and any run; mend the database and suspend it again"
-            )
-            outcome.findings.append(Finding("failed", text, agent=agent))
-            login = None
-        else:
-            login = account_name(entry.in_force.office, agent)
-            if not locks.unreachable:
-                _take_the_rest(bot, agent, entry.scope, outcome)
-        why = _why_active(bot, agent, login, locks, outcome)
-    if why:
+            locks = lock(bot, agent, entry)
+        outcome = finish(bot, agent, entry, locks)
+    if isinstance(entry, str):
+        text = (
+            f"the suspension is not on record ({entry}), so {agent} keeps its grants, its "
+            "office tokens and any run; mend the database and suspend it again"
+        )
+        outcome.findings.append(Finding("failed", text, agent=agent))
+    return outcome
+
+
+def lock(bot: Bot, agent: str, entry: Entry | None) -> Locking:
+    if entry is None:
+        return _lock_without_database(bot, agent)
+    return lock_accounts(bot, entry.accounts[agent], partial(stops.is_a_human, bot, entry.in_force))
+
+
+def finish(bot: Bot, agent: str, entry: Entry | str, locks: Locking) -> Suspended:
+    """After the lock: takes the tokens and grants, if it is on record, and says how it stands."""
+    outcome, login = Suspended([*locks.done], recorded=not isinstance(entry, str)), None
+    if not isinstance(entry, str):
+        login = account_name(entry.in_force.office, agent)
+        if not locks.unreachable:
+            _take_the_rest(bot, agent, part_for(agent, entry.scope), outcome)
+        if agent in entry.suspended and not locks.spared:
+            with suppress(*database.FAILURES), bot.store.impatient(locking.PATIENCE):
+                adopted = adopted_accounts(bot, entry.in_force, [agent])
+                outcome.findings += [tokens_go(*held) for held in adopted.items()]
+    if why := _why_active(bot, agent, login, locks, outcome):
         text = f"{agent} is still active on the forge: {why}"
         outcome.findings.insert(0, Finding("failed", text, agent=agent))
     outcome.shut_out = not why
     return outcome
-
-
-def resume(bot: Bot, agent: str, by: str) -> Outcome:
-    in_force = bot.in_force()
-    scope = _scope(in_force, agent)
-    if agent in in_force.suspended:
-        _finish_stop(bot, agent)
-    with bot.store.begin(exclusive=True) as session:
-        if not suspensions.remove(session, agent):
-            personnel = in_force.policy.agents.get(agent)
-            if personnel is None:
-                raise UnknownAgentError(in_force, agent)
-            filed = (
-                f"; its personnel file says {personnel.status}, and only a pull request "
-                "changes that"
-            )
-            raise BotError(
-                f"{agent} was not suspended by an operator{filed * (not personnel.active)}"
-            )
-        ledger.record(session, "agent.resumed", f"{agent} is resumed", agent=agent, actor=by)
-        chores.add(session, scope)
-    try:
-        return reconcile_part(bot, scope)
-    except BotError as error:
-        text = (
-            f"it is on record, but the forge has yet to follow ({error}); the next sweep "
-            "tries again"
-        )
-        return Outcome(findings=[Finding("failed", text)])
-
-
-def _finish_stop(bot: Bot, agent: str) -> None:
-    """Once it is resumed, nothing would delete the tokens that its suspension was to end."""
-    with bot.store.begin() as session:
-        scopes = [chore.part for chore in chores.every(session)]
-    for scope in scopes:
-        if agent in scope.agents:
-            own = Scope(frozenset([agent]), frozenset(p for p in scope.grants if p[1] == agent))
-            for finding in stops.take_away(bot, own).findings:
-                if finding.kind == "failed":
-                    raise BotError(
-                        f"{agent} stays suspended, because the forge has yet to take its old "
-                        f"tokens and grants away ({finding.text}); resume it when that is mended"
-                    )
-
-
-def _scope(in_force: InForce, agent: str) -> Scope:
-    windows = {agent: in_force.windows.get(agent, frozenset())}
-    held = touched(
-        Wanted(in_force.policy, frozenset(), windows), Wanted(in_force.policy, frozenset([agent]))
-    )
-    return held | Scope(agents=frozenset([agent]))
-
-
-@dataclass(frozen=True)
-class _Entry:
-    in_force: InForce
-    accounts: Sequence[AccountRecord]
-    scope: Scope
-
-
-def _record(
-    bot: Bot, agent: str, by: str, reason: str, patience: float, locks: Sequence[Lock] = ()
-) -> _Entry | str:
-    """What was put on record, or why the database did not take it."""
-    try:
-        with bot.store.impatient(patience):
-            bot.store.migrate()
-            in_force = bot.in_force()
-            if agent not in in_force.policy.agents and not locks:
-                raise UnknownAgentError(in_force, agent)
-            with bot.store.begin(exclusive=True) as session:
-                if suspensions.get(session, agent) is None:
-                    suspensions.add(session, agent, by, reason)
-                    text = f"{agent} is suspended" + (f": {reason}" if reason else "")
-                    ledger.record(session, "agent.suspended", text, agent=agent, actor=by)
-                scope = _scope(in_force, agent) | grants_of(*end_access(session, [agent]))
-                for lock in locks:
-                    locking.remember(session, lock)
-                chores.add(session, scope)
-                wanted = current.wanted(session, in_force)
-                return _Entry(
-                    in_force, stops.accounts_of(agent, wanted, accounts.every(session)), scope
-                )
-    except UnknownAgentError:
-        raise
-    except database.FAILURES as error:
-        return database.reason(error)
 
 
 def _lock_without_database(bot: Bot, agent: str) -> Locking:
@@ -173,7 +86,8 @@ def _lock_without_database(bot: Bot, agent: str) -> Locking:
     try:
         known = known or list(filter(None, [bot.identity.find_by_marks(bot.settings.org, agent)]))
     except BotError as error:
-        return Locking(failures={agent: Finding("failed", str(error))})
+        failures = {agent: Finding("failed", str(error))}
+        return Locking(failures=failures, unreachable=isinstance(error, UnreachableError))
     return lock_accounts(
         bot, known, lambda user: user.id in people or user.id == bot.forge.me.id, on_record=False
     )
@@ -181,7 +95,7 @@ def _lock_without_database(bot: Bot, agent: str) -> Locking:
 
 def _take_the_rest(bot: Bot, agent: str, scope: Scope, outcome: Outcome) -> None:
     try:
-        with bot.store.impatient(_SECOND_PATIENCE):
+        with bot.store.impatient(SECOND_PATIENCE):
             rest = stops.strip(bot, agent, scope)
     except database.FAILURES as error:
         rest = Outcome(findings=[stops.not_stripped(agent, error)])

@@ -183,7 +183,7 @@ def test_the_account_is_locked_whatever_ails_the_database(
 ):
     agent = place.next_agent()
     monkeypatch.setattr(locking, "PATIENCE", 0.05)
-    monkeypatch.setattr(suspension, "_SECOND_PATIENCE", 0.05)
+    monkeypatch.setattr(suspension, "SECOND_PATIENCE", 0.05)
     # Without the mark, which an adopted account lacks too, only the database says whose it is.
     if "DELETE" not in spoiling:
         org.edit_account(place.office, f"agent-{agent}", email=f"{agent}@example.invalid")

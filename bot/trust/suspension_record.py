@@ -1,0 +1,108 @@
+"""The half of a suspension that is in the database: one transaction, for one agent or for all."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from bot.context import Bot
+from bot.forge.plans import Finding, Lock
+from bot.forge.records import AccountRecord
+from bot.forge.wanted import Scope, Wanted, grants_of, touched
+from bot.reconcile import locking, stops
+from bot.store import Session, accounts, chores, current, database, ledger, suspensions
+from bot.store.current import InForce, UnknownAgentError
+from bot.store.endings import end_access
+
+
+@dataclass(frozen=True)
+class Entry:
+    in_force: InForce
+    suspended: frozenset[str]
+    # What is to be locked, by agent. For all, also of those who have left and may not be locked.
+    accounts: Mapping[str, Sequence[AccountRecord]]
+    scope: Scope
+
+
+def record(
+    bot: Bot, agent: str | None, by: str, reason: str, patience: float, locks: Sequence[Lock] = ()
+) -> Entry | str:
+    """What was put on record, or why the database did not take it. No `agent` means all."""
+    try:
+        with bot.store.impatient(patience):
+            bot.store.migrate()
+            # Before the wait for other writers, so that a slip is named whatever they do.
+            in_force = bot.in_force()
+            if agent is not None and agent not in in_force.policy.agents and not locks:
+                raise UnknownAgentError(in_force, agent)
+            with bot.store.begin(exclusive=True) as session:
+                in_force = current.load(session)
+                staff = (a for a, p in in_force.policy.agents.items() if p.status != "terminated")
+                agents = frozenset(staff if agent is None else [agent])
+                _add(session, agents, by, reason, with_all=agent is None)
+                scope = scope_of(in_force, agents) | grants_of(*end_access(session, agents))
+                for lock in locks:
+                    locking.remember(session, lock)
+                wanted, stored = current.wanted(session, in_force), accounts.every(session)
+                if agent is None:
+                    scope |= Scope(_maybe_unlocked(session, stored))
+                chores.add(session, scope)
+        held = {a: stops.accounts_of(a, wanted, stored) for a in sorted(scope.agents)}
+    except UnknownAgentError:
+        raise
+    except database.FAILURES as error:
+        return database.reason(error)
+    return Entry(in_force, agents, held, scope)
+
+
+def scope_of(in_force: InForce, agents: Collection[str]) -> Scope:
+    """Their accounts, and the grants that they hold when they are not suspended."""
+    theirs = frozenset(agents)
+    windows = {agent: in_force.windows.get(agent, frozenset()) for agent in theirs}
+    held = touched(Wanted(in_force.policy, frozenset(), windows), Wanted(in_force.policy, theirs))
+    return held | Scope(agents=theirs)
+
+
+def part_for(agent: str, scope: Scope) -> Scope:
+    return Scope(frozenset([agent]), frozenset(pair for pair in scope.grants if pair[1] == agent))
+
+
+def adopted_accounts(bot: Bot, in_force: InForce, agents: Collection[str]) -> dict[str, str]:
+    """By agent, the adopted accounts that the bot has taken over: no other loses its tokens."""
+    adopted = {a: login for a, login in sorted(in_force.office.adopt.items()) if a in agents}
+    if not adopted:
+        return {}
+    with bot.store.begin() as session:
+        held = {(r.agent, r.login) for r in accounts.every(session) if r.user_id}
+    return {agent: login for agent, login in adopted.items() if (agent, login.lower()) in held}
+
+
+def tokens_go(agent: str, login: str) -> Finding:
+    text = (
+        f"a suspension deletes every access token of the adopted account {login}, whoever made "
+        f"it, so after `resume` whatever used one needs a new token"
+    )
+    return Finding("notice", text, agent=agent)
+
+
+def tokens_went(agent: str, login: str) -> Finding:
+    text = (
+        f"the adopted account {login} needs a new token: the suspension deleted its access "
+        "tokens, and they do not come back. Its password, SSH keys and OAuth2 grants were kept"
+    )
+    return Finding("notice", text, agent=agent)
+
+
+def _add(
+    session: Session, agents: Collection[str], by: str, reason: str, *, with_all: bool
+) -> None:
+    """A suspension by name takes the place of one with all, so that `resume --all` leaves it."""
+    standing = {s.agent for s in suspensions.every(session) if with_all or not s.with_all}
+    for agent in sorted(set(agents) - standing):
+        suspensions.add(session, agent, by, reason, with_all=with_all)
+        text = f"{agent} is suspended{' with all agents' * with_all}{': ' * bool(reason)}{reason}"
+        ledger.record(session, "agent.suspended", text, agent=agent, actor=by, all=with_all)
+
+
+def _maybe_unlocked(session: Session, stored: Sequence[AccountRecord]) -> frozenset[str]:
+    """A firing that is in force stays a chore until a server or `apply` has carried it out."""
+    waiting = {agent for chore in chores.every(session) for agent in chore.part.agents}
+    return frozenset(r.agent for r in stored if not r.locked or r.agent in waiting)
