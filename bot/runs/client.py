@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +18,8 @@ from policy_schema.claude.launch import not_accepted
 from policy_schema.model.problems import listing
 
 Event = dict[str, Any]
+# Takes a command, and the folder that it starts in.
+Reword = Callable[[str, str], str]
 
 EXITED: Event = {"type": "exited"}
 _START_SECONDS = 120
@@ -33,6 +35,7 @@ class Client:
     def __init__(self, process: subprocess.Popen[bytes], errors: Path) -> None:
         self._process, self._errors = process, errors
         self._events: queue.Queue[Event] = queue.Queue(1000)
+        self._reword: Reword = lambda command, _: command
         threading.Thread(target=self._listen, args=[process.stdout], daemon=True).start()
 
     def send(self, message: Mapping[str, Any]) -> None:
@@ -42,16 +45,33 @@ class Client:
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
-    def control(self, subtype: str) -> None:
-        self.send(
-            {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}
-        )
+    def control(self, subtype: str, **fields: Any) -> None:
+        request = {"subtype": subtype, **fields}
+        self.send({"type": "control_request", "request_id": subtype, "request": request})
+
+    def reword_commands(self, reword: Reword) -> None:
+        """Each call of Bash goes through `reword`, and only then is judged by the rules."""
+        self._reword = reword
+        hook = {"matcher": "Bash", "hookCallbackIds": ["reword"]}
+        self.control("initialize", hooks={"PreToolUse": [hook]})
 
     def next(self, patience: float) -> Event | None:
         try:
-            return self._events.get(timeout=patience)
+            event = self._events.get(timeout=patience)
         except queue.Empty:
             return None
+        if event.get("request", {}).get("subtype") == "hook_callback":
+            self._answer_hook(event)
+        return event
+
+    def _answer_hook(self, event: Event) -> None:
+        call = event["request"]["input"]
+        given = call["tool_input"]
+        reworded = {**given, "command": self._reword(given["command"], call["cwd"])}
+        # It holds no `permissionDecision`, which would take the place of the rules.
+        output = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": reworded}}
+        response = {"subtype": "success", "request_id": event["request_id"], "response": output}
+        self.send({"type": "control_response", "response": response})
 
     def check_settings(self, settings: Mapping[str, Any], secrets: Iterable[str]) -> None:
         """One bad value makes the client drop every rule and carry on, so ask what it took."""

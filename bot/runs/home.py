@@ -24,6 +24,8 @@ _PLACEHOLDERS = (
     ".bash_profile .bashrc .claude/ .gitconfig .gitmodules .idea .mcp.json .profile "
     ".ripgreprc .vscode .zprofile .zshrc"
 )
+# `git add -A` would commit them, and a vault has no .gitignore of its own.
+_PYTHON_LEFTOVERS = (b"/.venv/", b"/venv/", b"__pycache__/")
 _MARK = "policybot-clone"
 
 
@@ -44,6 +46,7 @@ def prepare(
     exclude.parent.mkdir(exist_ok=True)
     have = exclude.read_bytes().split(b"\n") if exclude.exists() else []
     wanted = [f"/{name}".encode() for name in ("work/", *_PLACEHOLDERS.split())]
+    wanted += _PYTHON_LEFTOVERS
     exclude.write_bytes(b"\n".join(dict.fromkeys(filter(None, have + wanted))) + b"\n")
 
     work, shelf = folder / "work", home / SHELF_FOLDER

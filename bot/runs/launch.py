@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from bot.context import Bot
 from bot.errors import BotError
-from bot.runs import budget, host, network, scratch
+from bot.runs import budget, host, network, python, scratch
 from bot.store.current import InForce
 from bot.trust.compiled import compiled
 from policy_schema import Compiled
@@ -40,6 +40,7 @@ class Launch:
     environment: dict[str, str]
     most_usd: float | None
     warnings: tuple[str, ...]
+    runs_python: bool
 
     @property
     def vault(self) -> Path:
@@ -95,17 +96,21 @@ def plan_launch(bot: Bot, in_force: InForce, agent: str) -> Launch:
     if fault := network.bundle_fault(office):
         warnings.append(fault)
     environment = _environment(home, account_name(office, agent), office.forge_url)
+    folder = bot.settings.data_dir / "runs" / agent
+    if runs_python := python.is_held(in_force.powers(agent)):
+        environment |= python.variables(folder)
     return Launch(
         agent=agent,
         in_force=in_force,
         compiled=output,
         settings=settings,
         mcp={"mcpServers": {"office": server}},
-        folder=bot.settings.data_dir / "runs" / agent,
+        folder=folder,
         home=home,
         environment=network.ca_variables(office, home) | environment,
         most_usd=most_usd,
         warnings=tuple(warnings),
+        runs_python=runs_python,
     )
 
 

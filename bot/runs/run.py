@@ -12,7 +12,7 @@ from bot.forge.values import Repo
 from bot.forge.vault_files import files_for
 from bot.office import tokens
 from bot.reconcile import ended_runs
-from bot.runs import client, home, host, network, scratch
+from bot.runs import client, home, host, network, python, scratch
 from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
 from bot.store import ledger, runs
@@ -120,6 +120,8 @@ def _run(
         ):
             network.tell_wget(in_force.office, launch.home)
             claude.check_settings(launch.settings, hidden)
+            if launch.runs_python:
+                claude.reword_commands(python.reworded)
             if reason := watch.lost_power():
                 raise BotError(f"the run did not start: {reason}")
             outcome = "was cut off"
@@ -153,6 +155,8 @@ def _write_files(launch: Launch) -> Path | None:
     """Returns a stand-in for the vault's CLAUDE.md if that is not what the policy in force says."""
     for name, value in {"settings.json": launch.settings, "mcp.json": launch.mcp}.items():
         (launch.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
+    if launch.runs_python:
+        python.write_prelude(launch.folder)
     wanted = files_for(launch.agent, launch.in_force.policy.agents[launch.agent].instructions)[
         "CLAUDE.md"
     ]

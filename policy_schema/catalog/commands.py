@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from policy_schema.catalog.profiles import BASIC
 
 _RUNS_CODE = re.compile(
-    r"(ba|da|z|k|fi|c|tc)?sh|source|pwsh|busybox|(python|pypy|pip|ruby|perl|php|lua)[0-9.]*|Rscript|julia"
-    r"|pipx|pipenv|pytest|uvx?|poetry|pdm|hatch|tox|nox|conda|mypy|jupyter|pre-commit"
+    r"(ba|da|z|k|fi|c|tc)?sh|pwsh|busybox|(python|pypy|pip|ruby|perl|php|lua)[0-9.]*|Rscript|julia"
+    r"|pipx|pipenv|pytest|uvx?|poetry|pdm|hatch|tox|nox|conda|mypy|jupyter|pre-commit|in-venv"
     r"|node(js)?|npm|npx|yarn|pnpm|pnpx|bunx?|deno|tsx|ts-node|jest|vitest|eslint|prettier|vite"
     r"|gem|bundle|rake|rails|rspec|composer|phpunit|mix|elixir|cabal|stack|swift|dart|flutter"
     r"|java|kotlin|scala|mvnw?|gradlew?|ant|sbt|lein|go|cargo|rustc|zig|dotnet|gcc|g\+\+|cc|clang"

@@ -12,14 +12,10 @@ BASIC = (
     "tr", "uniq", "wc",
 )  # fmt: skip
 
-# The client matches a command as it is typed, so each usual spelling is listed.
-_PYTHON = ("python", "python3", "pip", "pip3", "pytest")
-_VENVS = (".venv", "venv")
-PYTHON = (
-    *_PYTHON,
-    *(f"{venv}/bin/{program}" for venv in _VENVS for program in _PYTHON),
-    *(f"{source} {venv}/bin/activate" for venv in _VENVS for source in ("source", ".")),
-)
+PYTHON_PROGRAMS = ("python", "python3", "pip", "pip3", "pytest")
+# What `policybot run` puts before `source .venv/bin/activate`, and other forms that no rule lists.
+IN_VENV = "in-venv"
+PYTHON = (*PYTHON_PROGRAMS, *(f".venv/bin/{program}" for program in PYTHON_PROGRAMS), IN_VENV)
 
 SHELL_PROFILES: Mapping[str, tuple[str, ...]] = {
     DEFAULT_PROFILE: BASIC,

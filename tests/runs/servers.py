@@ -103,11 +103,12 @@ class Model:
 
 class Web:
     def __init__(self):
-        self.visits = set()
+        self.visits, self.pages = set(), {}
 
     def reply(self, host, path, body):
         self.visits.add(f"{host}{path}")
-        return "application/json", json.dumps({"can_fetch": True})
+        anything = "application/json", json.dumps({"can_fetch": True})
+        return self.pages.get(f"{host}{path}", anything)
 
 
 @contextmanager
@@ -116,11 +117,12 @@ def serve(reply, address, certificate=None):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             kind, text = reply(self.headers["Host"], self.path, body)
+            content = text if isinstance(text, bytes) else text.encode()
             self.send_response(200)
             self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(len(text.encode())))
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(content)
 
         do_POST = do_GET  # noqa: N815
 
