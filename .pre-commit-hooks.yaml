@@ -12,7 +12,7 @@
 - id: policybot-diff
   name: policybot diff
   description: Show what the commit lets agents newly do, and no longer do.
-  entry: policybot diff HEAD --staged
+  entry: policybot diff HEAD --staged --brief
   language: python
   pass_filenames: false
   always_run: true

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -33,6 +34,10 @@ def diff(
         Literal["low", "medium", "high"] | None,
         typer.Option(metavar="RISK", help="Exit 1 at this risk or above: low, medium or high."),
     ] = None,
+    brief: Annotated[
+        bool,
+        typer.Option("--brief", help="Plain text, without settings and standing caveats."),
+    ] = False,
 ) -> None:
     """Show what agents can newly do, and no longer do, since a git revision."""
     from bot.repo.clone import LocalClone
@@ -40,22 +45,32 @@ def diff(
     from bot.review.offline import verdict_between
     from policy_schema import Reader
     from policy_schema.diff import Diff
+    from policy_schema.diff.cautions import is_standing
     from policy_schema.diff.risk import RISKS
-    from policy_schema.model.problems import printable
+    from policy_schema.model.problems import in_order, printable
 
     if staged and head is not None:
         raise BotError("--staged reviews the index in place of HEAD. Give only one of them.")
+    if brief and as_json:
+        raise BotError("--brief and --json are two forms of output. Give only one of them.")
     clone, reader = LocalClone(directory), Reader()
     before = _read(reader, lambda: clone.at(base))
     after = _read(reader, lambda: _proposed(clone, head, staged), before.office)
     verdict = verdict_between(before, after)
-    effect = verdict.assessment.effect if verdict and verdict.assessment else Diff()
+    assessment = verdict.assessment if verdict else None
+    effect = assessment.effect if assessment else Diff()
+    # The files alone do not show a breach of a rule that BASE has and this change lifts.
+    breaches = set(assessment.blocking if assessment else ()) - set(after.problems)
+    problems = in_order([*after.problems, *breaches]) if breaches else after.problems
     if as_json:
-        print(json.dumps(comment.as_json(effect, after.problems)))
-    elif verdict:
+        print(json.dumps(comment.as_json(effect, problems)))
+    elif verdict and not brief:
         typer.echo(comment.render(verdict).removeprefix(comment.MARKER).strip())
     else:
-        typer.echo(describe(after.problems), nl=False)
+        typer.echo(describe(problems), nl=False)
+        if verdict and verdict.valid:
+            particular = tuple(w for w in effect.warnings if not is_standing(w.text))
+            typer.echo(comment.describe(replace(effect, warnings=particular)))
     too_risky = fail_on is not None and effect.risk in RISKS[RISKS.index(fail_on) :]
     if too_risky:
         why = printable(effect.reason).removesuffix(".")
@@ -63,7 +78,7 @@ def diff(
             f"policybot: the risk is {effect.risk}, which fails --fail-on {fail_on}: {why}.",
             err=True,
         )
-    if after.errors or too_risky:
+    if after.errors or breaches or too_risky:
         raise typer.Exit(1)
 
 

@@ -46,6 +46,8 @@ class LocalClone:
             tree = self._repo.revparse_single(revision).peel(pygit2.Tree)
         except (KeyError, ValueError, pygit2.GitError) as error:
             fix = "Give a branch, tag or commit that has been fetched."
+            if ".." in revision:
+                fix += " Give two revisions as two arguments, not as a range."
             if self._repo.head_is_unborn:
                 fix += " Before the first commit, give HEAD."
             raise BotError(

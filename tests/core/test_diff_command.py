@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from bot.cli.diff import diff
 from bot.errors import BotError
+from tests.core import company
 from tests.core.samples import ADA, OFFICE_YAML, listing, office_with
 
 START = {"office.yaml": OFFICE_YAML, ADA: listing("mail.read")}
@@ -73,6 +74,28 @@ def test_errors_exit_1_with_their_fixes(tmp_path):
     assert (text.exit_code, found.exit_code) == (1, 1)
     assert "Write `mail.read`." in text.stdout
     assert json.loads(found.stdout)["problems"][0]["code"] == "unknown-capability"
+
+
+def test_lifting_a_rule_and_using_the_room_at_once_exits_1_as_its_review_fails(tmp_path):
+    commit(tmp_path, {"office.yaml": company.OFFICE, ADA: company.engineer(company.PAYMENTS)})
+    both = company.engineer(company.PAYMENTS, company.EGRESS)
+    commit(tmp_path, {"office.yaml": company.edited("[fraud]", "[fraud, ada]"), ADA: both})
+    text, brief, found = run(tmp_path), run(tmp_path, "--brief"), run(tmp_path, "--json")
+    assert [done.exit_code for done in (text, brief, found)] == [1, 1, 1]
+    assert "Invalid" in text.stdout and "[rule-broken]" in brief.stdout
+    assert "rule-broken" in [problem["code"] for problem in json.loads(found.stdout)["problems"]]
+
+
+def test_brief_keeps_each_change_and_its_own_warnings_and_nothing_folded(tmp_path):
+    commit(tmp_path, START)
+    commit(tmp_path, {ADA: listing("forge.write: { repos: [billing] }")})
+    found, brief = json.loads(run(tmp_path, "--json").stdout), run(tmp_path, "--brief").stdout
+    assert all(change["text"] in brief for change in found["changes"])
+    shown = {(warning["standing"], warning["text"] in brief) for warning in found["warnings"]}
+    assert shown == {(True, False), (False, True)}
+    assert "<details>" not in brief
+    with pytest.raises(BotError, match="Give only one"):
+        run(tmp_path, "--brief", "--json")
 
 
 def test_a_first_office_is_high_risk_and_none_at_all_is_an_error(tmp_path):
