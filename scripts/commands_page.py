@@ -35,7 +35,7 @@ a wrong option gets the usage |
 _GUIDES = {
     "validate": "[The policy repo's files](files.md)",
     "compile": "[Capabilities](capabilities.md)",
-    "diff": "[Reading a review](review.md#policybot-diff)",
+    "diff": "[Checking a change](authoring.md#diff)",
     "managed-settings": "[The host-wide floor](runs.md#the-host-wide-floor)",
     "init": "[Create the policy repo](setup.md#3-create-the-policy-repo)",
     "serve": "[Run it](setup.md#4-run-it)",

@@ -1,13 +1,20 @@
 """The commands for bringing the bot into an org that exists: `doctor` and `import`."""
 
 import json
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli.operate import Json
 from bot.errors import BotError
+
+if TYPE_CHECKING:
+    from bot.setup.likely_bots import Guess
+
+_DRAFT = Path("policy")
 
 
 def doctor(
@@ -37,14 +44,16 @@ def doctor(
 
 def import_accounts(
     accounts: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="ACCOUNT...", help="Forge logins, or SLUG=LOGIN to choose the slug."
+            metavar="[ACCOUNT...]",
+            help="Forge logins, or SLUG=LOGIN to choose the slug. "
+            "With none, it lists the accounts that look like bots.",
         ),
-    ],
+    ] = None,
     folder: Annotated[
         Path, typer.Option("--dir", "--out", help="Where to write the draft.")
-    ] = Path("policy"),
+    ] = _DRAFT,
     approver: Annotated[
         list[str] | None,
         typer.Option(metavar="LOGIN", help="An approver. Default: the org's owners."),
@@ -54,20 +63,30 @@ def import_accounts(
     from bot.cli.session import progress
     from bot.connection import connect_forge
     from bot.settings import load_settings
+    from bot.setup import starter
     from bot.setup.importing import draft
     from bot.setup.init import default_approvers
+    from bot.setup.likely_bots import guesses
 
     settings = load_settings()
     forge = connect_forge(settings)
     forge.require_token()
+    named = " ".join(approver or ()).replace(",", " ").split()
+    approvers = named or default_approvers(forge, settings.org)
+    if not accounts:
+        with progress() as show:
+            found, among = guesses(forge, settings.org, approvers, show)
+        options = ["--dir", str(folder)] * (folder != _DRAFT)
+        options += [word for login in named for word in ("--approver", login)]
+        _show_guesses(found, f"{among:,} with access in {settings.org}", options)
+        return
     with progress() as show:
-        drafted = draft(
-            forge, settings, accounts, approver or default_approvers(forge, settings.org), show
-        )
+        drafted = draft(forge, settings, accounts, approvers, show)
     if taken := [name for name in drafted.files if (folder / name).exists()]:
         raise BotError(f"{folder / taken[0]} exists, and nothing was written; choose another --dir")
     try:
-        for name, text in drafted.files.items():
+        aids = {n: text for n, text in starter.aids(settings).items() if not (folder / n).exists()}
+        for name, text in (drafted.files | aids).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8")
             typer.echo(f"Wrote {folder / name}.")
@@ -76,6 +95,22 @@ def import_accounts(
     typer.echo("\nOnce it is applied:" if drafted.losses else "\nNo account loses anything.")
     for loss in drafted.losses:
         typer.echo(f"- {loss}.")
-    typer.echo(
-        f"\nNothing changed on the forge. Read the draft, then: policybot init --from {folder}"
-    )
+    command = shlex.join(["policybot", "init", "--from", str(folder)])
+    typer.echo(f"\nNothing changed on the forge. Read the draft, then: {command}")
+
+
+def _show_guesses(found: "Sequence[Guess]", among: str, options: Sequence[str]) -> None:
+    if not found:
+        typer.echo(
+            f"No account looks like a bot, of {among}. "
+            "If you know of one, name it: policybot import LOGIN"
+        )
+        return
+    typer.echo(f"Accounts that look like bots, {len(found):,} of {among}:")
+    for guess in found:
+        left_out = f" Left out below: {guess.obstacle}." if guess.obstacle else ""
+        typer.echo(f"- {guess.login}: {'; '.join(guess.reasons)}.{left_out}")
+    typer.echo("\nThese are guesses, and nothing was written.")
+    if names := [guess.argument for guess in found if not guess.obstacle]:
+        command = shlex.join(["policybot", "import", *names, *options])
+        typer.echo(f"Take out people, and programs that must keep pushing to main, then: {command}")

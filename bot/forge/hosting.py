@@ -16,6 +16,7 @@ from bot.forge.values import (
     Committed,
     Hint,
     Imported,
+    OrgAccount,
     Pull,
     PullRemark,
     Repo,
@@ -190,6 +191,9 @@ class Hosting(Protocol):
         self, name: str, redirect: str, known: str | None, save: Callable[[str, str], None]
     ) -> None:
         """Unless the client id `known` still serves, calls `save` with a new one and its secret."""
+
+    def org_accounts(self, org: str, progress: Progress) -> list[OrgAccount]:
+        """For `import`: the members of its teams and the collaborators on its repos, by login."""
 
     def holdings(
         self, org: str, users: Sequence[User], reserved: Callable[[Repo], bool], progress: Progress

@@ -194,6 +194,18 @@ class Hint:
 
 
 @dataclass(frozen=True)
+class OrgAccount:
+    """An account with access in the org, and the signs that a program uses it."""
+
+    user: User
+    full_name: str
+    # The forge's own kind of account for programs.
+    is_bot: bool
+    # It has an access token, and nobody has ever signed in to it.
+    only_tokens: bool
+
+
+@dataclass(frozen=True)
 class Imported:
     """What an account holds today: what a personnel file can give it, and what it would lose."""
 

@@ -20,6 +20,7 @@ from policy_schema.model.layout import (
     is_slug,
     personnel_path,
     reserved_for,
+    schema_hint,
 )
 from policy_schema.model.problems import show
 
@@ -41,7 +42,7 @@ def draft(
     accounts = _accounts(forge, names, approvers)
     users = list(accounts.values())
     held = forge.holdings(settings.org, users, lambda r: _reserved(r, settings, accounts), progress)
-    files = {}
+    files: dict[str, object] = {}
     for (slug, user), found in zip(accounts.items(), held, strict=True):
         grants = {
             f"forge.{level}": [repo for repo, has in found.grants.items() if has == level]
@@ -49,7 +50,7 @@ def draft(
         }
         entries = [{name: {"repos": names}} for name, names in grants.items() if names]
         fields = {"name": user.login, "role": "imported", "capabilities": entries}
-        files[personnel_path(slug)] = _yaml(fields)
+        files[personnel_path(slug)] = fields
     office = {
         "version": 1,
         "org": settings.org,
@@ -60,9 +61,20 @@ def draft(
         "repos": sorted({repo for found in held for repo in found.grants}, key=str.lower),
         "adopt": {slug: user.login for slug, user in accounts.items()},
     }
-    return DraftPolicy(
-        {OFFICE_FILE: _yaml(office), **files}, [loss for found in held for loss in found.losses]
-    )
+    texts = {p: schema_hint(p) + _yaml(f) for p, f in {OFFICE_FILE: office, **files}.items()}
+    return DraftPolicy(texts, [loss for found in held for loss in found.losses])
+
+
+def slug_for(login: str) -> str:
+    """It may be no valid slug, as when the login starts with a digit."""
+    plain = re.sub(r"[^a-z0-9]+", "-", login.lower().removeprefix(ACCOUNT_PREFIX))
+    return plain[:MAX_SLUG_LENGTH].strip("-")
+
+
+def obstacle(user: User, approvers: Sequence[str]) -> str | None:
+    if user.admin or user.login.lower() in map(str.lower, approvers):
+        return f"{user.login} is a site admin or an approver, so cannot be an agent"
+    return None
 
 
 def _accounts(forge: Hosting, names: Sequence[str], approvers: Sequence[str]) -> dict[str, User]:
@@ -72,10 +84,9 @@ def _accounts(forge: Hosting, names: Sequence[str], approvers: Sequence[str]) ->
         user = forge.user(login) if login else None
         if user is None:
             raise BotError(f"there is no account {show(login)} on the forge")
-        if user.admin or user.login.lower() in map(str.lower, approvers):
-            raise BotError(f"{user.login} is a site admin or an approver, so cannot be an agent")
-        plain = re.sub(r"[^a-z0-9]+", "-", user.login.lower().removeprefix(ACCOUNT_PREFIX))
-        slug = slug or plain[:MAX_SLUG_LENGTH].strip("-")
+        if why := obstacle(user, approvers):
+            raise BotError(why)
+        slug = slug or slug_for(user.login)
         if not is_slug(slug) or slug in accounts or user in accounts.values():
             raise BotError(
                 f"name {user.login} once, as SLUG={user.login}, with a slug of its own: {SLUG_RULE}"

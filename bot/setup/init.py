@@ -1,10 +1,7 @@
 """`init`: the policy repo, its protection and its webhook. Safe to repeat; overwrites no file."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-
-import jinja2
 
 from bot.context import Bot
 from bot.errors import BotError
@@ -13,22 +10,15 @@ from bot.forge.plans import Finding, Outcome
 from bot.forge.values import Check, Repo
 from bot.forge.wanted import Scope
 from bot.reconcile.passes import reconcile_part
-from bot.resources import TEMPLATES
 from bot.setup import sign_in
+from bot.setup.starter import texts as starter_texts
 from bot.store import steps
 from bot.store.steps import Step
 from bot.trust import judging, recording
 from bot.trust.checking import checked
 from policy_schema import File, Reader
-from policy_schema.model.layout import (
-    OFFICE_FILE,
-    OFFICE_SCHEMA,
-    PERSONNEL_SCHEMA,
-    personnel_path,
-    schema_hint,
-)
+from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.problems import printable
-from policy_schema.read.json_schema import office_schema, personnel_schema
 
 
 def default_approvers(forge: Hosting, org: str) -> list[str]:
@@ -38,31 +28,8 @@ def default_approvers(forge: Hosting, org: str) -> list[str]:
 
 
 def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
-    settings = bot.settings
-    approvers = approvers or default_approvers(bot.forge, settings.org)
-    values = {
-        "org": settings.org,
-        "policy_repo": settings.repo.partition("/")[2],
-        "forge_url": settings.forge_url,
-        "office_url": settings.public_url,
-        "approvers": list(approvers),
-        "desk_url": settings.browser_url,
-        "personnel_hint": schema_hint(personnel_path("analyst")),
-    }
-    root = TEMPLATES / "starter"
-    texts = {
-        path: json.dumps(schema, indent=2) + "\n"
-        for path, schema in (
-            (OFFICE_SCHEMA, office_schema()),
-            (PERSONNEL_SCHEMA, personnel_schema()),
-        )
-    }
-    for source in sorted(root.rglob("*.j2")):
-        path = source.relative_to(root).as_posix().removesuffix(".j2")
-        template = jinja2.Template(source.read_text("utf-8"), keep_trailing_newline=True)
-        texts[path] = (schema_hint(path) if path.endswith(".yaml") else "") + template.render(
-            values
-        )
+    approvers = approvers or default_approvers(bot.forge, bot.settings.org)
+    texts = starter_texts(bot.settings, approvers)
     return {path: File(None, len(text.encode()), text.encode) for path, text in texts.items()}
 
 

@@ -8,7 +8,18 @@ from bot.forge.gitea import checks, importing, webhooks
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.client.writer import Forge
-from bot.forge.values import STATUS, Check, Checks, Hint, Imported, Pull, Repo, SignInRoutes, User
+from bot.forge.values import (
+    STATUS,
+    Check,
+    Checks,
+    Hint,
+    Imported,
+    OrgAccount,
+    Pull,
+    Repo,
+    SignInRoutes,
+    User,
+)
 from bot.parallel import Progress
 
 
@@ -102,6 +113,9 @@ class GiteaHosting(Forge):
         save(*self.create_application(name, redirect))
         for app in ours:
             self.delete_application(app.id)
+
+    def org_accounts(self, org: str, progress: Progress) -> list[OrgAccount]:
+        return importing.org_accounts(self, org, progress)
 
     def holdings(
         self, org: str, users: Sequence[User], reserved: Callable[[Repo], bool], progress: Progress

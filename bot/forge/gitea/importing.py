@@ -1,13 +1,39 @@
-"""What accounts hold today, and which of it no personnel file can give them."""
+"""Who has access in an org, what each holds today, and what no personnel file can give."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 from bot.forge.gitea.client.reader import ForgeReader
+from bot.forge.gitea.client.replies import ReplyModel
+from bot.forge.gitea.client.transport import route
 from bot.forge.gitea.planner import allowlists
 from bot.forge.gitea.protection import effective_rule
-from bot.forge.values import Imported, Level, Repo, User, can_write
+from bot.forge.values import Imported, Level, OrgAccount, Repo, User, can_write
 from bot.parallel import Progress, each
 from policy_schema.model.problems import listing
+
+
+class _ProfileReply(ReplyModel):
+    full_name: str
+    # The start of 1970, or of the year 1, if it has never signed in.
+    last_login: datetime
+
+
+def org_accounts(forge: ForgeReader, org: str, progress: Progress) -> list[OrgAccount]:
+    names = [repo.full_name for repo in forge.repos(org)]
+    lists = each(forge.collaborators, names, progress, "Reading repos")
+    lists += each(forge.team_members, [team.id for team in forge.teams(org)])
+    users = {user.id: user for listed in lists for user in listed}
+    # No reply shows an account's type, but this list leaves out those of type bot.
+    ordinary = {user.id for user in forge.users()}
+
+    def described(user: User) -> OrgAccount:
+        profile = forge.api.get(_ProfileReply, route("users", user.login))
+        only_tokens = profile.last_login.year <= 1970 and bool(forge.tokens(user.login))
+        return OrgAccount(user, profile.full_name, user.id not in ordinary, only_tokens)
+
+    by_login = sorted(users.values(), key=lambda user: user.login.lower())
+    return each(described, by_login, progress, "Reading accounts")
 
 
 def holdings(
