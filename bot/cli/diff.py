@@ -21,7 +21,7 @@ def diff(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The revision taken as in force.")],
     head: Annotated[
         str | None,
-        typer.Argument(metavar="[HEAD]", help="The revision to review. Default: the working tree."),
+        typer.Argument(metavar="HEAD", help="The revision to review. Default: the working tree."),
     ] = None,
     directory: Annotated[
         Path, typer.Option("--dir", help="The folder that holds office.yaml, in a git repo.")

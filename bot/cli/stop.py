@@ -7,7 +7,7 @@ import typer
 from bot.errors import BotError
 
 Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's slug.")]
-_Slug = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="The agent's slug.")]
+_Slug = Annotated[str | None, typer.Argument(metavar="AGENT", help="The agent's slug.")]
 
 
 def suspend(

@@ -51,7 +51,7 @@ class LocalClone:
             if self._repo.head_is_unborn:
                 fix += " Before the first commit, give HEAD."
             raise BotError(
-                f"There is no revision {show(revision)} in {self._directory}. {fix}"
+                f"There is no revision {show(revision)} in {self._directory.resolve()}. {fix}"
             ) from error
         top = Path(self._repo.workdir or self._directory).resolve()
         folder = self._directory.resolve()
