@@ -105,7 +105,9 @@ def _spellings(parameter: Any) -> list[str]:
 
 def _usage(parameter: Any) -> str:
     word = (parameter.secondary_opts or _spellings(parameter))[0]
-    return (word if parameter.required else f"[{word}]") + "..." * parameter.multiple
+    return (word if parameter.required else f"[{word}]") + "..." * (
+        parameter.multiple or parameter.nargs == -1
+    )
 
 
 def _default(parameter: Any) -> str:

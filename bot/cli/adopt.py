@@ -46,7 +46,7 @@ def import_accounts(
     accounts: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="ACCOUNT...",
+            metavar="ACCOUNT",
             help="Forge logins, or SLUG=LOGIN to choose the slug. "
             "With none, it lists the accounts that look like bots.",
         ),
