@@ -1,4 +1,7 @@
-"""Role templates: personnel files to start a hire from, valid in any office."""
+"""Role templates: personnel files to start a hire from, valid in any office.
+
+A template is copied once. The roles of office.yaml, which an agent extends, are another thing.
+"""
 
 from typing import Any
 
@@ -18,7 +21,9 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        if "\n" in value:
+        if tag.endswith(":float") and value.endswith(".0"):
+            tag, value = tag.replace(":float", ":int"), value.removesuffix(".0")
+        elif "\n" in value:
             style = "|"
         elif not value.isascii():
             # Unquoted, curly quotes and no-break spaces would be read as typing slips.

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
 from bot.store.columns import Table
+from bot.store.ledger import Event
 from bot.store.reviews import Reviewed
 from bot.store.steps import Step
 
@@ -48,6 +49,12 @@ def save(session: Session, branch: str, proposer: str, agent: str, reason: str) 
 def set_number(session: Session, branch: str, number: int) -> None:
     free_number(session, number)
     session.execute(update(Proposal).filter_by(branch=branch).values(number=number))
+
+
+def last_event(session: Session, proposer: str, agent: str) -> Event | None:
+    """What the proposer last did about that agent."""
+    query = select(Event).filter_by(actor=proposer, agent=agent).order_by(Event.id.desc())
+    return session.scalar(query.where(Event.kind.startswith("proposal.")).limit(1))
 
 
 def unmerged(session: Session, proposer: str) -> Sequence[Proposal]:

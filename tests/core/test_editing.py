@@ -192,3 +192,84 @@ def test_the_edited_file_reads_as_wanted_and_keeps_the_other_comments(
     for comment in ("# Ada's file", "# since May", "# last", *(f"# about {n}" for n in untouched)):
         assert comment + newline in text
     assert "\n" not in text.replace(newline, "")
+
+
+# What follows the head before, the keys to set or with None to remove, and what follows afterwards.
+FIELDS = [
+    ("run: {}\n", {"extends": "dev"}, "extends: dev\nrun: {}\n"),
+    ("extends: dev  # own\n# next\nrun: {}\n", {"extends": None}, "# next\nrun: {}\n"),
+    ("", {"budget": {"daily_usd": 1e-7}}, "budget: { daily_usd: 0.0000001 }\n"),
+    (
+        "budget:  # low\n  mode: warn\n  daily_usd: 5  # a day\n",
+        {"budget": {"daily_usd": 100.0}},
+        "budget:  # low\n  daily_usd: 100  # a day\n",
+    ),
+    (
+        "run: {mode: dontAsk, model: x}  # why\n",
+        {"run": {"model": "y"}},
+        "run: {model: y}  # why\n",
+    ),
+    (
+        "instructions: |  # why\n  Old.\n\n# next\n",
+        {"instructions": "Zoë:\n\n  # go"},
+        "instructions: |-  # why\n  Zoë:\n\n    # go\n\n# next\n",
+    ),
+    ("instructions: >  # why\n  Old.\n", {"instructions": "Go."}, "instructions: Go.  # why\n"),
+    ("instructions: |\n  Same.\n", {"instructions": "Same."}, "instructions: |\n  Same.\n"),
+    ("instructions: |\n  Old.\n\n# next\n", {"instructions": None}, "\n# next\n"),
+    (
+        "instructions: Old.\n  # deep\n",
+        {"instructions": "a\nb"},
+        'instructions: "a\\nb"\n  # deep\n',
+    ),
+]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(("before", "fields", "after"), FIELDS)
+def test_a_key_is_set_or_removed_in_place(before, fields, after, newline):
+    old, new = ((HEAD + rest).replace("\n", newline).encode() for rest in (before, after))
+    assert edit(old, (), (), None, fields) == new
+
+
+TEXTS = st.text("a #:\n\t-é\u2028'\"", min_size=1, max_size=8).map(str.strip).filter(bool)
+SETTINGS = st.fixed_dictionaries(
+    {},
+    optional={
+        "extends": st.none() | st.sampled_from(["dev", "no", "1"]),
+        "instructions": st.none() | TEXTS,
+        "budget": st.none()
+        | st.fixed_dictionaries(
+            {"daily_usd": st.sampled_from([0.0, 2.5, 10.0])}, optional={"mode": st.just("warn")}
+        ),
+        "run": st.none()
+        | st.dictionaries(st.sampled_from(["mode", "model"]), st.sampled_from("ab"), min_size=1),
+    },
+)
+
+
+@settings(max_examples=300)
+@given(
+    old=SETTINGS,
+    fields=SETTINGS,
+    flow=st.sampled_from([True, False, None]),
+    style=st.sampled_from([None, "|"]),
+    ending=st.sampled_from(["", "\n", "\n# last\n"]),
+    mark=st.sampled_from([b"", codecs.BOM_UTF8]),
+)
+def test_any_layout_reads_as_wanted_after_keys_are_set_and_removed(
+    old, fields, flow, style, ending, mark
+):
+    def present(values):
+        return {key: value for key, value in values.items() if value is not None}
+
+    old = present(old) | {"name": "Ada", "role": "x"}
+    text = yaml.safe_dump(old, default_flow_style=flow, sort_keys=bool(style))
+    if style and not flow and "instructions" not in old:
+        text, old = text + "instructions: |-\n  Go.\n", old | {"instructions": "Go."}
+
+    result = edit(mark + (text.removesuffix("\n") + ending).encode(), (), (), None, fields)
+
+    assert yaml.safe_load(result) == present(old | fields)
+    assert result.startswith(mark)
+    assert (b"# last" in result) == ("# last" in ending)

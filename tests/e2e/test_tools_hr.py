@@ -45,6 +45,10 @@ def test_an_invalid_hire_returns_every_fix_and_opens_nothing(workplace):
     assert "changes nothing" in hr.refusal("hr_propose_change", **clerk)["message"]
     trial = hr.call("hr_propose_hire", agent=new, template="writer", dry_run=True, **HIRE)
     assert "artifact.publish" in trial["file"]
+    narrower = hr.call("hr_propose_change", add=[reads("billing")], dry_run=True, **clerk)
+    assert list(narrower)[:2] == ["attention", "dropped"]
+    for slip, hint in (({"budget": {"usd": 5}}, "daily_usd"), ({"run": {"model": "a b"}}, "model")):
+        assert hint in hr.refusal("hr_propose_change", **slip, **clerk)["message"]
     assert proposal_branches(workplace.office) == before
 
 

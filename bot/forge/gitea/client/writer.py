@@ -154,6 +154,9 @@ class Forge(ForgeReader):
     def close_issue(self, repo: str, number: int) -> None:
         self.http.send("PATCH", in_repo(repo, "issues", number), {"state": "closed"})
 
+    def reopen_issue(self, repo: str, number: int) -> None:
+        self.http.send("PATCH", in_repo(repo, "issues", number), {"state": "open"})
+
     def create_hook(self, repo: str, url: str, secret: str) -> int:
         body = {
             "type": "gitea",
