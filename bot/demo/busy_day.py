@@ -3,12 +3,11 @@
 All of it goes through the forge and the office's tools. No model is at hand, so no agent runs.
 """
 
-import time
-
+from bot.demo.checking import accepted, approve, receipt
 from bot.demo.office import DEMO, ORG, POLICY, DemoOffice, files_in, tools_for
 from bot.demo.process import wait_for
 from bot.demo.screen import Screen
-from bot.demo.story import LEAD, VAULT, accepted, receipt
+from bot.demo.story import LEAD, VAULT
 
 WEBSITE = "northwind-website"
 _ARTIFACTS = (
@@ -24,7 +23,7 @@ def play(office: DemoOffice, screen: Screen) -> None:
         _hire_staff(office)
     with screen.step("the agents exchange mail and publish artifacts"):
         _work(office)
-    with screen.step("they ask for four things, and alice approves one window"):
+    with screen.step("they ask for five things, and alice approves one window"):
         _ask(office)
     with screen.step("the HR agent proposes a change, and it stays open"):
         tools_for(office, "--agent", "hr").call(
@@ -44,15 +43,9 @@ def _hire_staff(office: DemoOffice) -> None:
     alice.call("POST", f"/orgs/{ORG}/repos", json={"name": WEBSITE, "private": True})
     listed = (office.first_policy / "office.yaml").read_text(encoding="utf-8")
     files = files_in(DEMO / "staff")
-    files["office.yaml"] = listed.replace("northwind-office]", f"northwind-office, {WEBSITE}]")
+    files["office.yaml"] = listed.replace("\nrepos: [", f"\nrepos: [{WEBSITE}, ")
     number = office.bob.open_pull(POLICY, files, "Hire support, a bookkeeper and a webmaster")
-    # An approval counts only after the effect is on show, by a clock of whole seconds.
-    wait_for(lambda: alice.status(POLICY, number), "the bot's review")
-    time.sleep(1)
-    alice.approve(POLICY, number)
-    wait_for(
-        lambda: (alice.status(POLICY, number) or {}).get("status") == "success", "the approval"
-    )
+    approve(number, alice, office.pat)
     accepted(alice.merge(POLICY, number))
     receipt(alice, number)
 
@@ -87,11 +80,18 @@ def _ask(office: DemoOffice) -> None:
     )
     tools_for(office, *LEAD).call("approval_decide", id=window, decision="approve")
     ask(
-        "bookkeeper",
+        "support",
         "capability.window",
-        "I need today's exchange rates to close the month.",
+        "A customer asks for a price in euros, and I need today's rate.",
         capability={"net.egress": ["rates.example.org"]},
         hours=2,
+    )
+    ask(
+        "bookkeeper",
+        "capability.window",
+        "Order 1043 has the wrong product, and I want to propose a correction.",
+        capability={"forge.write": {"repos": ["northwind-office"]}},
+        hours=1,
     )
     ask("support", "budget.override", "The queue has doubled since the newsletter.", usd=10)
     ask("bookkeeper", "action", "Refund $18 on order 1042: two tins arrived dented.")

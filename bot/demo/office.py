@@ -17,6 +17,7 @@ from bot.resources import TEMPLATES
 DEMO = TEMPLATES / "demo"
 ORG = "northwind"
 POLICY = f"{ORG}/policy"
+WORK = f"{ORG}/northwind-office"
 
 # What a forge that hosts agents should set: without these an agent can rename a protected file
 # away, and fork a repo to keep it after its grant is gone.
@@ -34,6 +35,7 @@ class DemoOffice:
     alice: Person
     bob: Person
     carol: Person
+    pat: Person
     folder: Path
     """For whatever the demo writes. It goes when the demo ends."""
     first_policy: Path
@@ -43,14 +45,15 @@ class DemoOffice:
 
 
 def found_office(gitea: Gitea, folder: Path) -> DemoOffice:
-    """Northwind before policybot: alice owns the org, and carol writes to its repos."""
-    alice, bob, carol = (gitea.create_user(login) for login in ("alice", "bob", "carol"))
+    """Northwind before policybot: alice owns the org, carol writes to its repos, pat to one."""
+    alice, bob, carol, pat = map(gitea.create_user, ("alice", "bob", "carol", "pat"))
     alice.call("POST", "/orgs", json={"username": ORG, "visibility": "private"})
     for content in sorted((DEMO / "repos").iterdir()):
         repo = f"{ORG}/{content.name}"
         alice.call("POST", f"/orgs/{ORG}/repos", json={"name": content.name, "private": True})
         alice.call("PUT", f"/repos/{repo}/collaborators/carol", json={"permission": "write"})
         carol.commit(repo, files_in(content), message="Start the repo")
+    alice.call("PUT", f"/repos/{WORK}/collaborators/pat", json={"permission": "write"})
 
     port = free_port()
     bot_url = f"http://{LOOPBACK}:{port}"
@@ -67,7 +70,7 @@ def found_office(gitea: Gitea, folder: Path) -> DemoOffice:
         "POLICYBOT_WEBHOOK_SECRET": secrets.token_hex(32),
         "POLICYBOT_DATA_DIR": str(folder / "data"),
     }
-    return DemoOffice(gitea, alice, bob, carol, folder, first_policy, port, env)
+    return DemoOffice(gitea, alice, bob, carol, pat, folder, first_policy, port, env)
 
 
 def tools_for(office: DemoOffice, *holder: str) -> Tools:

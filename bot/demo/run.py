@@ -50,7 +50,7 @@ def set_up(stack: ExitStack, screen: Screen) -> tuple[DemoOffice, Server]:
         gitea_binary()
     with screen.step("start Gitea"):
         gitea = stack.enter_context(local_gitea(GITEA_SETTINGS))
-    with screen.step("create the org northwind: two repos, approvers alice and bob, writer carol"):
+    with screen.step("create the org northwind: two repos, and alice, bob, carol and pat"):
         office = found_office(gitea, temporary_folder(stack, prefix="policybot-demo-"))
     with screen.step("policybot init"):
         init = run_bot(office.bot_env, "init", "--from", office.first_policy)
@@ -82,6 +82,7 @@ def _invite(office: DemoOffice, server: Server, screen: Screen) -> None:
             office.carol.password,
             "writes to two repos, reads the analyst's vault",
         ),
+        (office.pat.login, office.pat.password, "owns northwind-office"),
         (admin.login, admin.password, "site admin"),
         (agent.login, agent.token, "the new agent; for git and the API only"),
     ):
@@ -90,7 +91,9 @@ def _invite(office: DemoOffice, server: Server, screen: Screen) -> None:
     for holder in (("--agent", "hr"), ("--agent", "analyst"), story.LEAD):
         screen.say(f"  {holder[1]:<13}  {tools_for(office, *holder).token}")
     screen.heading("Things to try")
-    screen.say("  Open the desk as alice and decide a request. Then see what carol is shown.")
+    screen.say(
+        "  Open the desk as alice and decide a request. Then see what pat and carol are shown."
+    )
     screen.say("  Sign in as bob, edit agents/analyst/personnel.yaml and open a pull request.")
     plan = shlex.join([_program(), "plan"])
     screen.say(f"  In another shell: . {shlex.quote(str(settings))} && {plan}")

@@ -1,24 +1,17 @@
-"""The demo's story: a hire from proposal to real pushes, and a window, checked against the forge.
-
-A refusal counts only with the forge's own reason for it, so that a broken token or a missing repo
-cannot pass for a working rule.
-"""
+"""The demo's story: a hire from proposal to real pushes, and a window, each step checked."""
 
 import json
-import re
 from datetime import UTC, datetime
-from subprocess import CompletedProcess
 
 import httpx
 
-from bot.demo.office import DEMO, ORG, POLICY, DemoOffice, tools_for
-from bot.demo.person import Person
+from bot.demo.checking import accepted, approve, receipt, refusal, review
+from bot.demo.office import DEMO, ORG, POLICY, WORK, DemoOffice, tools_for
 from bot.demo.process import last_words, wait_for
 from bot.demo.screen import Screen
 from bot.demo.server import run_bot
 from bot.errors import BotError
 
-WORK = f"{ORG}/northwind-office"
 HANDBOOK = f"{ORG}/northwind-handbook"
 VAULT = f"{ORG}/vault-analyst"
 AGENT = "agent-analyst"
@@ -29,18 +22,17 @@ _HIRE = {
     "agent": "analyst",
     "name": "Ada",
     "role": "analyst",
+    "extends": "reporter",
     "instructions": "Write the weekly report on orders and open a pull request with it.",
     "reason": "Nobody has time for the weekly report",
 }
-_MARKER = "<!-- policybot:review -->"
-
-Attempt = CompletedProcess[str] | httpx.Response
-"""A git push, or a call to the forge's API."""
+_WRITE = {"forge.write": {"repos": ["northwind-office"]}}
 
 
 def play(office: DemoOffice, screen: Screen) -> None:
     """Raises BotError at the first step that differs."""
     refuse_invalid_proposal(office, screen)
+    refuse_what_breaks_a_rule(office, screen)
     hire(office, screen)
     try_the_agents_powers(office, screen)
     open_a_window(office, screen)
@@ -63,24 +55,41 @@ def refuse_invalid_proposal(office: DemoOffice, screen: Screen) -> None:
         text = (DEMO / "proposals" / "analyst-misspelt.yaml").read_text(encoding="utf-8")
         files = {"agents/analyst/personnel.yaml": text}
         number = office.bob.open_pull(POLICY, files, "Hire an analyst (first try)")
-        _review(office.alice, number, "failure", "vault.write", "northwind-office")
+        review(office.alice, number, "failure", "vault.write", "northwind-office")
     with screen.step("alice merges it anyway: refused"):
         reason = refusal(office.alice.merge(POLICY, number), "required status checks")
         office.bob.call("PATCH", f"/repos/{POLICY}/pulls/{number}", json={"state": "closed"})
     screen.quote(reason)
 
 
+def refuse_what_breaks_a_rule(office: DemoOffice, screen: Screen) -> None:
+    screen.heading("A rule blocks a proposal, whoever might approve it")
+    with screen.step("the HR agent asks for the order book and the network together: refused"):
+        held = [_WRITE, {"net.egress": ["charts.example.org"]}]
+        hr = tools_for(office, "--agent", "hr")
+        problems = hr.refusal("hr_propose_hire", **_HIRE, capabilities=held).get("problems", [])
+        if [problem.get("rule") for problem in problems] != ["orders-stay-in"]:
+            raise BotError(f"The refusal should name the rule, and names: {problems}")
+        if office.alice.call("GET", f"/repos/{POLICY}/pulls?state=open"):
+            raise BotError("The proposal that breaks a rule opened a pull request.")
+    screen.quote(f"{problems[0]['message']} Fix: {problems[0]['fix']}")
+
+
 def hire(office: DemoOffice, screen: Screen) -> None:
     alice = office.alice
     screen.heading("A valid hire is reviewed, merged and applied")
-    with screen.step("the HR agent proposes it again, corrected, and the review passes"):
-        held = ["vault.write", {"forge.write": {"repos": ["northwind-office"]}}, "approval.request"]
+    with screen.step("the HR agent proposes it without the network, and the review asks for pat"):
         hr = tools_for(office, "--agent", "hr")
-        number = hr.call("hr_propose_hire", **_HIRE, capabilities=held)["number"]
-        comment = _review(alice, number, "success", "analyst", "northwind-office")
+        number = hr.call("hr_propose_hire", **_HIRE, capabilities=[_WRITE])["number"]
+        comment = review(alice, number, "pending", "role reporter", "Waiting for pat")
         if office.gitea.admin.api.get(f"/users/{AGENT}").status_code != httpx.codes.NOT_FOUND:
             raise BotError(f"{AGENT} has an account before anyone merged the hire.")
     screen.comment(f"policybot on {POLICY}#{number}", comment)
+    with screen.step("alice merges it before the repo's owner has agreed: refused"):
+        reason = refusal(alice.merge(POLICY, number), "required status checks")
+    screen.quote(reason)
+    with screen.step("pat, who owns northwind-office, approves, and the review passes"):
+        approve(number, office.pat)
     with screen.step("alice merges it, and the bot applies it"):
         accepted(alice.merge(POLICY, number))
         applied = receipt(alice, number)
@@ -153,54 +162,3 @@ def check_the_rest(office: DemoOffice, screen: Screen) -> None:
         plan = run_bot(office.bot_env, "plan", "--json")
         if plan.returncode or json.loads(plan.stdout)["actions"]:
             raise BotError(f"policybot plan said: {last_words(plan.stdout + plan.stderr)}")
-
-
-def receipt(reader: Person, number: int) -> str:
-    return wait_for(
-        lambda: re.search(r"^\W*Receipt.*", _comment(reader, number), re.MULTILINE | re.DOTALL),
-        "the receipt",
-    )[0]
-
-
-def accepted(attempt: Attempt) -> None:
-    went_through, answer = _outcome(attempt)
-    if not went_through:
-        raise BotError(f"The forge should have accepted this, and answered: {answer}")
-
-
-def refusal(attempt: Attempt, reason: str) -> str:
-    """The line in which the forge refuses `attempt` for `reason`."""
-    went_through, answer = _outcome(attempt)
-    if went_through:
-        raise BotError("The forge should have refused this, and accepted it.")
-    for line in answer.splitlines():
-        if reason.lower() in line.lower():
-            return line.strip()
-    raise BotError(f'The forge refused this, but not with "{reason}": {answer}')
-
-
-def _outcome(attempt: Attempt) -> tuple[bool, str]:
-    if isinstance(attempt, CompletedProcess):
-        return attempt.returncode == 0, attempt.stderr
-    if attempt.is_success:
-        return True, ""
-    return False, f"HTTP {attempt.status_code}: {attempt.json()['message']}"
-
-
-def _review(reader: Person, number: int, state: str, *words: str) -> str:
-    """The bot's comment, once its review has ended in `state` and mentions `words`."""
-    comment = wait_for(lambda: _comment(reader, number), "the bot's comment")
-    status = wait_for(lambda: reader.status(POLICY, number), "the bot's status")
-    if status["status"] != state:
-        raise BotError(f"The review is {status['status']}, not {state}:\n{comment}")
-    if missing := [word for word in words if word not in comment]:
-        raise BotError(f"The bot's comment does not mention {', '.join(missing)}:\n{comment}")
-    return comment
-
-
-def _comment(reader: Person, number: int) -> str:
-    """The text of the bot's one comment; empty until there is one."""
-    bodies = [each["body"] for each in reader.comments(POLICY, number) if _MARKER in each["body"]]
-    if len(bodies) > 1:
-        raise BotError(f"The bot wrote {len(bodies)} comments on {POLICY}#{number}, not one.")
-    return "".join(bodies)

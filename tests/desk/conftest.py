@@ -49,7 +49,7 @@ def new_visitor(browser, northwind):
 
 @pytest.fixture(scope="package")
 def visitor(northwind, new_visitor):
-    """alice leads, bob approves, carol reads the analyst's vault, and dave is a stranger."""
+    """alice leads, bob approves, pat owns a repo, carol reads a vault, dave is a stranger."""
 
     @cache
     def signed_in(login):

@@ -4,10 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from bot.demo.busy_day import WEBSITE
-from bot.demo.office import ORG, POLICY
+from bot.demo.office import ORG, POLICY, WORK
 from bot.demo.process import wait_for
 from bot.demo.server import run_bot
-from bot.demo.story import WORK
 
 PAGES = [
     "/",
@@ -18,13 +17,14 @@ PAGES = [
     "/artifacts",
     *(f"/artifacts/{n}" for n in (1, 2, 3)),
     "/ledger",
+    "/office",
 ]
 
 
 def test_needs_you_shows_each_kind_of_thing_that_waits(lead, northwind):
     text = lead.read("/")
     for words in (
-        "bookkeeper asks for a window, for 2 hours",
+        "support asks for a window, for 2 hours",
         "rates.example.org",
         "high risk",
         "support asks for more budget",
@@ -63,12 +63,17 @@ def test_a_power_names_its_source_and_its_approver(lead, northwind):
     assert "forge.read" in text.splitlines()[int(line) - 1]
 
 
-def test_a_window_is_marked_counts_down_hides_no_standing_power_and_can_be_ended(lead, tools):
+def test_a_window_is_marked_counts_down_hides_no_standing_power_and_can_be_ended(
+    lead, visitor, tools
+):
     page, wanted = lead.page, {"forge.write": {"repos": ["northwind-office"]}}
     asked = tools("bookkeeper").call(
         "approval_request", kind="capability.window", capability=wanted, hours=1, reason="A fix"
     )
-    assert lead.post(f"/requests/{asked['id']}", decision="approve").status_code == 303
+    owner = visitor("pat")
+    owner.read("/")
+    assert lead.post(f"/requests/{asked['id']}", decision="approve").status_code == 403
+    assert owner.post(f"/requests/{asked['id']}", decision="approve").status_code == 303
     lead.read("/access?q=bookkeeper")
     assert page.locator("td .window").all_text_contents() == ["write, in a window"]
 

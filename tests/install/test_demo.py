@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from bot.cli.demo import demo as demo_command
-from bot.demo import story
+from bot.demo import checking, story
 from bot.demo.mcp_client import Tools
 from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.errors import BotError
@@ -28,7 +28,8 @@ def test_it_ignores_the_users_settings_and_keep_prints_logins_that_work(start_de
     )
     demo.wait_until_it_says("Press Ctrl-C")
     assert "Receipt" in demo.output
-    assert demo.output.count(": refused") == 5
+    assert demo.output.count(": refused") == 7
+    assert "breaks the rule orders-stay-in" in demo.output
     assert "Fix: Write `vault.write`" in demo.output
     assert "capability.window.closed" in demo.output
     assert not own_database.exists()
@@ -36,7 +37,7 @@ def test_it_ignores_the_users_settings_and_keep_prints_logins_that_work(start_de
     addresses = dict(re.findall(r"^  (\w[\w ]*?) +(http://\S+)$", demo.output, re.MULTILINE))
     section = demo.output.split("Logins and passwords\n")[1].split("\n\n")[0]
     logins = dict(line.split()[:2] for line in section.splitlines())
-    assert set(logins) == {"alice", "bob", "carol", "forgeadmin", "agent-analyst"}
+    assert set(logins) == {"alice", "bob", "carol", "pat", "forgeadmin", "agent-analyst"}
 
     with httpx.Client(trust_env=False, follow_redirects=True) as browser:
         assert browser.get(f"{addresses['Bot']}/healthz").status_code == 200
@@ -154,7 +155,7 @@ def test_the_demo_fails_when_the_agent_can_push_main(monkeypatch, capsys, quick_
 )
 def test_a_refusal_for_another_reason_does_not_count(attempt):
     with pytest.raises(BotError, match="but not with"):
-        story.refusal(attempt, "not allowed")
+        checking.refusal(attempt, "not allowed")
 
 
 @pytest.mark.server
