@@ -27,7 +27,7 @@ from policy_schema.model.policy import (
     Personnel,
     Policy,
     Power,
-    Source,
+    SourceLine,
     in_role,
     line_key,
     source_in,
@@ -80,7 +80,7 @@ class AgentDiff:
     def _wanted(self, capability: str, direction: Direction, target: str) -> bool:
         return (self.slug, capability, direction, target) not in self.leave_out
 
-    def _where(self, keys: Iterable[str]) -> tuple[str, int, tuple[Source, ...]]:
+    def _where(self, keys: Iterable[str]) -> tuple[str, int, tuple[SourceLine, ...]]:
         """The file, the line and the sources of a change to these powers or settings."""
         now, file = self.new.personnel, personnel_path(self.slug)
         if now is None:
@@ -92,14 +92,14 @@ class AgentDiff:
         sources = (first, *(source for source in others if source.line))
         return first.file, first.line or 1, sources if any(s.via for s in sources) else ()
 
-    def _sources(self, now: Personnel, key: str) -> Iterator[Source]:
+    def _sources(self, now: Personnel, key: str) -> Iterator[SourceLine]:
         source = source_in(now, self.office_lines, key)
         if group := now.groups.get(key):
             repo, had = key.partition(" ")[2], self.old.office.repo_groups.get(group)
             if had is not None and repo.lower() not in map(str.lower, had):
                 # It is the group that has grown.
                 line = self.office_lines.get(f"repo_groups.{group} {repo}")
-                source = Source(OFFICE_FILE, line, source.via) if line else source
+                source = SourceLine(OFFICE_FILE, line, source.via) if line else source
         yield source
         if key == "instructions" and (inherited := in_role(now, self.office_lines, key)):
             yield inherited

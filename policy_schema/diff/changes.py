@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policy_schema.catalog import CATALOG, Risk
-from policy_schema.model.policy import Source
+from policy_schema.model.policy import SourceLine
 
 Direction = Literal["widens", "narrows"]
 Value = str | float | None
@@ -30,7 +30,7 @@ class Change:
     # The values behind a setting whose target is a phrase, such as a budget's sum and mode.
     values: tuple[Value, ...] = field(default=(), compare=False)
     # Every line that gives some of it, if a role or a group has a part. The first is `line`.
-    sources: tuple[Source, ...] = field(default=(), compare=False)
+    sources: tuple[SourceLine, ...] = field(default=(), compare=False)
 
     @property
     def exact(self) -> list[Value]:

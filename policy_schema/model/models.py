@@ -156,7 +156,7 @@ class Owners(Model):
     )
 
 
-class Rule(Model):
+class OfficeRule(Model):
     """What no approval can give."""
 
     model_config = ConfigDict(serialize_by_alias=True)
@@ -224,7 +224,7 @@ class Office(Model):
     owners: Annotated[tuple[Owners, ...], _NullIsEmptyList] = Field(
         default=(), description="Who guards which repos.", examples=[[]]
     )
-    rules: Annotated[dict[Name, Rule], _NullIsEmptyMapping] = Field(
+    rules: Annotated[dict[Name, OfficeRule], _NullIsEmptyMapping] = Field(
         default={}, description="Limits that block a pull request or a window, by name."
     )
 

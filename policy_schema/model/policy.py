@@ -83,7 +83,7 @@ class Reading:
         return Policy(self.office, self.agents, self.office_lines)
 
 
-class Source(NamedTuple):
+class SourceLine(NamedTuple):
     """The line that gives an agent something."""
 
     file: str
@@ -97,21 +97,21 @@ def line_key(power: Power) -> str:
     return f"{power.capability} {power.target}".rstrip()
 
 
-def source_of(policy: Policy, slug: str, power: Power) -> Source:
+def source_of(policy: Policy, slug: str, power: Power) -> SourceLine:
     return source_in(policy.agents[slug], policy.office_lines, line_key(power))
 
 
-def source_in(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> Source:
+def source_in(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> SourceLine:
     """`key` is a `line_key` or a key of the personnel file. The agent's own line comes first."""
     via = [f"group {personnel.groups[key]}"] if key in personnel.groups else []
     if key not in personnel.lines and (inherited := in_role(personnel, office_lines, key)):
         return inherited._replace(via=", ".join([inherited.via, *via]))
-    return Source(personnel_path(personnel.slug), personnel.lines.get(key), "".join(via))
+    return SourceLine(personnel_path(personnel.slug), personnel.lines.get(key), "".join(via))
 
 
-def in_role(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> Source | None:
+def in_role(personnel: Personnel, office_lines: Mapping[str, int], key: str) -> SourceLine | None:
     role = personnel.extends
     line = role and (
         office_lines.get(f"roles.{role} {key}") or office_lines.get(f"roles.{role}.{key}")
     )
-    return Source(OFFICE_FILE, line, f"role {role}") if line else None
+    return SourceLine(OFFICE_FILE, line, f"role {role}") if line else None

@@ -40,7 +40,7 @@ def office_schema() -> Schema:
     for group in keys["repo_groups"]["patternProperties"].values():
         group |= {"type": ["array", "null"], "uniqueItems": True}
 
-    role, owners, rule = (schema["$defs"][name] for name in ("Role", "Owners", "Rule"))
+    role, owners, rule = (schema["$defs"][name] for name in ("Role", "Owners", "OfficeRule"))
     _as_an_agent(role["properties"])
     _allow_null(role["properties"], "description")
     _allow_null(owners["properties"], "repos", "groups")

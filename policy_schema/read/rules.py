@@ -10,8 +10,8 @@ from policy_schema.catalog.powers import by_capability
 from policy_schema.catalog.rules import Breach, ExpandedRule, Forbidden, Rules
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
-from policy_schema.model.models import Rule
-from policy_schema.model.policy import Personnel, Policy, Power, Source, line_key, source_in
+from policy_schema.model.models import OfficeRule
+from policy_schema.model.policy import Personnel, Policy, Power, SourceLine, line_key, source_in
 from policy_schema.model.problems import Place, Report, RuleBroken, listing, printable, show
 from policy_schema.read import raw
 from policy_schema.read.entries import meant_capability, read_entries
@@ -30,7 +30,7 @@ def read_rules(rules: Mapping[str, Any], names: Vocabulary, report: Report) -> R
             for forbidden in _forbidden(entry, index, ("rules", name, "never"), names, report)
         ]
         try:
-            rule = Rule.model_validate(given)
+            rule = OfficeRule.model_validate(given)
         except ValidationError:  # It is reported with the rest of the file.
             continue
         entries_once, excepted = tuple(dict.fromkeys(never)), frozenset(rule.except_)
@@ -125,13 +125,13 @@ def _problem(
 
 def _by_source(
     powers: Iterable[Power], personnel: Personnel, lines: Mapping[str, int]
-) -> dict[Source, list[Power]]:
-    found: dict[Source, list[Power]] = {}
+) -> dict[SourceLine, list[Power]]:
+    found: dict[SourceLine, list[Power]] = {}
     for power in powers:
         found.setdefault(source_in(personnel, lines, line_key(power)), []).append(power)
     return found
 
 
-def _where(source: Source) -> str:
+def _where(source: SourceLine) -> str:
     line = f"{OFFICE_FILE} line" if source.file == OFFICE_FILE else "line"
     return ", ".join(filter(None, (f"{line} {source.line or 1}", source.via)))

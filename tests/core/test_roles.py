@@ -7,7 +7,7 @@ import yaml
 from policy_schema import Budget, Power, Run, read_entry
 from policy_schema.diff import diff
 from policy_schema.diff.effect import narrow, waiting
-from policy_schema.model.policy import Source, source_of
+from policy_schema.model.policy import SourceLine, source_of
 from policy_schema.read.json_schema import office_schema, personnel_schema
 from tests.core.company import (
     OFFICE,
@@ -166,10 +166,10 @@ def test_the_schemas_take_the_new_keys_and_refuse_their_mistakes():
 def test_each_power_has_the_line_that_gives_it():
     policy = state(cy=engineer(role="auditor")).policy
     assert source_of(policy, "ada", Power("forge.write", "ledger")) == (ADA, 5, "group payments")
-    assert source_of(policy, "ada", Power("mail.read")) == Source(
+    assert source_of(policy, "ada", Power("mail.read")) == SourceLine(
         "office.yaml", line_of("- mail.read"), "role engineer"
     )
-    assert source_of(policy, "cy", Power("forge.read", "ledger")) == Source(
+    assert source_of(policy, "cy", Power("forge.read", "ledger")) == SourceLine(
         "office.yaml", line_of("- forge.read"), "role auditor, group payments"
     )
 
