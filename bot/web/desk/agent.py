@@ -45,6 +45,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             200,
             agent=in_force.policy.agents[agent],
             standing=in_force.status(agent),
+            adopted=in_force.office.adopt.get(agent),
             commit=in_force.commit,
             windows=[
                 (w, sentences(powers_of(w)), approvals.may_see(viewer.call, w)) for w in windows
