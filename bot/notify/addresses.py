@@ -45,6 +45,8 @@ class Address:
             )
         self._apprise = apprise.Apprise(service, asset)
         self.number, self.name = number, f"address {number} ({service.service_name})"
+        # Mail needs a subject. A chat would show one above the same sentence.
+        self._is_mail = "mail" in str(service.service_name).lower()
         # A slow hash, because an address may hold a password that can be guessed.
         self.key = hashlib.scrypt(
             url.encode(errors="replace"), salt=b"policybot notify", n=2**14, r=8, p=1, dklen=16
@@ -60,9 +62,9 @@ class Address:
             return f"it did not finish within {SEND_SECONDS:g} seconds"
 
     def _send(self, text: str) -> str | None:
-        said = ""
+        said, subject = "", text.rpartition(". ")[0] if self._is_mail else ""
         # With no format named it goes as it is. Escaping it for Markdown would break its link.
-        with suppress(Exception), self._apprise.notify(text) as result:
+        with suppress(Exception), self._apprise.notify(text, subject) as result:
             if result:
                 return None
             said = " ".join(entry.message for entry in result.logs())

@@ -43,9 +43,9 @@ def collect(store: Store, address: Address, desk: str, start: int) -> None:
             last = events[-1].id
         else:
             last = max([last, *(event.id for event in events)])
-            told.intersection_update(still_open)
+            told = {number: state for number, state in told.items() if int(number) in still_open}
         # Events of other kinds are not worth a write each.
-        if events or told != set(was.pulls) or last - was.event_id > _PAGE:
+        if events or told != was.pulls or last - was.event_id > _PAGE:
             with store.begin() as session:
                 outbox.advance(session, was, last, told, found)
         if not more:

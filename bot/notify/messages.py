@@ -5,7 +5,7 @@ mention or a link, and most make a link of a bare host name, so no escaping woul
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 
 from bot.store.ledger import Event
 from bot.store.outbox import Message
@@ -22,19 +22,19 @@ _MOST_NAMED = 5
 
 
 def messages(
-    events: Iterable[Event], told: Collection[int], desk: str
-) -> tuple[list[Message], set[int]]:
-    """`told` are the pull requests that are known to need a human. Returns them as they are now."""
-    found, told = [], set(told)
+    events: Iterable[Event], told: Mapping[str, str], desk: str
+) -> tuple[list[Message], dict[str, str]]:
+    """`told` has the state last announced, by pull request. Returns that as it is now."""
+    found, told = [], dict(told)
     for event in events:
         if event.kind == "review.posted":
-            number = event.data["pull"]
-            if event.data["state"] == "failure" or event.data.get("draft"):
-                told.discard(number)
+            number, state = str(event.data["pull"]), event.data["state"]
+            if state == "failure" or event.data.get("draft"):
+                told.pop(number, None)
                 continue
-            if number in told:
+            if told.get(number) == state:
                 continue
-            told.add(number)
+            told[number] = state
         found.append(Message(event.kind, _text(event, desk)))
     return found, told
 

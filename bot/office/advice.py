@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from bot.forge.values import Pull
 from bot.office.drafts import Draft
 from bot.office.operation import Result
 from bot.office.removals import united
@@ -35,9 +36,13 @@ def on_hire(draft: Draft, copied: Collection[str]) -> Result:
 
 
 def on_change(
-    draft: Draft, was: Mapping[str, Any], add: Sequence[Any], remove: Sequence[str]
+    draft: Draft,
+    was: Mapping[str, Any],
+    add: Sequence[Any],
+    remove: Sequence[str],
+    pending: Pull | None,
 ) -> Result:
-    """`was` is the file before the change."""
+    """`was` is the file before the change, and `pending` the open proposal that it replaces."""
     if draft.personnel is None:
         return {"attention": [], "dropped": []}
     old = {str(entry_name(entry)): entry for entry in was.get("capabilities") or ()}
@@ -68,6 +73,11 @@ def on_change(
                 said.append(f"{draft.agent} still holds {in_words(powers)}, through {source}.")
     if draft.before and draft.before.budget != draft.personnel.budget:
         said += _spending(draft)
+    if pending:
+        said.append(
+            f"This replaces all of your pull request {pending.number}. What that asked for and "
+            "this call leaves out is no longer proposed."
+        )
     return {"attention": said, "dropped": sorted(map(line_key, dropped))}
 
 

@@ -179,11 +179,17 @@ def hr_propose_change(call: Call, args: PersonnelChange) -> Result:
     try:
         was = values_of(old)
         data = edit(old, args.add, args.remove, args.status, _fields(args, was))
-        check_removals(office, args.model_dump(exclude_defaults=True), was, values_of(data))
     except (yaml.YAMLError, UnicodeError, AttributeError, TypeError, RecursionError):
         raise conflict(
             f"The file of {args.agent} on main cannot be changed in place. Ask a human to mend it."
         ) from None
+    check_removals(office, args.model_dump(exclude_defaults=True), was, values_of(data))
+    pending = withdrawal.open_proposals(call.bot, call.caller.name).get(args.agent)
+    if data == old and pending:
+        raise invalid(
+            f"That leaves the file of {args.agent} as it is on main. To take back your pull "
+            f"request {pending.number}, which is still open, give `withdraw`."
+        )
     if data == old:
         inherited = f" What its role gives stays while it extends {was.get('extends')}."
         raise invalid(
@@ -193,7 +199,8 @@ def hr_propose_change(call: Call, args: PersonnelChange) -> Result:
             * bool(args.unset and was.get("extends"))
         )
     draft = checked(call, args.agent, data)
-    return advice.on_change(draft, was, args.add, args.remove) | proposals.submit(
+    said = advice.on_change(draft, was, args.add, args.remove, pending)
+    return said | proposals.submit(
         call, draft, f"Change {args.agent}", args.reason, dry_run=args.dry_run
     )
 

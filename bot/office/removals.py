@@ -7,9 +7,12 @@ from typing import Any
 from bot.office.operation import invalid
 from policy_schema import Office
 from policy_schema.catalog import ANYONE
+from policy_schema.catalog.profiles import without_spellings
 from policy_schema.model.models import Role
-from policy_schema.model.problems import listing, show
+from policy_schema.model.problems import Report, listing, show
+from policy_schema.read.definitions import vocabulary
 from policy_schema.read.editing import entry_name
+from policy_schema.read.entries import read_entries
 
 Values = Mapping[str, Any]
 
@@ -28,13 +31,14 @@ def check_removals(office: Office, given: Values, was: Values, becomes: Values) 
             f"{listing(map(str, held)) or 'none'}.{inherited}"
         )
     if stays := [name for name in missing if name in has]:
-        instead = _without_role(office, new, given, becomes)
+        instead, lost = _without_role(office, new, given, becomes)
+        but = f" but the commands {listing(without_spellings(lost))}" if lost else ""
         instead["remove"] = [name for name in removed if name in held]
         raise invalid(
             f"{agent} has {listing(stays)} from its role {becomes['extends']}, and nothing can be "
             "taken out of a role for one agent. Give another `extends`, or have a human change the "
-            "role in office.yaml. Or leave the role and keep the rest of it, by calling again with "
-            f"these arguments: {json.dumps(instead, ensure_ascii=False)}",
+            f"role in office.yaml. Or leave the role and keep the rest of it{but}, by calling "
+            f"again with these arguments: {json.dumps(instead, ensure_ascii=False)}",
             instead=instead,
         )
 
@@ -61,23 +65,40 @@ def _unbundled(office: Office, role: Role, bundles: Collection[str]) -> Iterator
         yield from office.custom_capabilities[name].includes if name in bundles else [entry]
 
 
-def _without_role(office: Office, role: Role, given: Values, file: Values) -> dict[str, Any]:
-    """The same call, with all that the role gives but `remove` copied into the file."""
+def _commands(office: Office, entry: Any) -> set[str]:
+    return {power.target for power in read_entries([entry], (), vocabulary(office), Report(""))}
+
+
+def _without_role(
+    office: Office, role: Role, given: Values, file: Values
+) -> tuple[dict[str, Any], list[str]]:
+    """The same call, with all that the role gives but `remove` copied into the file.
+
+    Also the role's commands that it loses, since a file names only one shell profile.
+    """
     removed = set(given["remove"])
     split = [
         name
         for name, bundle in office.custom_capabilities.items()
         if name not in removed and not removed.isdisjoint(map(entry_name, bundle.includes))
     ]
-    own = {entry_name(entry): entry for entry in file.get("capabilities") or ()}
-    add = {entry_name(entry): entry for entry in given.get("add", ())}
+    own = {str(entry_name(entry)): entry for entry in file.get("capabilities") or ()}
+    add, lost = {str(entry_name(entry)): entry for entry in given.get("add", ())}, set[str]()
     for entry in _unbundled(office, role, split):
-        if (name := entry_name(entry)) not in removed:
-            add[name] = own[name] = united(entry, own.get(name, entry))
+        if (name := entry_name(entry)) in removed:
+            continue
+        mine = own.get(name, entry)
+        if name != "shell":
+            mine = united(entry, mine)
+        elif _commands(office, mine) <= _commands(office, entry):
+            mine = entry
+        else:
+            lost |= _commands(office, entry) - _commands(office, mine)
+        add[name] = own[name] = mine
     settings = role.model_dump(mode="json", include={"budget", "run"}, exclude_defaults=True)
     copied = {key: value for key, value in settings.items() if key not in file}
     if role.instructions:
         copied["instructions"] = f"{role.instructions}\n\n{file.get('instructions') or ''}".strip()
     unset = [key for key in given.get("unset", ()) if key not in (*copied, "extends")]
     instead = {**given, **copied, "add": list(add.values()), "unset": [*unset, "extends"]}
-    return {key: value for key, value in instead.items() if key != "extends"}
+    return {key: value for key, value in instead.items() if key != "extends"}, sorted(lost)

@@ -4,7 +4,7 @@ Ledger ids appear in order on both databases, so one number says what has been r
 ledger's own database, so a backup or a move keeps the two in step.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -26,8 +26,8 @@ class LedgerPosition(Table):
     # A hash of the address, which is a secret.
     address: Mapped[str] = mapped_column(primary_key=True)
     event_id: Mapped[int]
-    # The open pull requests that it has been told need a human.
-    pulls: Mapped[list[int]] = mapped_column(JSON, default=list)
+    # By number, the open pull requests that it has been told of, and their review's state then.
+    pulls: Mapped[dict[str, str]] = mapped_column(JSON, default=dict)
 
 
 class Unsent(Table):
@@ -59,12 +59,12 @@ def advance(
     session: Session,
     was: LedgerPosition,
     event_id: int,
-    pulls: Collection[int],
+    pulls: Mapping[str, str],
     messages: Iterable[Message],
 ) -> None:
     """Does nothing if another replica has moved on from `was`."""
     change = update(LedgerPosition).filter_by(address=was.address, event_id=was.event_id)
-    change = change.values(event_id=event_id, pulls=sorted(pulls))
+    change = change.values(event_id=event_id, pulls=pulls)
     if session.scalar(change.returning(LedgerPosition.address)):
         session.add_all(Unsent(address=was.address, **message._asdict()) for message in messages)
 

@@ -6,7 +6,7 @@ from policy_schema.catalog.capability import Capability, Risk
 from policy_schema.catalog.commands import command_warnings
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
-from policy_schema.catalog.profiles import BASIC, PYTHON
+from policy_schema.catalog.profiles import BASIC, without_spellings
 from policy_schema.model.problems import listing
 
 _GIT = "Bash(git *)"
@@ -39,8 +39,7 @@ def _shorter_commands(command: str) -> Iterator[str]:
 
 
 def _commands(commands: Sequence[str]) -> str:
-    if set(PYTHON) <= set(commands):
-        commands = ["python", "pip", "pytest", *(c for c in commands if c not in PYTHON)]
+    commands = without_spellings(commands)
     if set(BASIC) <= set(commands):
         others = [command for command in commands if command not in BASIC]
         return listing([*others, "the basic file and text tools"])

@@ -7,11 +7,11 @@ a warning of its own.
 import re
 from collections.abc import Iterator
 
-from policy_schema.catalog.profiles import BASIC
+from policy_schema.catalog.profiles import BASIC, SHELL_PROFILES
 
 _RUNS_CODE = re.compile(
     r"(ba|da|z|k|fi|c|tc)?sh|pwsh|busybox|(python|pypy|pip|ruby|perl|php|lua)[0-9.]*|Rscript|julia"
-    r"|pipx|pipenv|pytest|uvx?|poetry|pdm|hatch|tox|nox|conda|mypy|jupyter|pre-commit|in-venv"
+    r"|pipx|pipenv|pytest|uvx?|poetry|pdm|hatch|tox|nox|conda|mypy|jupyter|pre-commit"
     r"|node(js)?|npm|npx|yarn|pnpm|pnpx|bunx?|deno|tsx|ts-node|jest|vitest|eslint|prettier|vite"
     r"|gem|bundle|rake|rails|rspec|composer|phpunit|mix|elixir|cabal|stack|swift|dart|flutter"
     r"|java|kotlin|scala|mvnw?|gradlew?|ant|sbt|lein|go|cargo|rustc|zig|dotnet|gcc|g\+\+|cc|clang"
@@ -25,13 +25,18 @@ _HARMLESS = {
     "readlink", "realpath", "seq", "sha256sum", "sleep", "tee", "tree", "wget", "which",
 }  # fmt: skip
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin")
+_INTERPRETERS = set().union(*SHELL_PROFILES.values()) - set(BASIC)
+# Unlike `sed` or `./build.sh`, these surprise nobody, and every agent of a profile has them.
+INTERPRETER_CAVEAT = "Python or Node can run any code, as can each package that it installs."
 
 
 def command_warnings(command: str) -> Iterator[str]:
     program = command.split(" ")[0]
     folder, slash, name = program.rpartition("/")
+    if command in _INTERPRETERS:
+        yield INTERPRETER_CAVEAT
     # Elsewhere it is a file that a repo, or the agent itself, can fill with anything.
-    if (slash and folder not in _SYSTEM_FOLDERS) or name == "." or _RUNS_CODE.fullmatch(name):
+    elif (slash and folder not in _SYSTEM_FOLDERS) or name == "." or _RUNS_CODE.fullmatch(name):
         yield "Its shell profile has a command that can run any code."
     elif name not in _HARMLESS:
         yield f"policybot does not know `{program}`. Check whether it can start other programs."

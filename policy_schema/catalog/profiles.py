@@ -1,6 +1,6 @@
 """The built-in shell profiles."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 DEFAULT_PROFILE = "basic"
 
@@ -22,3 +22,10 @@ SHELL_PROFILES: Mapping[str, tuple[str, ...]] = {
     "node": (*BASIC, "node", "npm", "npx"),
     "python": (*BASIC, *PYTHON),
 }
+
+
+def without_spellings(commands: Sequence[str]) -> Sequence[str]:
+    """For people to read: the `python` profile's commands are three programs."""
+    if not set(PYTHON) <= set(commands):
+        return commands
+    return ["python", "pip", "pytest", *(c for c in commands if c not in PYTHON)]

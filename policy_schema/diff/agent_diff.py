@@ -165,7 +165,9 @@ class AgentDiff:
         run, instructions = (was.run, was.instructions) if was else (_DEFAULT_RUN, "")
         if now.run.mode != run.mode:
             widens = MODES.index(now.run.mode) > MODES.index(run.mode)
-            text = f"runs in mode {now.run.mode} (was {run.mode})"
+            text = f"runs in mode {now.run.mode}" + (
+                f" (was {run.mode})" if was else ", not default"
+            )
             yield self._setting("run.mode", widens, text, now.run.mode, "medium")
         if now.run.model != run.model:
             model, old_model = (

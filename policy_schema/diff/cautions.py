@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 
 from policy_schema.catalog import ANYONE, CATALOG
+from policy_schema.catalog.commands import INTERPRETER_CAVEAT
 from policy_schema.catalog.powers import (
     KINDS_OF_AGENT,
     beyond,
@@ -32,7 +33,9 @@ _NAMES_SHOWN = 5
 _LEAK = "It can read private code and send data out."
 _DOWNLOADERS = "curl and wget become usable, for uploads too."
 _TOKEN = "Its commands can read its forge token and reach the forge and the office."
-_STANDING = frozenset({_DOWNLOADERS, _TOKEN}.union(*(each.caveats for each in CATALOG.values())))
+_STANDING = frozenset(
+    {_DOWNLOADERS, _TOKEN, INTERPRETER_CAVEAT}.union(*(each.caveats for each in CATALOG.values()))
+)
 
 
 def is_standing(warning: str) -> bool:

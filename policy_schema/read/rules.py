@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from policy_schema.catalog import CATALOG
 from policy_schema.catalog.powers import by_capability
+from policy_schema.catalog.profiles import without_spellings
 from policy_schema.catalog.rules import Breach, ExpandedRule, Forbidden, Rules
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
@@ -79,7 +80,7 @@ def name_and_why(rule: ExpandedRule) -> str:
 def in_words(powers: Iterable[Power], most: int = _TARGETS_SHOWN) -> str:
     """Such as "forge.read on billing and ledger"."""
     return listing(
-        f"{name} on {listing(targets, most=most)}" if any(targets) else name
+        f"{name} on {listing(without_spellings(targets), most=most)}" if any(targets) else name
         for name, targets in by_capability(frozenset(powers)).items()
     )
 

@@ -22,6 +22,7 @@ Splice = tuple[int, int, str]
 # Each splice parses the file again, so a list that changes by more is written anew.
 _MOST_ITEM_CHANGES = 30
 _COMMENT = re.compile(r"[ \t]+#.*")
+_COMMENT_LINE = re.compile(r"\n[ \t]*#[^\r\n]*")
 _COMMA = re.compile(r"(?:\s|#.*\n)*,")
 
 
@@ -52,13 +53,11 @@ def _under_key(text: str, parent: MappingNode, key: Node, node: Node, wanted: An
             text[end_of(node) : stop] + list_lines(wanted, key.start_mark.column + 2),
         )
     if wanted == [] and not isinstance(node, ScalarNode):
-        same_line = (
-            text[colon : line_end(text, colon)]
-            if node.start_mark.line > key.start_mark.line
-            else ""
-        )
-        stop = end_of(node) if parent.flow_style or not same_line else line_end(text, end_of(node))
-        return colon, stop, " []" + same_line
+        if parent.flow_style or node.start_mark.line == key.start_mark.line:
+            return colon, end_of(node), " []"
+        stop = line_end(text, end_of(node))
+        own_lines = _COMMENT_LINE.findall(text, colon, stop)
+        return colon, stop, " []" + text[colon : line_end(text, colon)] + "".join(own_lines)
     if isinstance(node, ScalarNode) and not parent.flow_style:
         stop = line_end(text, _last(text, node))
         # A block's comment is on its first line.
@@ -69,6 +68,8 @@ def _under_key(text: str, parent: MappingNode, key: Node, node: Node, wanted: An
             return colon, stop, f" |-{kept}{block}"
         if is_block_text(node):
             return colon, stop, f" {one_line(wanted)}{kept}"
+        if node.start_mark.line > key.start_mark.line:
+            return node.start_mark.index, end_of(node), one_line(wanted)
     if isinstance(node, ScalarNode) or not _is_near(value_of(node), wanted):
         return colon, end_of(node), " " + one_line(wanted)
     return next_splice(text, node, wanted)
@@ -122,14 +123,17 @@ def _in_list(text: str, node: SequenceNode, have: list[Any], wanted: list[Any]) 
     items, names = node.value, [entry_name(item) for item in wanted]
     for index, value in enumerate(have):
         if entry_name(value) not in names:
-            if len(items) > 1:
-                return _remove(text, node, index)
-        elif index < len(wanted) and value == wanted[index]:
-            continue
-        elif index >= len(wanted):
+            # Not written over, or its comment would come to speak for another power.
+            return _remove(text, node, index) if len(items) > 1 else _append(text, node, wanted[0])
+        if index >= len(wanted):
             return _remove(text, node, index)
-        return next_splice(text, items[index], wanted[index], entry=not node.flow_style)
-    last, new = items[-1], wanted[len(have)]
+        if value != wanted[index]:
+            return next_splice(text, items[index], wanted[index], entry=not node.flow_style)
+    return _append(text, node, wanted[len(have)])
+
+
+def _append(text: str, node: SequenceNode, new: Any) -> Splice:
+    last = node.value[-1]
     at = line_end(text, end_of(last))
     if node.flow_style:
         rest = text[end_of(last) : at]

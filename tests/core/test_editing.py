@@ -40,6 +40,21 @@ CASES = {
         {"remove": ["shell"]},
         " []  # few\n",
     ),
+    "an empty list keeps the comments that had lines of their own": (
+        "\n  # Ask Pat.\n  - shell  # for jq\n",
+        {"remove": ["shell"]},
+        " []\n  # Ask Pat.\n",
+    ),
+    "a new entry does not get the comment of the one that it replaces": (
+        "\n  - mail.read  # harmless\n",
+        {"add": ["shell"], "remove": ["mail.read"]},
+        "\n  - shell\n",
+    ),
+    "nor does a new target": (
+        "\n  - forge.read:\n      repos:\n        - docs  # public\n",
+        {"add": [reads("payroll")]},
+        "\n  - forge.read:\n      repos:\n        - payroll\n",
+    ),
     "parameters keep their order and quotes": (
         "\n  - forge.read: {repos: ['b', a]}  # why\n",
         {"add": [reads("a", "c", "b")]},
@@ -198,6 +213,7 @@ def test_the_edited_file_reads_as_wanted_and_keeps_the_other_comments(
 FIELDS = [
     ("run: {}\n", {"extends": "dev"}, "extends: dev\nrun: {}\n"),
     ("extends: dev  # own\n# next\nrun: {}\n", {"extends": None}, "# next\nrun: {}\n"),
+    ("extends:  # own\n  dev\n", {"extends": "ops"}, "extends:  # own\n  ops\n"),
     ("", {"budget": {"daily_usd": 1e-7}}, "budget: { daily_usd: 0.0000001 }\n"),
     (
         "budget:  # low\n  mode: warn\n  daily_usd: 5  # a day\n",
@@ -265,7 +281,7 @@ def test_any_layout_reads_as_wanted_after_keys_are_set_and_removed(
 
     old = present(old) | {"name": "Ada", "role": "x"}
     text = yaml.safe_dump(old, default_flow_style=flow, sort_keys=bool(style))
-    if style and not flow and "instructions" not in old:
+    if style and flow is False and "instructions" not in old:
         text, old = text + "instructions: |-\n  Go.\n", old | {"instructions": "Go."}
 
     result = edit(mark + (text.removesuffix("\n") + ending).encode(), (), (), None, fields)

@@ -42,6 +42,10 @@ capabilities:
 """
 
 
+def shell(profile):
+    return {"shell": {"profile": profile}}
+
+
 class Proposer:
     def __init__(self, office, slug):
         self.bot, self.slug = office.bot, slug
@@ -82,7 +86,11 @@ def company(new_office):
         | office.file(other, "hr.propose"),
         repo_groups={"payments": ["billing", "ledger"]},
         custom_capabilities={"talk": {"includes": ["mail.read", "office.read"]}},
-        roles={"engineer": ENGINEER, "intern": {"capabilities": ["mail.read"]}},
+        roles={
+            "engineer": ENGINEER,
+            "intern": {"capabilities": ["mail.read"]},
+            "coder": {"capabilities": ["mail.read", shell("python")]},
+        },
         owners=[{"groups": ["payments"], "people": [pat.login]}],
         rules={"stays-in": {"why": "Card data must not leave.", "never": [PAYMENTS, "net.egress"]}},
     )
@@ -179,6 +187,26 @@ def test_removing_what_the_role_gives_is_refused_with_arguments_that_remove_only
     assert [(c["capability"], c["direction"]) for c in changes] == [(name, "narrows")]
 
 
+def test_leaving_a_role_keeps_the_wider_shell_profile_or_says_what_is_lost(company):
+    def leaving(entry):
+        given = {"extends": "coder", "add": [entry], "remove": ["mail.read"]}
+        return refused(company.me.change, company.cleo, **given)
+
+    assert leaving("shell")["instead"]["add"] == [shell("python")]
+    assert "but the commands python, pip and pytest," in leaving(shell("node"))["message"]
+    assert leaving({"office.read": None, "mail.send": None})["error"] == "invalid"
+
+
+def test_a_change_speaks_of_the_open_proposal_that_it_would_replace(company):
+    me, cleo = company.me, company.cleo
+    number = me.change(cleo, budget={"daily_usd": 8})["number"]
+
+    (said,) = me.change(cleo, add=["mail.read"], dry_run=True)["attention"]
+    assert f"replaces all of your pull request {number}" in said
+    assert "give `withdraw`" in refused(me.change, cleo, budget={"daily_usd": 5})["message"]
+    me.change(cleo, withdraw=True)
+
+
 def test_a_broken_rule_is_refused_with_its_reason_and_a_fix_that_works(company):
     error = refused(company.me.change, company.cleo, add=[EGRESS])
 
@@ -199,6 +227,7 @@ def test_it_hears_only_approvers_and_owners_and_learns_who_must_review(company):
     assert opened["reviews_needed"] == {"approvers": 0, "owners": owners}
 
     say(office, office.alice, number, "x" * 5000)
+    office.give(office.carol.login, "policy", "read")
     say(office, office.carol, number, "Ask for hr.propose too")
     line = {"path": personnel_path(new), "new_position": 2, "body": "Which team?"}
     review(office, pat, number, "REQUEST_CHANGES", "Why ledger?", comments=[line])
@@ -241,7 +270,7 @@ def test_it_withdraws_only_its_own_and_cannot_shed_a_request_for_changes_so(comp
     assert me.change(new, withdraw=True, reason="Not needed")["withdrawn"]
     assert pull(office, first)["state"] == me.read(agent=new)["proposals"][0]["state"] == "closed"
     with office.bot.store.begin() as session:
-        (event,) = ledger.search(session, kind="proposal.withdrawn")
+        (event,) = ledger.search(session, kind="proposal.withdrawn", agent=new)
     assert (event.actor, event.agent, event.data) == (me.slug, new, {"pull": first})
     assert "Not needed" in event.text
 
@@ -259,9 +288,10 @@ def test_an_owner_is_heard_after_a_rename_and_whoever_takes_the_login_is_not(com
     office, pat, new = company.office, company.pat, company.office.slug("kim")
     number = company.me.hire(new)["number"]
     say(office, pat, number, "From the owner")
-    office.admin.call(
-        "POST", f"/admin/users/{pat.login}/rename", json={"new_username": office.slug("patricia")}
-    )
+    account, name = f"/admin/users/{pat.login}", office.slug("patricia")
+    moved = {"login_name": pat.login, "email": f"{name}@example.invalid"}
+    office.admin.call("PATCH", account, json=moved)
+    office.admin.call("POST", f"{account}/rename", json={"new_username": name})
     newcomer = office.gitea.create_user(pat.login)
     office.give(newcomer.login, "policy", "read")
     say(office, newcomer, number, "From someone else")

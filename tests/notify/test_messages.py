@@ -2,7 +2,11 @@
 
 import json
 import logging
+import smtplib
 import sys
+from email import message_from_string
+from email.policy import default
+from unittest.mock import MagicMock
 
 import pytest
 from apprise.plugins.discord import NotifyDiscord
@@ -30,7 +34,7 @@ def review(state="pending", **facts):
 
 
 def said(*events):
-    return [message.text for message in messages(events, (), DESK)[0]]
+    return [message.text for message in messages(events, {}, DESK)[0]]
 
 
 def settings(**values):
@@ -83,7 +87,9 @@ def test_a_name_that_is_not_plain_is_left_out():
     ("reviews", "count"),
     [
         ([review("failure"), review(draft=True), review("success", draft=True)], 0),
-        ([review(digest="a"), review(digest="b"), review("success"), review()], 1),
+        ([review(digest="a"), review(digest="b")], 1),
+        ([review(), review("success"), review("success")], 2),
+        ([review("success"), review()], 2),
         ([review(draft=True), review(), review()], 1),
         ([review(), review("failure"), review()], 2),
     ],
@@ -113,6 +119,17 @@ def test_slack_and_discord_get_a_link_that_works_and_no_mention(url, inbox, monk
     for text, body in zip(texts, inbox.taken, strict=True):
         assert json.dumps(text) in body
         assert "@" not in body and "<" not in body
+
+
+def test_mail_has_the_sentence_as_its_subject(monkeypatch):
+    monkeypatch.setattr(smtplib, "SMTP", server := MagicMock())
+    server.return_value.sendmail.return_value = {}
+    (text,) = said(event("approval.requested", "ada", request=3))
+
+    assert Address(1, "mailto://127.0.0.1?from=bot@a.example&to=ops@a.example").send(text) is None
+
+    mail = message_from_string(server.return_value.sendmail.call_args.args[2], policy=default)
+    assert mail["Subject"] == "Request 3 from agent ada needs a decision"
 
 
 def test_a_failure_is_told_without_the_address(inbox, printed, monkeypatch):

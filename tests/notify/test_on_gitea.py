@@ -82,15 +82,15 @@ def test_people_are_told_of_what_needs_them(office, fault, new_inbox):
     tried = len(broken.tried)
     with office.serving() as server:
         assert told(4).startswith(f"Taking access away from agent {ada} failed")
-        wait_for(lambda: office.state(number) == "success", "the review")
+        assert "is ready for an approver to merge" in told(5)
         office.admin.call("DELETE", f"/repos/{office.policy}/branch_protections/main")
         assert office.can_push(office.admin, "policy")
-        assert "reached main without approval" in told(5)
+        assert "reached main without approval" in told(6)
 
         wait_for(lambda: len(broken.tried) > tried, "a send that hangs")
         os.kill(server.pid, signal.SIGINT)
         wait_for(lambda: not Path(f"/proc/{server.pid}").exists(), "its end", 10)
-    assert len(inbox.taken) == 5
+    assert len(inbox.taken) == 6
 
 
 def test_a_revocation_that_fails_is_in_the_ledger_once_until_it_is_mended(office, fault):

@@ -3,7 +3,11 @@
 import pytest
 
 from bot.runs import python
+from policy_schema import Power
+from policy_schema.catalog import profiles
 from policy_schema.diff import diff
+from policy_schema.diff.cautions import is_standing
+from policy_schema.read.rules import in_words
 from tests.core.samples import HEAD, listing, office_with, read
 from tests.runs import index
 from tests.runs.rig import bash, write
@@ -98,6 +102,8 @@ def test_the_review_says_that_the_python_profile_runs_any_code():
     warned = " ".join(warning.text for warning in found.warnings)
     assert "can run any code" in warned
     assert "does not know" not in warned
+    assert all(is_standing(warning.text) for warning in found.warnings)
+    assert in_words(Power("shell", c) for c in profiles.PYTHON) == "shell on python, pip and pytest"
 
 
 def test_an_offices_own_python_profile_gains_nothing_from_the_built_in_one():
