@@ -1,8 +1,8 @@
 """Judges a pull request by the policy in force. The same code runs before and after the merge.
 
-`examine` works from the mirror and the database. The forge is asked only about a new approver or
-owner, so a verdict can be made again whenever main moves. `with_approvals` then adds who has
-approved it.
+`examine` works from the mirror and the database. The forge is asked only about a new approver,
+owner or repo, so a verdict can be made again whenever main moves. `with_approvals` then adds who
+has approved it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import Pull, Review, Status
 from bot.repo.mirror import TooLargeError
-from bot.review import approvals, owners, people
+from bot.review import approvals, owners, people, renames
 from bot.review.main import main_reading, misplaced
 from bot.review.verdict import Approvals, Verdict
 from bot.review.waited import self_proposed
@@ -23,7 +23,7 @@ from policy_schema import Office
 from policy_schema.catalog.powers import has
 from policy_schema.diff.effect import assess
 from policy_schema.diff.owners import all_owners
-from policy_schema.model.layout import slug_of
+from policy_schema.model.layout import OFFICE_FILE, slug_of
 from policy_schema.model.problems import listing
 
 
@@ -68,6 +68,12 @@ def examine(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Verdict:
     refusals = list(_as_proposal(in_force, agent, paths)) if agent else []
     refusals += misplaced(assessment.target.office, bot.settings.repo, in_force.office)
     refusals += _unknown_people(bot, in_force.office, assessment.target.office)
+    refusals += renames.refusals(bot, in_force.policy, assessment)
+    if OFFICE_FILE in paths and merged.office is None and not assessment.blocking:
+        refusals.append(
+            f"It changes {OFFICE_FILE} and leaves errors in it, so that change would take nothing "
+            "away. Mend them here too, or leave the file as it is on main."
+        )
     verdict = replace(verdict, assessment=assessment, refusals=tuple(refusals), paths=paths)
     if not verdict.valid:
         return verdict

@@ -15,7 +15,7 @@ from bot.review import people
 from bot.review.verdict import Approvals, Consent, OwnersApproval, Verdict
 from policy_schema.diff import Diff
 from policy_schema.diff.effect import waiting
-from policy_schema.diff.owners import OwnersReview, reviews_needed
+from policy_schema.diff.owners import OwnersReview, repos_through, reviews_needed
 
 
 def needed(verdict: Verdict) -> tuple[OwnersReview, ...]:
@@ -58,11 +58,14 @@ def _unwritten(bot: Bot, verdict: Verdict) -> tuple[OwnersReview, ...]:
     """The reviews that the rest of the effect needs, beside what the author wrote.
 
     The pull request's own part is not enough to go by: it grows when a role or a group that it uses
-    grows on main. So the head commit, read by itself, must give the power too.
+    grows on main. So the head commit, read by itself, must give the power too. The head may also
+    hold a role, a group or a bundle whose growth waits, which its author need not have written.
     """
     assert verdict.assessment
     head = bot.mirror.read(bot.mirror.commit(verdict.head).tree, verdict.in_force.office)
     written = _gains(verdict.assessment.own) & _gains(waiting(verdict.in_force, head))
+    grown = repos_through(verdict.assessment.target.office, verdict.assessment.waiting)
+    written = {gain for gain in written if gain[2] not in grown}
     rest = (
         replace(change, targets=targets)
         for change in verdict.assessment.effect.changes

@@ -18,6 +18,7 @@ from policy_schema.diff.narrowing import (
     narrow,
     new_problems,
     newly_broken,
+    within_definitions,
 )
 from policy_schema.diff.rules import surviving, with_rule_warnings
 from policy_schema.diff.tightening import staying_approvers, tightened
@@ -142,7 +143,11 @@ def _against_rules_in_force(in_force: Policy, target: Policy, merged: Reading) -
 def _as_policy(reading: Reading, otherwise: Policy) -> Policy:
     """The reading, with whatever is invalid in it taken from `otherwise`."""
     unread = otherwise.agents if hides_agents(reading) else reading.invalid
-    kept = {slug: otherwise.agents[slug] for slug in unread if slug in otherwise.agents}
+    kept = {
+        slug: within_definitions(otherwise.agents[slug], otherwise.office, reading.office)
+        for slug in unread
+        if slug in otherwise.agents
+    }
     lines = reading.office_lines if reading.office else otherwise.office_lines
     return Policy(reading.office or otherwise.office, {**kept, **reading.agents}, lines)
 

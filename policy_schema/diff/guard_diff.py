@@ -30,6 +30,14 @@ def guard_changes(old: Office, new: Office) -> list[OfficeChange]:
     return [change for change in found if change.old != change.new]
 
 
+def guarded_repos(office: Office) -> set[str]:
+    """Those that owners or a rule name, in lower case."""
+    never = (entry for rule in definitions(office).rules.by_name.values() for entry in rule.never)
+    return set(owned(office)).union(
+        *(e.targets or () for e in never if CATALOG[e.capability].grant)
+    )
+
+
 def rule_in_words(rule: ExpandedRule) -> str:
     never = " together with ".join(
         name if targets is None else f"{name} on {listing(sorted(targets)) or 'no repo'}"

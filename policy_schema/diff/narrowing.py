@@ -14,7 +14,7 @@ from policy_schema.catalog.powers import beyond, holds, meet
 from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.model.layout import personnel_path
 from policy_schema.model.models import Office
-from policy_schema.model.policy import Personnel, Policy, Power, Reading, Status
+from policy_schema.model.policy import Personnel, Policy, Power, Reading, Status, line_key
 from policy_schema.model.problems import Problem, RuleBroken
 from policy_schema.read.definitions import vocabulary
 
@@ -25,7 +25,7 @@ _HIDES_AGENTS = ("layout-unreadable", "too-many-agents")
 
 def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
     """The policy in force after main moved from `before` to `after` without an approval."""
-    office = _office(in_force.office, after.office)
+    office = _office(in_force.office, after)
     broken = newly_broken(before, after)
     nobody_fired = hides_agents(after)
     agents = {}
@@ -36,7 +36,10 @@ def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
             was, now = before.invalid.get(slug), after.invalid[slug]
             if was and now and personnel_path(slug) not in broken:
                 held = _less_what_was_removed(held, was, now)
-        elif not nobody_fired:
+            held = within_definitions(held, in_force.office, after.office)
+        elif nobody_fired:
+            held = within_definitions(held, in_force.office, after.office)
+        else:
             continue
         agents[slug] = held if office is in_force.office else on_repos_of(office, held)
     return Policy(office, agents, after.office_lines if after.office else in_force.office_lines)
@@ -78,12 +81,37 @@ def on_repos_of(office: Office, held: Personnel) -> Personnel:
     return _with(held, frozenset(powers), held.status)
 
 
-def _office(held: Office, now: Office | None) -> Office:
-    if now is None or now == held:
+def within_definitions(held: Personnel, was: Office, now: Office | None) -> Personnel:
+    """For an agent whose file cannot be read: it loses what its role and its groups have lost.
+
+    A role or a group that is gone takes nothing away, as it may only have been renamed.
+    """
+    if now is None or now == was:
         return held
-    repos, leads = also_in(held.repos, now.repos), also_in(held.leads, now.leads)
-    office = held.model_copy(update={"repos": repos, "leads": leads})
-    office = _roles_within(_groups_within(office, now), now)
+    names = vocabulary(now)
+    old, new = (each.roles.get(held.extends or "") for each in (vocabulary(was), names))
+
+    def left_of(power: Power) -> frozenset[Power]:
+        key, whole = line_key(power), frozenset([power])
+        if key in held.lines:
+            group = names.groups.get(held.groups.get(key, ""))
+            if group is None or also_in([power.target], group):
+                return whole
+        elif not (old and new and holds(old.powers, power)):
+            return whole
+        return meet(whole, new.powers) if new else frozenset()
+
+    return _with(held, frozenset().union(*map(left_of, held.powers)), held.status)
+
+
+def _office(held: Office, after: Reading) -> Office:
+    if (now := after.office) == held or (now is None and after.repos is None):
+        return held
+    listed = now.repos if now else after.repos or ()
+    office = held.model_copy(update={"repos": also_in(held.repos, listed)})
+    if now:
+        office = office.model_copy(update={"leads": also_in(held.leads, now.leads)})
+        office = _roles_within(_groups_within(office, now), now)
     return held if office == held else office
 
 

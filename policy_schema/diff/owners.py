@@ -9,6 +9,7 @@ from policy_schema.catalog.powers import forge_grants
 from policy_schema.diff.changes import Diff
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Policy
+from policy_schema.read.definitions import vocabulary
 
 
 class Ownership(NamedTuple):
@@ -62,3 +63,19 @@ def reviews_needed(in_force: Policy, effect: Diff) -> tuple[OwnersReview, ...]:
         if folded in owners:
             asked.setdefault(owners[folded].people, []).append(repo)
     return tuple(OwnersReview(people, tuple(names)) for people, names in asked.items())
+
+
+def repos_through(office: Office, changed: Diff) -> set[str]:
+    """The repos of those roles, groups and bundles of `office` that `changed` widens."""
+    names, found = vocabulary(office), set[str]()
+    for change in changed.office_changes:
+        section, _, name = change.field.partition(".")
+        if change.direction == "narrows":
+            continue
+        if section == "repo_groups":
+            found.update(names.groups.get(name, ()))
+        elif section == "roles" and name in names.roles:
+            found.update(forge_grants(names.roles[name].powers))
+        elif section == "custom_capabilities":
+            found.update(forge_grants(frozenset(names.bundles.get(name, ()))))
+    return set(map(str.lower, found))

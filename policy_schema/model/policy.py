@@ -71,6 +71,8 @@ class Reading:
     # The line of each key of office.yaml, as a dotted path such as "host.sandbox"; and that of
     # each power of a role and each repo of a group, after its path and a space.
     office_lines: Mapping[str, int] = field(default_factory=dict)
+    # The `repos` of an office.yaml whose only fault is that it names others elsewhere.
+    repos: tuple[str, ...] | None = None
 
     @property
     def errors(self) -> tuple[Problem, ...]:

@@ -86,13 +86,15 @@ class _DefinitionReader:
         self._inner = partial(Vocabulary, repos, profiles, lenient)
         self._lines: dict[str, int] = {}
         self._mentions: list[Mention] = []
+        self._with_no_repo: set[str] = set()
 
     def read(self) -> Definitions:
         groups = dict(self._groups(self._inner()))
         bundles = dict(self._bundles(self._inner(groups=groups)))
         inner = self._inner(groups=groups, bundles=bundles)
         self._owners(inner)
-        rules = read_rules(raw.mapping(self._data.get("rules")), inner, self._report)
+        given = raw.mapping(self._data.get("rules"))
+        rules = read_rules(given, inner, self._report, self._with_no_repo)
         self._exceptions()
         names = self._outer(
             groups={
@@ -160,6 +162,9 @@ class _DefinitionReader:
             entries, place = raw.items(raw.mapping(bundle).get("includes")), (*place, "includes")
             nested = set(_nested(entries, bundles, place, self._report))
             powers = self._entries(entries, place, names, nested)
+            given = {power.capability for power in powers}
+            if any(key in CATALOG and key not in given for e in entries for key in raw.mapping(e)):
+                self._with_no_repo.add(name)
             if name not in CATALOG and re.fullmatch(NAME_PATTERN, name.lower()):
                 yield name, {power: given.group for power, given in powers.items()}
 

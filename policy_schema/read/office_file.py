@@ -28,6 +28,8 @@ class OfficeReading(NamedTuple):
     names: Vocabulary = NOTHING_READ
     lines: Mapping[str, int] = {}
     mentions: tuple[Mention, ...] = ()
+    # As in a Reading.
+    repos: tuple[str, ...] | None = None
 
 
 def read_office_file(content: bytes) -> OfficeReading:
@@ -49,7 +51,9 @@ def read_office_file(content: bytes) -> OfficeReading:
     lines = {".".join(map(str, place)): mark.line + 1 for place, mark in report.keys.items()}
     lines |= inner_lines
     if errors := report.problems:
-        return OfficeReading(None, errors, names, lines, mentions)
+        only_unlisted = all(error.code == "unknown-repo" for error in errors)
+        repos = office.repos if office and only_unlisted else None
+        return OfficeReading(None, errors, names, lines, mentions, repos)
     assert office
     return OfficeReading(office, [], vocabulary(office), lines, mentions)
 

@@ -6,13 +6,14 @@ on the other files (near misses, unknown agents, rules) is worked out on each re
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import AGENTS_DIR, MAX_AGENTS, OFFICE_FILE, slug_of
-from policy_schema.model.models import Office
+from policy_schema.model.models import Budget, Office
 from policy_schema.model.policy import Personnel, Policy, Power, Reading
 from policy_schema.model.problems import Problem, Report, in_order, show
 from policy_schema.model.suggest import Speller
@@ -82,10 +83,11 @@ class Reader:
         problems += _unknown_agents(mentions, frozenset((*agents, *invalid)))
         if office.office:
             # An agent with another error is checked too, so that all can be mended at once.
-            parts = {slug: part for slug, part in invalid.items() if part}
+            parts = {slug: _for_rules(part) for slug, part in invalid.items() if part}
             policy = Policy(office.office, {**agents, **parts}, office.lines)
             problems += problems_with(definitions(office.office).rules, policy)
-        return Reading(office.office, agents, invalid, tuple(in_order(problems)), office.lines)
+        found = tuple(in_order(problems))
+        return Reading(office.office, agents, invalid, found, office.lines, office.repos)
 
     def _office(self, file: File | None) -> OfficeReading:
         if file is None:
@@ -132,6 +134,13 @@ def read_entry(
     powers = read_entries([entry], (), vocabulary(office), report, window=window)
     problems = report.problems
     return frozenset(() if problems else powers), problems
+
+
+def _for_rules(part: Personnel) -> Personnel:
+    """A budget that is missing because its key or its role was not read is no second fault."""
+    if part.budget is None and not part.lines.keys().isdisjoint(("budget", "extends")):
+        return replace(part, budget=Budget(daily_usd=0))
+    return part
 
 
 def _refusal(path: str, file: File) -> list[Problem]:

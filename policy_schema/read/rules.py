@@ -1,6 +1,6 @@
 """Reads the rules of office.yaml, and puts a breach of one into words."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,9 +19,14 @@ from policy_schema.read.entries import meant_capability, read_entries
 
 _TARGETS_SHOWN = 20
 _LONGEST_WHY = 500
+# An empty group matches nothing. Leaving its entry out would forbid the others alone.
+_NOTHING = Forbidden("forge.read", frozenset())
 
 
-def read_rules(rules: Mapping[str, Any], names: Vocabulary, report: Report) -> Rules:
+def read_rules(
+    rules: Mapping[str, Any], names: Vocabulary, report: Report, with_no_repo: Container[str] = ()
+) -> Rules:
+    """`with_no_repo` are the custom capabilities with an entry whose groups are empty."""
     found = []
     for name, given in rules.items():
         entries = enumerate(raw.items(raw.mapping(given).get("never")))
@@ -29,6 +34,7 @@ def read_rules(rules: Mapping[str, Any], names: Vocabulary, report: Report) -> R
             forbidden
             for index, entry in entries
             for forbidden in _forbidden(entry, index, ("rules", name, "never"), names, report)
+            + [_NOTHING] * (isinstance(entry, str) and entry in with_no_repo)
         ]
         try:
             rule = OfficeRule.model_validate(given)
@@ -50,6 +56,12 @@ def _forbidden(
         message = f"Unknown capability {show(entry)}."
         report.error("unknown-capability", (*place, index), message, f"Write `{meant}`.")
         return []
+    if isinstance(entry, dict) and len(entry) == 1 and _names_no_target(entry):
+        (name,) = entry
+        if name in CATALOG and (CATALOG[name].grant or name == "net.egress"):
+            message, fix = f"This {name} names no target.", f"Write `{name}` alone, to match any."
+            report.error("bad-parameters", (*place, index), message, fix)
+            return []
     alone = [None] * index + [entry]
     powers = read_entries(alone, place, names, report, window=True, skip=range(index))
     found = []
@@ -60,8 +72,13 @@ def _forbidden(
             report.error("bad-parameters", (*place, index), message, f"Write `{name}`.")
         named = frozenset(map(str.lower, targets) if capability.grant else targets)
         found.append(Forbidden(name, named if any(named) else None))
-    # An empty group matches nothing. Leaving its entry out would forbid the others alone.
-    return found or [Forbidden("forge.read", frozenset())]
+    return found or [_NOTHING]
+
+
+def _names_no_target(given: object) -> bool:
+    if isinstance(given, dict | list):
+        return all(map(_names_no_target, given.values() if isinstance(given, dict) else given))
+    return given in (None, "*")
 
 
 def problems_with(rules: Rules, policy: Policy, *, in_force: bool = False) -> Iterator[RuleBroken]:
@@ -96,10 +113,10 @@ def _problem(
             listing(f"{in_words(powers)} ({_where(source)})" for source, powers in entry.items())
             for entry in entries
         )
-        choices = [in_words(powers) for powers in breach.held]
+        choices = list(dict.fromkeys(map(in_words, breach.held)))
         fix = f"Take away {'either ' * (len(choices) > 1)}{', or '.join(choices)}."
         if any(source.file == OFFICE_FILE for source in sources):
-            fix += " What a role gives goes only with another `extends`, or none."
+            fix += " What a role gives goes if you edit the role, or change or remove `extends`."
         if any("group " in source.via for source in sources):
             fix += " In place of a group, list the repos that it may keep."
     else:
@@ -111,10 +128,15 @@ def _problem(
             has = f"a {budget.mode} budget of {usd} ({_where(sources[0])})"
         fault = f"It needs a hard_stop budget of at most {cap} USD a day, and has {has}"
         fix = f"Give it `budget: {{ daily_usd: {cap} }}`, or less."
+        if sources[0].file == OFFICE_FILE:
+            fix += " Or lower the role's, for all who extend it."
     if in_force:
-        fix += " The rule binds until a pull request that only lifts it has been merged."
+        fix += " The rule binds until a pull request without this breach has lifted it."
     else:
-        fix += f" Only a human can except {slug}, under that rule in {OFFICE_FILE}."
+        fix += (
+            f" Only a human can except {slug}, under that rule in {OFFICE_FILE}: in an earlier "
+            "pull request, if the rule is in force."
+        )
     own = [source.line for source in sources if source.line and source.file != OFFICE_FILE]
     line = max(own, default=personnel.lines.get("extends", 1))
     which = "rule in force" if in_force else "rule"

@@ -61,9 +61,9 @@ def replaced(**sections):
     return yaml.dump(yaml.safe_load(OFFICE) | sections)
 
 
-def state(office=OFFICE, **agents):
+def state(office=OFFICE, fallback=None, **agents):
     files = {f"agents/{s}/personnel.yaml": text for s, text in (STAFF | agents).items() if text}
-    return read(files, office)
+    return read(files, office, fallback)
 
 
 def pushed(*readings):

@@ -6,7 +6,7 @@ import yaml
 
 from policy_schema import Budget, Power, Run, read_entry
 from policy_schema.diff import diff
-from policy_schema.diff.effect import narrow, waiting
+from policy_schema.diff.effect import assess, narrow, waiting
 from policy_schema.model.policy import SourceLine, source_of
 from policy_schema.read.json_schema import office_schema, personnel_schema
 from tests.core.company import (
@@ -232,3 +232,33 @@ def test_a_role_that_is_deleted_under_its_agents_is_an_error_that_fires_nobody()
     main = state(replaced(roles={}))
     assert "unknown-role" in codes(main.errors)
     assert pushed(main).agents == state().agents
+
+
+@pytest.mark.parametrize("fault", ["  - [oops\n", "colour: red\n"])
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_role_and_a_group_that_shrink_reach_an_agent_whose_file_is_invalid(fault, approved):
+    office = edited("      - vault.write\n", "", "      - mail.read\n", "      - office.read\n")
+    text = engineer(PAYMENTS, "mail.read")
+    start, main = state(ada=text), state(ada=text + fault)
+    if approved:
+        office = edited("      - vault.write\n", "", "      - mail.read\n", "      []\n")
+        result = assess(start.policy, main, state(office, ada=text + fault))
+        assert not result.blocking and "ada" in {change.agent for change in result.own.changes}
+        after, repos = result.target, ["Billing", "ledger"]
+    else:
+        office = edited("    - ledger\n", "", office=office)
+        after, repos = narrow(start.policy, main, state(office, ada=text + fault)), ["Billing"]
+
+    kept = {Power("mail.read"), *(Power("forge.write", repo) for repo in repos)}
+    assert after.agents["ada"].powers == kept
+
+
+def test_a_repo_that_is_pushed_out_of_repos_is_revoked_although_a_group_still_names_it():
+    def keeps_billing(office):
+        in_force = pushed(state(office, state().office))
+        return Power("forge.write", "Billing") in in_force.agents["ada"].powers
+
+    without = edited("[Billing, ledger", "[ledger")
+    assert not keeps_billing(without)
+    assert keeps_billing(without + "colour: red\n")
+    assert keeps_billing(edited("- billing", "- biling"))

@@ -41,7 +41,7 @@ def test_a_breach_names_the_rule_its_why_and_every_line():
     )
     assert problem.fix.startswith(
         "Take away either forge.read on Billing and ledger, or net.egress on api.example.org. "
-        "What a role gives goes only with another `extends`, or none."
+        "What a role gives goes if you edit the role, or change or remove `extends`."
     )
 
 
@@ -242,3 +242,25 @@ def test_a_widening_on_an_owned_repo_needs_an_owner_in_force(merged, repos):
     in_force = state().policy
     needed = reviews_needed(in_force, diff(in_force, merged.policy))
     assert needed == (((("pat",), repos),) if repos else ())
+
+
+def test_a_bundle_in_never_whose_group_is_empty_forbids_nothing():
+    includes = [{"forge.read": {"groups": ["payments"]}}, {"net.egress": ["*.example.org"]}]
+    fields = {"custom_capabilities": {"leak": {"includes": includes}}}
+    fields["rules"] = {"r": {"never": ["leak"]}}
+    assert not state(replaced(**fields, repo_groups={"payments": []})).errors
+    assert state(replaced(**fields), ada=engineer(PAYMENTS, EGRESS)).errors
+
+
+def test_a_role_that_is_misspelt_is_not_also_a_missing_budget():
+    assert [problem.code for problem in state(ada=engineer(role="enginer")).errors] == [
+        "unknown-role"
+    ]
+
+
+@pytest.mark.parametrize(
+    "entry", ['net.egress: ["*"]', 'forge.write: {repos: ["*"]}', "forge.write: "]
+)
+def test_the_fix_for_any_target_in_never_is_the_bare_name(entry):
+    (problem,) = state(edited("net.egress]", f"{{{entry}}}]")).errors
+    assert problem.fix.startswith(f"Write `{entry.partition(':')[0]}` alone")

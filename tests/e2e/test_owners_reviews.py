@@ -213,3 +213,15 @@ def test_each_person_is_asked_once_and_a_request_holds_nothing_up(office, monkey
 
 def failing(*_):
     raise ForgeError("the forge answered 502", 502)
+
+
+def test_an_owner_who_uses_a_role_has_not_consented_to_its_growth_that_waits(office):
+    pat, ada = org.human(office, "pat"), office.slug("ada")
+    owned_by(office, pat, roles={"clerk": {"capabilities": ["mail.read"]}})
+    office.give(pat.login, "policy", "write")
+    push_to_main(office, office.office_yaml(roles={"clerk": {"capabilities": [writes("billing")]}}))
+    office.catch_up()
+
+    number = office.propose(office.file(ada, extends="clerk"), by=pat)
+    office.alice.approve(office.policy, number)
+    assert look(office, number) == "pending"

@@ -1,8 +1,9 @@
 """Roles, groups and rules on a real forge. tests/api/test_company.py has the windows."""
 
 from bot.store import steps
+from tests.e2e import org
 from tests.e2e.authority import forge_status, merged, push_to_main
-from tests.e2e.office import reads
+from tests.e2e.office import reads, writes
 
 EGRESS = {"net.egress": ["api.example.org"]}
 PAYMENTS = {"forge.read": {"groups": ["payments"]}}
@@ -64,3 +65,31 @@ def test_an_unapproved_push_shrinks_a_role_and_a_group_and_loosens_no_rule(offic
     number = office.propose(office.file(bea, reads("billing"), EGRESS))
     assert office.state(number) == "failure"
     assert "breaks the rule in force" in office.comment(number)
+
+
+def test_a_pull_request_that_edits_an_invalid_office_file_must_mend_it(office):
+    ada, smaller = company(office), {"auditor": {"capabilities": ["mail.read"]}}
+    push_to_main(office, office.office_yaml(repos=["ledger"]))
+    office.catch_up()
+    assert [office.grant(ada, repo) for repo in ("billing", "ledger")] == [None, "read"]
+
+    number = office.propose(office.office_yaml(repos=["ledger"], roles=smaller))
+    assert office.state(number) == "failure"
+    assert "would take nothing away" in office.comment(number)
+    groups = {"payments": ["ledger"]}
+    office.land(office.office_yaml(repos=["ledger"], roles=smaller, repo_groups=groups))
+    assert office.grant(ada, "ledger") is None
+
+
+def test_following_the_rename_of_a_guarded_repo_may_only_move_its_grants(office):
+    ada = company(office)
+    org.api(office, "PATCH", "billing", "", name="Bills")
+    names = {"repos": ["Bills", "ledger"], "repo_groups": {"payments": ["Bills", "ledger"]}}
+    renamed = office.office_yaml(**names)
+
+    number = office.propose(renamed | office.file(ada, writes("Bills"), extends="auditor"))
+    assert office.state(number) == "failure"
+    assert "Merge the rename by itself first" in office.comment(number)
+    office.land(renamed)
+    assert office.bot.in_force().office.repos == ("Bills", "ledger")
+    assert office.grant(ada, "Bills") == "read"
