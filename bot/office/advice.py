@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from bot.forge.values import Pull
-from bot.office.drafts import Draft
+from bot.office.drafts import CheckedFile
 from bot.office.operation import Result
 from bot.office.removals import united
 from policy_schema import Power
@@ -18,7 +18,7 @@ from policy_schema.read.entries import read_entries
 from policy_schema.read.rules import in_words
 
 
-def on_hire(draft: Draft, copied: Collection[str]) -> Result:
+def on_hire(draft: CheckedFile, copied: Collection[str]) -> Result:
     """`copied` are the keys that come from a template."""
     said, hired = list(_spending(draft)), draft.personnel
     role = draft.office.roles.get(hired.extends or "") if hired else None
@@ -36,7 +36,7 @@ def on_hire(draft: Draft, copied: Collection[str]) -> Result:
 
 
 def on_change(
-    draft: Draft,
+    draft: CheckedFile,
     was: Mapping[str, Any],
     add: Sequence[Any],
     remove: Sequence[str],
@@ -81,12 +81,12 @@ def on_change(
     return {"attention": said, "dropped": sorted(map(line_key, dropped))}
 
 
-def _powers(draft: Draft, entry: Any) -> frozenset[Power]:
+def _powers(draft: CheckedFile, entry: Any) -> frozenset[Power]:
     entries = [] if entry is None else [entry]
     return frozenset(read_entries(entries, (), vocabulary(draft.office), Report("")))
 
 
-def _spending(draft: Draft) -> Iterator[str]:
+def _spending(draft: CheckedFile) -> Iterator[str]:
     if draft.personnel is None:
         return
     if (budget := draft.personnel.budget) is None:

@@ -18,7 +18,7 @@ _MOST_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
-class Draft:
+class CheckedFile:
     agent: str
     data: bytes
     # As main would have them after the merge.
@@ -30,7 +30,7 @@ class Draft:
     effect: Result
 
 
-def checked(call: Call, agent: str, data: bytes) -> Draft:
+def checked(call: Call, agent: str, data: bytes) -> CheckedFile:
     """`call.in_force` is up to date with main."""
     bot, in_force, path = call.bot, call.in_force, personnel_path(agent)
     main = main_reading(bot, in_force)
@@ -53,7 +53,7 @@ def checked(call: Call, agent: str, data: bytes) -> Draft:
             for people, repos in reviews_needed(in_force.policy, assessment.effect)
         ],
     }
-    return Draft(
+    return CheckedFile(
         agent=agent,
         data=data,
         office=merged.office or in_force.office,

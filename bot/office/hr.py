@@ -71,7 +71,7 @@ def hr_agent_personnel(call: Call, args: PersonnelQuery) -> Result:
     and what approvers and owners said. With it: that agent's personnel file, its powers in force,
     what it has through its role, and your proposals about it."""
     call = _up_to_date(call)
-    mine = proposals.with_objections(call, args.agent)
+    mine = proposals.with_comments(call, args.agent)
     if args.agent is None:
         agents = [
             {

@@ -6,7 +6,7 @@ from contextlib import suppress
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.values import PROPOSALS
-from bot.office.drafts import Draft, as_text
+from bot.office.drafts import CheckedFile, as_text
 from bot.office.operation import Call, Result, conflict
 from bot.office.remarks import changes_requested, comments
 from bot.office.withdrawal import open_proposals, reopened
@@ -18,7 +18,7 @@ from policy_schema.model.problems import listing
 MOST_OPEN = 5
 
 
-def submit(call: Call, draft: Draft, title: str, reason: str, *, dry_run: bool) -> Result:
+def submit(call: Call, draft: CheckedFile, title: str, reason: str, *, dry_run: bool) -> Result:
     """`call.in_force` is up to date with main."""
     bot, in_force, proposer = call.bot, call.in_force, call.caller.name
     agent, data, path = draft.agent, draft.data, personnel_path(draft.agent)
@@ -97,15 +97,19 @@ def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]
 
 
 def with_objections(call: Call, agent: str | None = None) -> list[Result]:
-    """The caller's `verdicts`, with what approvers and owners said on the open ones.
-
-    With `agent` only those about it, and the latest has its comments whatever became of it.
-    """
+    """The caller's `verdicts`, or those about `agent`, with the requests for changes that stand."""
     bot, office = call.bot, call.in_force.office
     found = [each for each in verdicts(bot, call.caller.name) if agent in (None, each["agent"])]
     for each in found:
         is_open, number = each["state"] == "open", each["number"]
         each["changes_requested"] = changes_requested(bot, office, number) if is_open else []
-        if is_open or (agent and each is found[0]):
-            each |= comments(bot, office, number)
+    return found
+
+
+def with_comments(call: Call, agent: str | None) -> list[Result]:
+    """Each open one has its comments, and with `agent` the latest, whatever became of it."""
+    found = with_objections(call, agent)
+    for each in found:
+        if each["state"] == "open" or (agent and each is found[0]):
+            each |= comments(call.bot, call.in_force.office, each["number"])
     return found

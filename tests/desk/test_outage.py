@@ -198,7 +198,7 @@ def test_an_outage_lets_in_no_reader_and_nobody_whom_the_forge_turned_away(scene
 def test_with_a_locked_database_the_account_is_locked_and_the_reply_says_what_is_missing(
     scene, way, monkeypatch
 ):
-    monkeypatch.setattr(suspension, "_SECOND_PATIENCE", 0.1)
+    monkeypatch.setattr(suspension, "SECOND_PATIENCE", 0.1)
     api, token = scene.api, scene.api.user_token("agent:suspend")
     with closing(sqlite3.connect(api.bot.store.file, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -41,10 +41,12 @@ def upgrade_from_the_release(office):
         office.restart()
         added = [*product(("accounts", "anchor", "bindings"), ("created", "existed_by"))]
         added += [("sign_ins", "created"), ("sign_ins", "login"), ("origins", "waited_since")]
+        added += [("suspensions", "with_all")]
         for table, column in added:
             database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
         database.executescript(
-            "DROP TABLE tagged_repos; DROP TABLE vault_checks;"
+            "DROP TABLE tagged_repos; DROP TABLE vault_checks; DROP TABLE failed_stops;"
+            "DROP TABLE notify_positions; DROP TABLE notify_outbox;"
             "UPDATE alembic_version SET version_num = '0001'"
         )
 

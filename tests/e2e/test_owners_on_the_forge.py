@@ -18,7 +18,8 @@ def test_owners_get_read_lose_nothing_and_cannot_merge(office):
     office.add_repo("billing")
     pat, boss, member = (org.human(office, name) for name in ("pat", "boss", "member"))
     absent = office.slug("absent")
-    office.found()
+    # A review would refuse a new owner who has no account.
+    office.found(owners=owners(absent))
     office.give(boss.login, "policy", "admin")
     team = org.add_team(office, "writers", ["policy"], [member.login])
 
@@ -36,9 +37,9 @@ def test_owners_get_read_lose_nothing_and_cannot_merge(office):
     assert levels == ["read", "admin", "write"]
     assert office.can_push(member, "policy", "topic")
     lines = office.comment(number).splitlines()
-    for login, outcome in ((pat.login, "applied"), (boss.login, "applied"), (absent, "withheld")):
+    for login in (pat.login, boss.login):
         (line,) = [line for line in lines if f"let the owner {login} read policy" in line]
-        assert outcome in line.lower()
+        assert "applied" in line.lower()
 
     # Leaving the org's last team voids the direct grant too.
     office.admin.call("DELETE", f"/teams/{team}/members/{member.login}")

@@ -122,6 +122,7 @@ def test_a_proposing_agent_reads_the_reviewers_words_until_the_reviewer_approves
     (asked,) = mine["changes_requested"]
     assert (mine["review"], asked["by"], asked["text"]) == ("pending", "alice", "Read is *enough*")
     assert asked["comments"] == [{"file": path, "line": 2, "text": "A real role, please"}]
+    del mine["comments"], mine["earlier_comments"]
     assert inbox()["proposals"] == [mine]
     assert propose(reads("billing"))["changes_requested"][0]["by"] == "alice"
 

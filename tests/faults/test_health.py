@@ -133,7 +133,7 @@ def test_suspend_locks_the_account_while_postgresql_is_locked_or_away(new_office
     )
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(suspension, "_SECOND_PATIENCE", 0.05)
+        patch.setattr(suspension, "SECOND_PATIENCE", 0.05)
         with closing(Store(url)) as other, other.begin(exclusive=True):
             locked = suspension.suspend(office.bot, ada, "tester", "")
         with closing(connect(away, migrate=False)) as bot:

@@ -140,6 +140,8 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     issue = forge.open_issue(billing, "A title", "A body")
     forge.close_issue(billing, issue)
     assert not forge.issue(billing, issue)[1]
+    forge.reopen_issue(billing, issue)
+    assert forge.issue(billing, issue)[1]
     assert forge.blob(billing, edited.blobs["a"]) == b"3"
     assert forge.web_url(billing) == f"{office.gitea.url}/{billing}"
     forge.stop_detecting_manual_merges(office.policy)

@@ -336,13 +336,14 @@ class ForgeReader:
 
     def remarks(self, repo: str, number: int) -> list[PullRemark]:
         path = in_repo(repo, "pulls", number, "reviews")
+        # First, since for a deleted pull request this answers 404 and its comments 500.
+        sent = [data for data in self.api.every(ReviewReply, path) if data.state in _SENT]
         comments = self.api.page(replies.RemarkReply, in_repo(repo, "issues", number, "comments"))
         found = [
             PullRemark(wire.user(data.user), data.created_at, _cut(data.body), "comment")
             for data in comments
             if data.user
         ]
-        sent = [data for data in self.api.every(ReviewReply, path) if data.state in _SENT]
         for review in self._dated(repo, number, sent):
             at, kind = review.submitted_at, _SENT[review.state]
             if review.user and (review.body or kind != "review"):
