@@ -209,10 +209,8 @@ def _environment() -> Environment:
         "some_of": _some_of,
         "grouped": grouped,
         "by_text": by_text,
+        "standing": lambda warnings, so: [w for w in warnings if is_standing(w.text) == so],
     }
-    environment.tests |= {
-        "standing": lambda warning: is_standing(warning.text),
-        "about_deny_lists": lambda note: note.startswith("The deny list"),
-    }
+    environment.tests |= {"about_deny_lists": lambda note: note.startswith("The deny list")}
     environment.globals |= {"OFFICE_FILE": OFFICE_FILE, "COLLEAGUES_SHOWN": COLLEAGUES_SHOWN}
     return environment

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from policy_schema.catalog.profiles import BASIC, SHELL_PROFILES
 
-_RUNS_CODE = re.compile(
+_RUNS_CODE = (
     r"(ba|da|z|k|fi|c|tc)?sh|pwsh|busybox|(python|pypy|pip|ruby|perl|php|lua)[0-9.]*|Rscript|julia"
     r"|pipx|pipenv|pytest|uvx?|poetry|pdm|hatch|tox|nox|conda|mypy|jupyter|pre-commit"
     r"|node(js)?|npm|npx|yarn|pnpm|pnpx|bunx?|deno|tsx|ts-node|jest|vitest|eslint|prettier|vite"
@@ -36,7 +36,7 @@ def command_warnings(command: str) -> Iterator[str]:
     if command in _INTERPRETERS:
         yield INTERPRETER_CAVEAT
     # Elsewhere it is a file that a repo, or the agent itself, can fill with anything.
-    elif (slash and folder not in _SYSTEM_FOLDERS) or name == "." or _RUNS_CODE.fullmatch(name):
+    elif (slash and folder not in _SYSTEM_FOLDERS) or name == "." or re.fullmatch(_RUNS_CODE, name):
         yield "Its shell profile has a command that can run any code."
     elif name not in _HARMLESS:
         yield f"policybot does not know `{program}`. Check whether it can start other programs."

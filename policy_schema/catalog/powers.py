@@ -127,5 +127,5 @@ def effective(
         if not CATALOG[power.capability].grant:
             held.add(power)
         elif repo := repos.get(power.target.lower()):
-            held.add(Power(power.capability, repo))
+            held.add(power if repo == power.target else Power(power.capability, repo))
     return frozenset(held)

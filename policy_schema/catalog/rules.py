@@ -63,6 +63,8 @@ class Rules:
         self._masks = [
             (rule, sum(bit for _, bit in pairs)) for rule, pairs in zip(rules, entries, strict=True)
         ]
+        capped = [rule for rule in rules if rule.max_daily_usd is not None]
+        self._lowest_cap = min(capped, key=lambda rule: rule.max_daily_usd or 0, default=None)
         self._bits: dict[Power, int] = {}
 
     def breaches(self, personnel: Personnel, lent: Iterable[Power] = ()) -> list[Breach]:
@@ -80,10 +82,11 @@ class Rules:
             if (bits := known.get(power)) is None:
                 bits = known[power] = sum(b for entry, b in self._entries if entry.matches(power))
             held |= bits
+        over_a_cap = self._lowest_cap and not self._lowest_cap.allows(personnel.budget)
         for rule, mask in self._masks:
             if mask and held & mask == mask:
                 yield Breach(
                     rule, tuple(tuple(sorted(filter(e.matches, powers))) for e in rule.never)
                 )
-            if rule.max_daily_usd is not None and not rule.allows(personnel.budget):
+            if over_a_cap and not rule.allows(personnel.budget):
                 yield Breach(rule, ())

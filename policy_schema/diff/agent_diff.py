@@ -1,6 +1,6 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -80,12 +80,13 @@ class AgentDiff:
     def _wanted(self, capability: str, direction: Direction, target: str) -> bool:
         return (self.slug, capability, direction, target) not in self.leave_out
 
-    def _where(self, keys: Iterable[str]) -> tuple[str, int, tuple[SourceLine, ...]]:
+    def _where(self, keys: Sequence[str]) -> tuple[str, int, tuple[SourceLine, ...]]:
         """The file, the line and the sources of a change to these powers or settings."""
         now, file = self.new.personnel, personnel_path(self.slug)
         if now is None:
             return file, 1, ()
-        if not (now.extends or now.groups):
+        inherits = now.extends and ("instructions" in keys or not now.lines.keys() >= set(keys))
+        if not inherits and now.groups.keys().isdisjoint(keys):
             return file, min(now.lines.get(key, 1) for key in keys), ()
         found = {source for key in keys for source in self._sources(now, key)}
         first, *others = sorted(found, key=lambda s: (s.line is None, s.file, s.line or 0, s.via))

@@ -106,10 +106,14 @@ def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> I
     if accepts_edits:
         yield "Mode acceptEdits allows file-changing commands that no capability lists."
     for name, named in by_capability(powers).items():
-        for target in named:
-            yield from CATALOG[name].warnings(target)
+        yield from _about(name, named)
     if runs_commands(powers):
         yield _TOKEN
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def _about(name: str, named: tuple[str, ...]) -> Collection[str]:
+    return dict.fromkeys(text for target in named for text in CATALOG[name].warnings(target))
 
 
 class _MailWarnings:

@@ -7,6 +7,7 @@ values. Where each thing was written is kept beside them, and is never compared.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
@@ -95,6 +96,7 @@ class SourceLine(NamedTuple):
     via: str = ""
 
 
+@lru_cache(maxsize=4096)
 def line_key(power: Power) -> str:
     return f"{power.capability} {power.target}".rstrip()
 

@@ -70,12 +70,18 @@ def read_entries(
             shape = CATALOG[name].parameters
             for value, at in first.values.items():
                 where = Given(at, shape.group(value))
-                for target in shape.targets(value, names):
-                    powers.setdefault(Power(name, target), where)
+                for power in _powers_of(name, value, names):
+                    powers.setdefault(power, where)
         else:
             for power, through in names.bundles[name].items():
                 powers.setdefault(power, Given(first.values[""], through))
     return powers
+
+
+@lru_cache(maxsize=4096)
+def _powers_of(name: str, value: str, names: Vocabulary) -> tuple[Power, ...]:
+    """Agents share profiles and groups, so they can share these objects."""
+    return tuple(Power(name, target) for target in CATALOG[name].parameters.targets(value, names))
 
 
 def _split(entry: object, place: Place, report: Report) -> Iterator[tuple[str, object, Place, str]]:
