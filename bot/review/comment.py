@@ -105,8 +105,10 @@ def _names_fill_the_room(verdict: Verdict) -> bool:
 
 def _render(verdict: Verdict, room: int, tight: bool) -> str:
     assessment, settings = verdict.assessment, None
+    own = grouped(assessment.own.changes) if assessment else []
     if assessment and verdict.valid:
-        groups = grouped(assessment.effect.changes)
+        changes = assessment.effect.changes
+        groups = own if changes is assessment.own.changes else grouped(changes)
         # One agent of each group first, so that every kind of change has an example.
         slugs = [next(iter(group.agents)) for group in groups] + list(assessment.effect.agents)
         settings = settings_of(
@@ -117,6 +119,7 @@ def _render(verdict: Verdict, room: int, tight: bool) -> str:
         verdict=verdict,
         assessment=assessment,
         settings=settings,
+        own_groups=own,
         progress=_progress(verdict),
         heading=_heading(assessment) if assessment else "",
         own_risk=_risk(assessment.own) if assessment and _risk_waits(assessment) else "",

@@ -46,6 +46,8 @@ def code(text: str) -> str:
 @lru_cache(maxsize=1024)
 def prose(text: str) -> str:
     """A sentence that may hold anyone's words. What it has in backticks stays one span."""
+    if text[:1].isalpha() and _is_plain(text):  # Such as each of thousands of slugs.
+        return text
     parts = _SPAN.split(visible(text))
     pieces = [_words(parts[0])]
     for span, mark, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):

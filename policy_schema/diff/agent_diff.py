@@ -89,6 +89,9 @@ class AgentDiff:
         if not inherits and now.groups.keys().isdisjoint(keys):
             return file, min(now.lines.get(key, 1) for key in keys), ()
         found = {source for key in keys for source in self._sources(now, key)}
+        if len(found) == 1:
+            (only,) = found
+            return only.file, only.line or 1, (only,) if only.via else ()
         first, *others = sorted(found, key=lambda s: (s.line is None, s.file, s.line or 0, s.via))
         sources = (first, *(source for source in others if source.line))
         return first.file, first.line or 1, sources if any(s.via for s in sources) else ()
