@@ -11,7 +11,7 @@ from bot.forge.errors import ForgeError
 from bot.forge.plans import Outcome
 from bot.forge.records import people_of
 from bot.forge.wanted import EVERYTHING
-from bot.office import hr, tokens
+from bot.office import choices, tokens
 from bot.office.leads import DECIDE, confirm_lead
 from bot.office.operation import (
     Arguments,
@@ -43,7 +43,7 @@ class OneAgent(Arguments):
 @operation("GET", "/catalog", "policy:read")
 def policy_catalog(call: Call, args: Arguments) -> Result:
     """The capabilities, shell profiles, repos and role templates of this office."""
-    return hr.catalog(call.in_force.office)
+    return choices.catalog(call.in_force.office)
 
 
 @operation("GET", "/agents/{agent}/compiled", "policy:read")

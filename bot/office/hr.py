@@ -37,8 +37,6 @@ from policy_schema.model.models import Budget, PersonnelFile, Run
 from policy_schema.model.problems import listing, show
 from policy_schema.read.editing import edit, entry_name, values_of
 
-__all__ = ["catalog"]
-
 Entries = Annotated[list[Entry], Field(max_length=100)]
 DryRun = Annotated[bool, Field(description="Validate and show the effect, and open nothing.")]
 Extends = Annotated[
