@@ -106,7 +106,7 @@ def validate():
             lambda: timed(lambda: run("-c", FLOOR, small)),
             lambda: timed(lambda: run("-m", "bot", "validate", small)),
             lambda: timed(lambda: run("-m", "bot", "validate", large)),
-            rounds=5,
+            rounds=15,
         )
     yield Row(
         "`validate`, 1,000 agents", f"{ours:.2f} s; script {floor:.2f} s", ours / floor, "x", 1.5

@@ -68,12 +68,17 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    gc.freeze()
+    gc.enable()
 
 
 def main() -> None:
     # Python's last search for garbage takes a tenth of a short command.
     atexit.register(gc.freeze)
+    # What is imported before a command starts holds no garbage either.
+    gc.disable()
+    # Or pydantic reads every installed package's metadata, in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -83,6 +88,8 @@ def main() -> None:
     except Exception:
         _check_certificates()
         raise
+    finally:
+        gc.enable()
 
 
 def _check_certificates() -> None:
