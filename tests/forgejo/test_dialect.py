@@ -9,6 +9,7 @@ from inspect import isfunction
 import pytest
 
 from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.pull_reader import PullReader
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
 from tests.e2e.office import reads, writes
@@ -30,7 +31,7 @@ def uncalled(monkeypatch):
 
         return noted
 
-    for client in (ForgeReader, Forge):
+    for client in (PullReader, ForgeReader, Forge):
         for name, member in list(vars(client).items()):
             if isinstance(member, cached_property):
                 monkeypatch.setattr(member, "func", noting(name, member.func))

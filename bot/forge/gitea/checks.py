@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bot.errors import BotError
 from bot.forge.gitea.client import replies, versions, wire
-from bot.forge.gitea.client.reader import ForgeReader, in_repo
+from bot.forge.gitea.client.pull_reader import in_repo
+from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import route
 from bot.forge.records import AccountRecord, is_bound
 from bot.forge.values import Check, Checks, Repo, User

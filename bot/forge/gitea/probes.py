@@ -12,7 +12,7 @@ from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.gitea import checks
 from bot.forge.gitea.client import replies, wire
-from bot.forge.gitea.client.reader import in_repo
+from bot.forge.gitea.client.pull_reader import in_repo
 from bot.forge.gitea.client.transport import Transport, route
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.values import Rule

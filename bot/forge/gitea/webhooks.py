@@ -5,7 +5,7 @@ import hmac
 import json
 from collections.abc import Mapping
 
-from bot.forge.gitea.client.reader import in_repo
+from bot.forge.gitea.client.pull_reader import in_repo
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.values import Hint
 

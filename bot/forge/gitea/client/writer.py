@@ -7,7 +7,8 @@ from typing import Literal
 
 from bot.forge.errors import ForgeError
 from bot.forge.gitea.client import accounts, replies, wire
-from bot.forge.gitea.client.reader import ForgeReader, in_repo
+from bot.forge.gitea.client.pull_reader import in_repo
+from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import route
 from bot.forge.gitea.values import Rule, TagRule
 from bot.forge.values import Comment, Committed, Pull, Repo, State, User
