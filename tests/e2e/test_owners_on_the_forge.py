@@ -40,6 +40,7 @@ def test_owners_get_read_lose_nothing_and_cannot_merge(office):
     for login in (pat.login, boss.login):
         (line,) = [line for line in lines if f"let the owner {login} read policy" in line]
         assert "applied" in line.lower()
+    assert f"the owner {absent} has no account" in org.said(org.sweep(office), "withheld")
 
     # Leaving the org's last team voids the direct grant too.
     office.admin.call("DELETE", f"/teams/{team}/members/{member.login}")
