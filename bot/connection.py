@@ -9,6 +9,8 @@ from bot.forge.gitea.access import GiteaAccess
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.hosting import GiteaHosting
 from bot.forge.gitea.identity import GiteaIdentity
+from bot.forge.gitea.shared_identity import SharedIdentity
+from bot.forge.identity import Identity
 from bot.repo.mirror import Mirror
 from bot.settings import Settings
 from bot.store import Store
@@ -33,7 +35,11 @@ def connect(settings: Settings, *, migrate: bool = True) -> Bot:
         ) from None
     store = Store(settings.database, migrate=migrate, latest_url=lambda: settings.database)
     forge.http.before_write = store.confirm_locks
-    identity = GiteaIdentity(forge, store, lambda: settings.token)
+    identity: Identity = (
+        SharedIdentity(forge, store, lambda: settings.machine_token)
+        if settings.shares_account
+        else GiteaIdentity(forge, store, lambda: settings.token)
+    )
     mirror = Mirror(
         folder / "mirror.git",
         settings.forge_url,

@@ -58,6 +58,8 @@ class Settings(BaseSettings):
     forge_url: BaseUrl
     forge_token: SecretStr | None = None
     forge_token_file: Path | None = None
+    agents_token: SecretStr | None = None
+    agents_token_file: Path | None = None
     forge_timeout: float = Field(default=30, gt=0, le=3600)
     repo: Annotated[str, AfterValidator(_full_name)]
     url: Annotated[BaseUrl, AfterValidator(_own_url)] | None = None
@@ -85,7 +87,7 @@ class Settings(BaseSettings):
 
     @property
     def secret_files(self) -> dict[str, Path]:
-        names = ("forge_token", "webhook_secret", "database_url", "notify")
+        names = ("forge_token", "agents_token", "webhook_secret", "database_url", "notify")
         return {name: path for name in names if (path := getattr(self, f"{name}_file"))}
 
     @property
@@ -94,12 +96,16 @@ class Settings(BaseSettings):
 
     @property
     def token(self) -> str:
-        token = _required("forge_token", self._latest("forge_token", _TOKEN))
-        if not re.fullmatch(_TOKEN, token):
-            raise BotError(
-                f"{variable('forge_token')} holds spaces or characters that no token has"
-            )
-        return token
+        return self._token("forge_token")
+
+    @property
+    def shares_account(self) -> bool:
+        """Whether all agents are one machine account on the forge."""
+        return self.agents_token is not None
+
+    @property
+    def machine_token(self) -> str:
+        return self._token("agents_token")
 
     @property
     def secret(self) -> str:
@@ -126,6 +132,12 @@ class Settings(BaseSettings):
         if self.url is None:
             raise BotError(f"{variable('url')} is not set: where the forge reaches this bot")
         return self.url
+
+    def _token(self, name: str) -> str:
+        token = _required(name, self._latest(name, _TOKEN))
+        if not re.fullmatch(_TOKEN, token):
+            raise BotError(f"{variable(name)} holds spaces or characters that no token has")
+        return token
 
     def _latest(self, name: str, pattern: str = r"(?s).+") -> SecretStr | None:
         """A file that is being replaced can be missing or empty, and then the last value stays."""

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from bot.forge.collaboration import Collaboration
 from bot.forge.records import AccountRecord
-from bot.forge.values import Checks, Pull, Repo, User
-from policy_schema import Policy
+from bot.forge.values import Checks, GitRemote, Repo, User
+from policy_schema import Office, Policy
 
 
 class Identity(Protocol):
+    @property
+    def is_shared(self) -> bool:
+        """Whether all agents are one account, which the bot can neither make nor lock."""
+
+    def account_of(self, office: Office, agent: str) -> User | None:
+        """None also if it has become one that nothing may act as, such as a site admin."""
+
     def create(self, agent: str, login: str) -> None:
         """Records the account first, so that it is recognised after a crash."""
 
@@ -31,11 +39,10 @@ class Identity(Protocol):
     def delete_tokens(self, user: User, chosen: Callable[[str], bool]) -> None:
         """`chosen` is given each token's name."""
 
-    def open_pull(
-        self, login: str, repo: str, head: str, base: str, title: str, body: str
-    ) -> Pull: ...
+    def acting_as(self, login: str) -> Collaboration: ...
 
-    def latest_pulls(self, login: str, repo: str, state: str) -> list[Pull]: ...
+    def git_remote(self, user: User, repo_id: int) -> GitRemote | None:
+        """None if the forge shows the account no repo with this id."""
 
     def check_sign_in(self, org: str) -> Checks:
         """Settings that would shut agents out, as far as reading shows."""

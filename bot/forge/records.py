@@ -69,6 +69,7 @@ class StoredRecords:
     branch: str = "main"
     # By repo id: a digest of the vault when its files were last found right, and that time.
     vault_checks: Mapping[int, tuple[str, datetime]] = field(default_factory=dict)
+    salt: str = field(default="", repr=False)
 
 
 T = TypeVar("T", User, Repo)

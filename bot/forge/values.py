@@ -154,6 +154,17 @@ class ForgeToken:
     name: str
 
 
+@dataclass(frozen=True)
+class GitRemote:
+    """A repo as one account reaches it over git's smart HTTP."""
+
+    repo: Repo
+    url: str
+    # The value of the header `Authorization`.
+    authorization: str = field(repr=False)
+    can_push: bool
+
+
 STATUS = "policybot/review"
 PROPOSALS = "proposals/"
 

@@ -147,6 +147,8 @@ def touched(before: Wanted, after: Wanted) -> Scope:
         moved = old is None or new is None or old.login != new.login
         if old != new and (moved or (old and new and old.instructions != new.instructions)):
             agents.add(agent)
+        elif new and after.office.by_gateway and not before.office.by_gateway:
+            agents.add(agent)  # Its account loses its tokens and keys.
         had, has = (access.grants if access else {} for access in (old, new))
         grants |= {(r, agent) for r in {*had, *has} if moved or had.get(r) != has.get(r)}
     was, now = before.office, after.office

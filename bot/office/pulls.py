@@ -49,8 +49,8 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
             raise invalid(f"{repo.name} has no branch {show(branch)}. Push it first.")
     try:
         with _as_agent(call, repo) as login:
-            pull = call.bot.identity.open_pull(
-                login, repo.full_name, args.head, base, args.title, args.body
+            pull = call.bot.identity.acting_as(login).open_pull(
+                repo.full_name, args.head, base, args.title, args.body
             )
     except ForgeError as error:
         if error.status == 409:
@@ -81,7 +81,7 @@ def forge_list_prs(call: Call, args: PullFilter) -> Result:
     pulls = []
     for repo in repos:
         with _as_agent(call, repo) as login:
-            found = call.bot.identity.latest_pulls(login, repo.full_name, args.state)
+            found = call.bot.identity.acting_as(login).latest_pulls(repo.full_name, args.state)
         pulls += [_summary(repo, pull) for pull in found]
     return {"pulls": pulls}
 

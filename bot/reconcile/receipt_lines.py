@@ -84,6 +84,9 @@ def lines(
             same = current is not None and current.login == new.login
             if old is None or old.login != new.login:
                 yield line(f"set up the account {new.login}", same, (None, agent))
+            elif after.office.by_gateway and not before.office.by_gateway:
+                text = f"delete the tokens and SSH keys of {new.login}"
+                yield line(text, same and in_force.office.by_gateway, (None, agent))
             same = same and current is not None and current.instructions == new.instructions
             text = f"set up {vault}, with CLAUDE.md written and protected"
             yield line(text, same, (vault, agent), (vault, PROTECTION), (vault, None))

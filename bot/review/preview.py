@@ -3,6 +3,7 @@
 from bot.context import Bot
 from bot.forge.errors import ForgeError
 from bot.forge.wanted import Scope, touched
+from bot.review import workflows
 from bot.review.verdict import Preview
 from bot.store import accounts
 from bot.store.current import InForce
@@ -25,6 +26,7 @@ def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
         return Preview(cautions=known)
     try:
         due, coming = bot.access.compare(in_force, in_force.under(target), scope)
+        known += tuple(workflows.cautions(bot, in_force.under(target), scope))
     except ForgeError as error:
         return Preview(cautions=(*known, f"the forge could not be read for a preview: {error}"))
     drift = dict.fromkeys(action.text for action in due.actions)

@@ -31,8 +31,12 @@ def _with_roles_and_rules(document: Document) -> Document:
     }
 
 
+def _with_forge_access(document: Document) -> Document:
+    return {**document, "office": document["office"] | {"forge_access": "direct"}}
+
+
 # The first turns version 1 into 2, and so on. Each writes out the values that older rows meant.
-_UPGRADES: tuple[Callable[[Document], Document], ...] = (_with_roles_and_rules,)
+_UPGRADES: tuple[Callable[[Document], Document], ...] = (_with_roles_and_rules, _with_forge_access)
 VERSION = 1 + len(_UPGRADES)
 
 

@@ -20,4 +20,5 @@ def load(session: Session) -> StoredRecords:
         policy_repo.bound,
         policy_repo.branch,
         vaults.checks(session),
+        policy_repo.salt,
     )

@@ -27,6 +27,8 @@ class RunRecord(Table):
     user_id: Mapped[int] = mapped_column(BigInteger)
     # The name of its token on the forge, until that is deleted.
     forge_token: Mapped[str | None]
+    # On `gateway`: its token for git.
+    git_token_id: Mapped[int | None]
 
 
 def running(session: Session) -> set[str]:
@@ -50,7 +52,8 @@ def spent_today(session: Session, agent: str) -> float:
 
 
 def revoke_office_token(session: Session, run: RunRecord) -> None:
-    revoke_token(session, session.get_one(Token, run.token_id), "its run is over")
+    for token_id in filter(None, (run.token_id, run.git_token_id)):
+        revoke_token(session, session.get_one(Token, token_id), "its run is over")
 
 
 def end(session: Session, run: RunRecord, outcome: str, cost: float | None) -> None:

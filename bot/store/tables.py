@@ -4,6 +4,7 @@ from bot.store import (
     accounts,
     artifacts,
     bindings,
+    branches,
     chores,
     deliveries,
     failed_stops,
@@ -20,6 +21,7 @@ from bot.store import (
     suspensions,
     threads,
     tokens,
+    uses,
     vaults,
 )
 from bot.store.columns import Table
@@ -28,6 +30,7 @@ MODULES = (
     accounts,
     artifacts,
     bindings,
+    branches,
     chores,
     deliveries,
     failed_stops,
@@ -44,6 +47,7 @@ MODULES = (
     suspensions,
     threads,
     tokens,
+    uses,
     vaults,
 )
 SCHEMA = Table.metadata

@@ -3,9 +3,8 @@
 from bot.context import Bot
 from bot.forge.records import still_there
 from bot.forge.values import Repo, User
-from bot.store import accounts, bindings
+from bot.store import bindings
 from bot.store.current import InForce
-from policy_schema.model.agent_names import account_name
 
 
 def repo_bound_to(bot: Bot, in_force: InForce, kind: str, name: str) -> Repo | None:
@@ -16,8 +15,4 @@ def repo_bound_to(bot: Bot, in_force: InForce, kind: str, name: str) -> Repo | N
 
 
 def account_of(bot: Bot, in_force: InForce, agent: str) -> User | None:
-    """None also if it has become a site admin, which nothing may act as."""
-    with bot.store.begin() as session:
-        record = accounts.get(session, account_name(in_force.office, agent).lower())
-    user = bot.identity.find(record) if record and record.agent == agent else None
-    return None if user is None or user.admin else user
+    return bot.identity.account_of(in_force.office, agent)

@@ -227,6 +227,15 @@ class Office(Model):
     rules: Annotated[dict[Name, OfficeRule], _NullIsEmptyMapping] = Field(
         default={}, description="Limits that block a pull request or a window, by name."
     )
+    forge_access: Literal["direct", "gateway"] = Field(
+        default="direct",
+        description="With `gateway` a run holds no forge token: its git goes through policybot.",
+        examples=["gateway"],
+    )
+
+    @property
+    def by_gateway(self) -> bool:
+        return self.forge_access == "gateway"
 
     def __hash__(self) -> int:
         # The mappings cannot be hashed. Equality still compares them.

@@ -66,7 +66,7 @@ class Office:
             "repos": [],
         }
         self.cleanup = ExitStack()
-        self._bot = None
+        self._bot = self.machine = None
         self.admin.call("POST", "/orgs", json={"username": self.org, "visibility": "private"})
 
     # Setting up
@@ -77,6 +77,16 @@ class Office:
     def use_personal_token(self):
         """The token that the docs ask for, with no more scopes than they name."""
         self.env["POLICYBOT_FORGE_TOKEN"] = self.gitea.act_as("policybot", TOKEN_SCOPES).token
+        return self
+
+    def share_account(self):
+        """No site admin: the bot only owns the org, and all agents are the account `machine`."""
+        owner, self.machine = map(self.gitea.create_user, map(self.slug, ("bot", "machine")))
+        (owners,) = self.admin.call("GET", f"/orgs/{self.org}/teams/search?q=Owners")["data"]
+        self.admin.call("PUT", f"/teams/{owners['id']}/members/{owner.login}")
+        self.env["POLICYBOT_FORGE_TOKEN"] = owner.token
+        self.env["POLICYBOT_AGENTS_TOKEN"] = self.machine.token
+        self.fields["forge_access"] = "gateway"
         return self
 
     def add_repo(self, name, **options):

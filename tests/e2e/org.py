@@ -3,6 +3,9 @@
 import secrets
 from contextlib import contextmanager
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
 from bot.trust import by_operator
 
 
@@ -45,6 +48,14 @@ def account(office, login):
 
 def edit_account(office, login, **fields):
     office.admin.call("PATCH", f"/admin/users/{login}", json={"login_name": login, **fields})
+
+
+def ssh_key():
+    public = Ed25519PrivateKey.generate().public_key()
+    return {
+        "title": "laptop",
+        "key": public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode(),
+    }
 
 
 def pull(office, person, repo, base="main"):

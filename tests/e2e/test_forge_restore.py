@@ -41,12 +41,13 @@ def upgrade_from_the_release(office):
         office.restart()
         added = [*product(("accounts", "anchor", "bindings"), ("created", "existed_by"))]
         added += [("sign_ins", "created"), ("sign_ins", "login"), ("origins", "waited_since")]
-        added += [("suspensions", "with_all")]
+        added += [("suspensions", "with_all"), ("runs", "git_token_id")]
         for table, column in added:
             database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
         database.executescript(
             "DROP TABLE tagged_repos; DROP TABLE vault_checks; DROP TABLE failed_stops;"
             "DROP TABLE notify_positions; DROP TABLE notify_outbox;"
+            "DROP TABLE agent_branches; DROP TABLE uses;"
             "UPDATE alembic_version SET version_num = '0001'"
         )
 

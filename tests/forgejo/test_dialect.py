@@ -13,6 +13,7 @@ from bot.forge.gitea.client.pull_reader import PullReader
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
 from tests.e2e.office import reads, writes
+from tests.e2e.org import ssh_key
 from tests.e2e.test_init import make_repo
 
 
@@ -77,6 +78,9 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
 
     # The calls that a hire and a firing need not make.
     assert forge.create_token(agent.login, "run", ["read:repository"])
+    office.admin.call("POST", f"/admin/users/{agent.login}/keys", json=ssh_key())
+    forge.delete_key(agent.login, *forge.keys(agent.login))
+    assert forge.keys(agent.login) == []
     forge.update_rule(billing, replace(forge.rules(billing)[0], priority=1))
     forge.configure_pulls(office.policy)
     forge.commit(billing, "main", "Add", create={"a": b"1", "b": b"2"}, new_branch="a/b")

@@ -6,17 +6,29 @@ from functools import cache
 
 from bot.forge.errors import NotAsWrittenError
 from bot.forge.gitea import checks, probes
+from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
+from bot.forge.gitea.git_tokens import GitTokens
 from bot.forge.records import AccountRecord, is_human, marked_email, nonce_of, still_there
-from bot.forge.values import Checks, Pull, Repo, User
+from bot.forge.values import Checks, GitRemote, Repo, User
 from bot.store import Store, accounts
-from policy_schema import Policy
+from policy_schema import Office, Policy
+from policy_schema.model.agent_names import account_name
 from policy_schema.model.layout import ACCOUNT_PREFIX, vault_name
 
 
 class GiteaIdentity:
+    is_shared = False
+
     def __init__(self, forge: Forge, store: Store, token: Callable[[], str]) -> None:
         self._forge, self._store, self._token = forge, store, token
+        self._git_tokens = GitTokens(forge, store)
+
+    def account_of(self, office: Office, agent: str) -> User | None:
+        with self._store.begin() as session:
+            record = accounts.get(session, account_name(office, agent).lower())
+        user = self.find(record) if record and record.agent == agent else None
+        return None if user is None or user.admin else user
 
     def create(self, agent: str, login: str) -> None:
         with self._store.begin() as session:
@@ -84,11 +96,11 @@ class GiteaIdentity:
             if chosen(token.name):
                 self._forge.delete_token(user.login, token.id)
 
-    def open_pull(self, login: str, repo: str, head: str, base: str, title: str, body: str) -> Pull:
-        return self._forge.open_pull(repo, head, base, title, body, sudo=login)
+    def acting_as(self, login: str) -> GiteaCollaboration:
+        return GiteaCollaboration(self._forge, login)
 
-    def latest_pulls(self, login: str, repo: str, state: str) -> list[Pull]:
-        return self._forge.latest_pulls(repo, state, sudo=login)
+    def git_remote(self, user: User, repo_id: int) -> GitRemote | None:
+        return self._git_tokens.remote(user, repo_id)
 
     def check_sign_in(self, org: str) -> Checks:
         return checks.two_factor(self._forge, org)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from bot.clock import now
 from bot.forge.errors import ForgeError
-from bot.forge.gitea import vaults
+from bot.forge.gitea import git_tokens, vaults
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.org import Org
 from bot.forge.gitea.planner import names
@@ -128,6 +128,12 @@ class Observer:
         try:
             if user and account.access is None:
                 account = replace(account, tokens=tuple(self.forge.tokens(user.login)))
+            elif user and self._only_by_gateway(account):
+                tokens, salt = self.forge.tokens(user.login), self.stored.salt
+                others = (t for t in tokens if not git_tokens.is_live(t.name, user, salt))
+                account = replace(account, tokens=tuple(others))
+            if user and self._only_by_gateway(account):
+                account = replace(account, keys=tuple(self.forge.keys(user.login)))
             if user and self.scope.everything:
                 self._read_reach(account, user)
         except ForgeError as error:
@@ -135,6 +141,11 @@ class Observer:
                 Finding("failed", f"{account.login}: {error}", agent=account.agent)
             )
         return account
+
+    def _only_by_gateway(self, account: AgentAccount) -> bool:
+        """Whether every other way into this account is to be closed now."""
+        visited = self.scope.everything or account.agent in self.scope.agents
+        return self.wanted.office.by_gateway and visited and not account.obstacle
 
     def _read_reach(self, account: AgentAccount, user: User) -> None:
         """One request gives an account's level on every repo, and shows its forks."""

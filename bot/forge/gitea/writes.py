@@ -74,6 +74,10 @@ class Writer:
                 for token in action.tokens:
                     forge.delete_token(login, token.id)
                 _expect(not set(forge.tokens(login)) & set(action.tokens))
+            case act.DeleteKeys():
+                for key in action.keys:
+                    forge.delete_key(login, key)
+                _expect(set(forge.keys(login)).isdisjoint(action.keys))
             case act.CreateAccount():
                 assert action.agent
                 self.identity.create(action.agent, login)

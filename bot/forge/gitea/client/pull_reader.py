@@ -57,7 +57,7 @@ class PullReader:
         found = self.api.every(PullReply, in_repo(repo, "pulls"), {"state": "open"})
         return list(map(wire.pull, found))
 
-    def latest_pulls(self, repo: str, state: str, *, sudo: str) -> list[Pull]:
+    def latest_pulls(self, repo: str, state: str, *, sudo: str | None) -> list[Pull]:
         query = {"state": state, "page": 1, "limit": 50}
         found = self.api.page(PullReply, in_repo(repo, "pulls"), params=query, sudo=sudo)
         return list(map(wire.pull, found))

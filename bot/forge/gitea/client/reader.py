@@ -106,6 +106,10 @@ class ForgeReader(PullReader):
         found = self.api.every(replies.TokenReply, path, **options)
         return [ForgeToken(data.id, data.name) for data in found]
 
+    def keys(self, login: str) -> list[int]:
+        """The ids of its SSH keys."""
+        return [data.id for data in self.api.every(IdReply, route("users", login, "keys"))]
+
     def reachable(self, login: str) -> list[tuple[Repo, Level]]:
         """The repos that an account owns or reaches, directly or through a team."""
         found = self.api.every(ReachedRepoReply, "/user/repos", sudo=login)

@@ -5,6 +5,7 @@ another repo or turn into reads. A failed request always raises, so it is never 
 that includes a reply of the wrong shape, and a 404 or a redirect from a gateway in between.
 """
 
+import copy
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -58,10 +59,18 @@ class Transport:
         # Raises to stop a write, at each attempt.
         self.before_write: Callable[[], None] = lambda: None
         self._token = token if callable(token) else lambda: token
+        self._token_name = "POLICYBOT_FORGE_TOKEN"
         self._timeout = timeout
         self._sleep = sleep
         self._silent_until = 0.0
         self._client = httpx.Client(transport=transport, limits=SHARED_BY_THREADS)
+
+    def with_token(self, token: Callable[[], str], name: str) -> "Transport":
+        """The same connections, as another account. `name` is what an error calls its token."""
+        other = copy.copy(self)
+        other._token, other._token_name = token, name
+        other.before_write = lambda: self.before_write()
+        return other
 
     def close(self) -> None:
         self._client.close()
@@ -208,7 +217,7 @@ class Transport:
         status = reply.status_code
         if status == 401:
             return ForgeError(
-                f"the forge at {self.url} rejected the token; check POLICYBOT_FORGE_TOKEN", status
+                f"the forge at {self.url} rejected the token; check {self._token_name}", status
             )
         try:
             reason = str(reply.json()["message"])

@@ -46,6 +46,9 @@ class Forge(ForgeReader):
         path, options = accounts.tokens_of(self, login)
         self.http.send("DELETE", path + route(token_id), allow=[404], **options)
 
+    def delete_key(self, login: str, key_id: int) -> None:
+        self.http.send("DELETE", route("admin", "users", login, "keys", key_id), allow=[404])
+
     def create_application(self, name: str, redirect: str) -> tuple[str, str]:
         """Its client id and secret."""
         body = {"name": name, "redirect_uris": [redirect], "confidential_client": True}

@@ -34,6 +34,27 @@ class DeleteTokens(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DeleteOtherTokens(DeleteTokens):
+    """Of an active agent, on `gateway`."""
+
+    kind = "account.other_tokens_deleted"
+
+    @property
+    def text(self) -> str:
+        return f"{super().text} that the gateway does not use"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteKeys(Action):
+    kind, phase = "account.keys_deleted", REVOKE
+    keys: tuple[int, ...]
+
+    @property
+    def text(self) -> str:
+        return f"delete {len(self.keys)} SSH key{'s' * (len(self.keys) > 1)} of {self.login}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Revoke(Action):
     kind, phase = "grant.revoked", REVOKE
 

@@ -55,6 +55,8 @@ def _account(account: AgentAccount) -> Steps:
     elif user is None:
         yield act.CreateAccount(agent=agent, login=login)
     else:
+        if account.tokens:
+            yield act.DeleteOtherTokens(agent=agent, login=login, tokens=account.tokens)
         if login.lower() != record.login:
             text = f"{record.login} was renamed to {login} and is still the account of {agent}"
             yield Finding("notice", text, agent=agent)
@@ -65,6 +67,8 @@ def _account(account: AgentAccount) -> Steps:
         elif user.locked:
             text = f"{login} was locked on the forge, not by policybot, so only an admin unlocks it"
             yield Finding("withheld", text, agent=agent)
+    if account.keys:
+        yield act.DeleteKeys(agent=agent, login=login, keys=account.keys)
 
 
 def _repo(

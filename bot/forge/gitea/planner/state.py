@@ -25,7 +25,9 @@ class AgentAccount:
     access: AgentAccess | None
     # Why nothing may be granted to it.
     obstacle: str | None = None
+    # Those that are to go.
     tokens: tuple[ForgeToken, ...] = ()
+    keys: tuple[int, ...] = ()
 
     @property
     def agent(self) -> str:

@@ -1,0 +1,19 @@
+"""Where a repo is over git, and what a token may do there."""
+
+import base64
+
+from bot.forge.gitea.client import replies, wire
+from bot.forge.gitea.client.api import Api
+from bot.forge.gitea.client.transport import Transport, route
+from bot.forge.values import GitRemote
+
+
+def git_remote(http: Transport, token: str, name: str, repo_id: int) -> GitRemote | None:
+    """It asks with the token itself, so a dead one raises before a transfer has begun."""
+    api = Api(http.with_token(lambda: token, name))
+    data = api.find(replies.ReachedRepoReply, route("repositories", repo_id))
+    if data is None or not data.permissions.pull:
+        return None
+    basic = base64.b64encode(f"policybot:{token}".encode()).decode()
+    url = f"{http.url}{route(data.owner.login, data.name)}.git"
+    return GitRemote(wire.repo(data), url, f"Basic {basic}", data.permissions.push)
