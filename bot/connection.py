@@ -21,7 +21,8 @@ def connect_forge(settings: Settings) -> GiteaHosting:
     transport = Transport(
         settings.forge_url, lambda: settings.token, timeout=settings.forge_timeout
     )
-    return GiteaHosting(transport, lambda: settings.token)
+    shared = settings.shares_account
+    return GiteaHosting(transport, lambda: settings.token, settings.org, shared=shared)
 
 
 def connect(settings: Settings, *, migrate: bool = True) -> Bot:

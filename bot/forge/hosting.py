@@ -4,7 +4,7 @@ The office's mail and artifacts are kept there too. Repos are named `owner/name`
 raises `ForgeError`; None means that the forge said there is no such thing.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
@@ -37,15 +37,21 @@ class Hosting(Protocol):
 
     # People
 
-    def user(self, login: str) -> User | None: ...
+    def user(self, login: str) -> User | None:
+        """None also for an account that is hidden from the bot."""
 
     def user_by_id(self, user_id: int, login: str = "") -> User | None:
         """`login` is what it was last called."""
 
     def org_owners(self, org: str) -> list[User]: ...
 
-    def readable_repos(self, org: str, login: str) -> list[Repo]:
-        """The org's repos whose files this person can read."""
+    def may_sign_in(self, repo: str, user: User) -> bool:
+        """As far as the bot can tell. Where the account's state is hidden, `repo` may show it."""
+
+    def readable_repos(
+        self, org: str, login: str, among: Collection[int] | None = None
+    ) -> list[Repo]:
+        """The org's repos whose files this person can read, of those with these ids."""
 
     def sign_in_routes(self, repo_url: str) -> SignInRoutes: ...
 

@@ -112,6 +112,16 @@ def still_there(name: str, bound: Bound, by_id: Callable[[int], T | None]) -> T 
     return found if found and is_bound(found, name, bound) else None
 
 
+def or_hidden(me: User) -> str:
+    """Follows "has no account". Only a site admin can tell a private account from none."""
+    if me.admin:
+        return ""
+    return (
+        " that policybot can see (a private account is hidden from it: set its visibility to "
+        "Limited)"
+    )
+
+
 def owners_of(office: Office) -> frozenset[str]:
     return frozenset(map(str.lower, all_owners(office)))
 

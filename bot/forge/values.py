@@ -25,6 +25,8 @@ class User:
     active: bool = True
     # In seconds. A restored forge hands ids out again, so only this tells two holders apart.
     created: int | None = field(default=None, compare=False)
+    # The forge did not show `admin`, `locked` and `active`, which then have their defaults.
+    state_hidden: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

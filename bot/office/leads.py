@@ -5,9 +5,8 @@ token outlasts its holder's account, so the forge is asked before it gives any a
 """
 
 from bot.forge.records import owners_of
-from bot.forge.values import User
 from bot.office.operation import Call, denied
-from bot.review.people import account_of_login
+from bot.review.people import account_of_login, may_sign_in
 from bot.store.current import InForce
 
 DECIDE = "approval.decide"
@@ -22,10 +21,6 @@ def decides(in_force: InForce, login: str) -> bool:
     return is_lead(in_force, login) or login.lower() in owners_of(in_force.office)
 
 
-def may_sign_in(user: User) -> bool:
-    return user.active and not user.locked
-
-
 def confirm_lead(call: Call, capability: str = DECIDE) -> None:
     """Or an owner. Someone who is signed in at the desk has been asked about already."""
     bot, login, minted = call.bot, call.caller.name, call.caller.minted
@@ -35,8 +30,9 @@ def confirm_lead(call: Call, capability: str = DECIDE) -> None:
     owning = login in owners_of(call.in_force.office) and not is_lead(call.in_force, login)
     instead = f"Ask another {'owner' if owning else 'lead'}."
     if user is None:
-        fault = f"The account that {login} stood for is gone from the forge. {instead}"
-    elif not may_sign_in(user):
+        hidden = "" if bot.forge.me.admin else ", or is private and so hidden from the office"
+        fault = f"The account that {login} stood for is gone from the forge{hidden}. {instead}"
+    elif not may_sign_in(bot, user):
         fault = f"The account of {login} is locked or deactivated on the forge. {instead}"
     elif user.created and user.created > minted.timestamp():
         fault = f"This token is older than the account of {login}. Ask an operator for a new one."

@@ -11,6 +11,7 @@ from functools import cache, partial
 
 from bot.context import Bot
 from bot.errors import BotError
+from bot.forge.records import or_hidden
 from bot.forge.values import Pull, Review, Status
 from bot.repo.mirror import TooLargeError
 from bot.review import approvals, owners, people, renames
@@ -150,7 +151,8 @@ def _unknown_people(bot: Bot, was: Office, office: Office) -> Iterator[str]:
     ):
         for login in sorted(_folded(new) - _folded(old)):
             if bot.forge.user(login) is None:
-                yield f"The new {what} {login} has no account on the forge. Correct the login."
+                missing = f"has no account on the forge{or_hidden(bot.forge.me)}"
+                yield f"The new {what} {login} {missing}. Correct the login."
 
 
 def _folded(logins: Sequence[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from bot.context import Bot
 from bot.forge.records import is_bound, still_there
@@ -58,7 +59,12 @@ def account_of_login(bot: Bot, login: str) -> User | None:
 def able_account(bot: Bot, login: str) -> User | None:
     """The same, if it could give a review that counts."""
     user = account_of_login(bot, login)
-    return user if user and user.active and not user.locked else None
+    return user if user and may_sign_in(bot, user) else None
+
+
+def may_sign_in(bot: Bot, user: User) -> bool:
+    """Without a site admin, a lock goes unseen, and a deactivation shows on the policy repo."""
+    return bot.forge.may_sign_in(bot.settings.repo, user)
 
 
 def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Review]:
@@ -67,8 +73,11 @@ def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Re
 
 def by_any_of(bot: Bot, logins: Sequence[str], reviews: Iterable[Review]) -> list[Review]:
     """Each under the login by which office.yaml knows its reviewer."""
+    able = cache(partial(may_sign_in, bot))
     return [
-        replace(review, reviewer=replace(review.reviewer, login=login))
+        replace(
+            review, reviewer=replace(review.reviewer, login=login, active=able(review.reviewer))
+        )
         for review in reviews
         if (login := listed_as(bot, logins, review.reviewer))
     ]

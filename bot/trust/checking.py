@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.context import Bot
 from bot.errors import BotError
+from bot.forge.records import or_hidden
 from bot.review.main import misplaced
 from policy_schema import Policy, Problem, Reading
 
@@ -23,5 +24,6 @@ def checked(bot: Bot, reading: Reading, where: str) -> Policy:
     if not any(bot.forge.user(login) for login in office.approvers):
         raise BotError(
             f"none of the approvers ({', '.join(office.approvers)}) has an account on the forge"
+            + or_hidden(bot.forge.me)
         )
     return reading.policy

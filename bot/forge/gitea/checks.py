@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from bot.errors import BotError
-from bot.forge.gitea.client import replies, versions, wire
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client import replies, versions
 from bot.forge.gitea.client.pull_reader import in_repo
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import route
@@ -19,15 +20,24 @@ TOKEN_SCOPES = (
     "write:repository",
     "write:user",
 )
+# Where agents share a machine account. Only `init` writes to the user: the desk's application.
+OWNER_SCOPES = tuple(scope for scope in TOKEN_SCOPES if scope != "write:admin")
 TESTED_GITEA = "1.25"
-_TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
+TWO_FACTOR = "`TWO_FACTOR_AUTH = enforced`"
+_HOLDER = "POLICYBOT_FORGE_TOKEN belongs to"
+_SHARE = "set POLICYBOT_AGENTS_TOKEN to the token of a machine account that all agents share"
 
 
-def version(forge: ForgeReader) -> Check:
+class _OrgRightsReply(replies.ReplyModel):
+    is_owner: bool
+
+
+def version(forge: ForgeReader, *, shared: bool) -> Check:
     name = forge.version
-    if reason := versions.unsupported(name):
-        return Check("forge", "problem", reason, "Upgrade to Forgejo 16 or later.")
-    if versions.has_admin_token_routes(name):
+    if reason := versions.unsupported(name, makes_tokens=not shared):
+        other = "" if versions.unsupported(name, makes_tokens=False) else f", or {_SHARE}"
+        return Check("forge", "problem", reason, f"Upgrade to Forgejo 16 or later{other}.")
+    if versions.has_admin_token_routes(name) or (shared and forge.flavour == "forgejo"):
         text = f"Forgejo {name}; policybot follows Forgejo's source, and has never been run on it"
         fix = "Try it on a test org first, with `serve --observe`."
     elif forge.flavour == "forgejo":
@@ -41,30 +51,47 @@ def version(forge: ForgeReader) -> Check:
     return Check("forge", "warning", text, fix)
 
 
-def token(forge: ForgeReader, secret: str) -> Checks:
-    me = forge.me
-    if not me.admin:
-        yield Check(
-            "token", "problem", f"{me.login} is not a site admin", "Use a site admin's token."
-        )
-    listed = forge.api.every(
-        replies.OwnTokenReply, route("users", me.login, "tokens"), basic_as=me.login
+def token(forge: ForgeReader, secret: str, org: str, *, shared: bool) -> Checks:
+    weak = [*lacking_scopes(forge, secret, OWNER_SCOPES if shared else TOKEN_SCOPES, "token")]
+    # Without its scopes, a token cannot ask who owns the org.
+    unfit = None if shared and weak else _unfit(forge, org, shared=shared)
+    if faults := [*filter(None, [unfit]), *weak]:
+        yield from faults
+    else:
+        role = "is a site admin" if forge.me.admin else f"owns {org}"
+        yield Check("token", "ok", f"{forge.me.login} {role}, with every scope needed")
+
+
+def _unfit(forge: ForgeReader, org: str, *, shared: bool) -> Check | None:
+    login = forge.me.login
+    if forge.me.admin:
+        return None
+    if not shared:
+        fix = f"Use a site admin's token; or let {login} own {org}, and {_SHARE}."
+        return Check("token", "problem", f"{_HOLDER} {login}, who is not a site admin", fix)
+    rights = forge.api.find(_OrgRightsReply, route("users", login, "orgs", org, "permissions"))
+    if rights and rights.is_owner:
+        return None
+    fix = (
+        f"Add {login} to the team Owners of {org}, and check POLICYBOT_REPO; or use a site "
+        "admin's token."
     )
+    return Check("token", "problem", f"{_HOLDER} {login}, who is not an owner of {org}", fix)
+
+
+def lacking_scopes(forge: ForgeReader, secret: str, needed: Sequence[str], name: str) -> Checks:
+    """Of the token that `forge` holds. `name` is the check's."""
+    login = forge.me.login
+    listed = forge.api.every(replies.OwnTokenReply, route("users", login, "tokens"), basic_as=login)
     own = [token for token in listed if secret.endswith(token.token_last_eight)]
     scopes = {scope for token in own for scope in token.scopes}
-    if "all" not in scopes and (missing := [s for s in TOKEN_SCOPES if s not in scopes]):
-        yield Check(
-            "token",
-            "problem",
-            f"it lacks {listing(missing)}",
-            f"Make a token with {listing(TOKEN_SCOPES)}.",
-        )
+    scopes |= {scope.replace("write:", "read:") for scope in scopes}
+    if "all" not in scopes and (missing := [s for s in needed if s not in scopes]):
+        fix = f"Make a token with {listing(needed)}."
+        yield Check(name, "problem", f"the token of {login} lacks {listing(missing)}", fix)
     elif "public-only" in scopes:
-        yield Check(
-            "token", "problem", "it is limited to public repos", "Make a token for all repos."
-        )
-    elif me.admin:
-        yield Check("token", "ok", f"{me.login} is a site admin, with every scope needed")
+        text = f"the token of {login} is limited to public repos"
+        yield Check(name, "problem", text, "Make a token for all repos.")
 
 
 def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
@@ -78,7 +105,7 @@ def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
         text = f"the forge has no org {org}"
         yield Check("forge", "problem", text, "Create it, or correct POLICYBOT_REPO.")
         return
-    for any_repo in _one_repo(forge, org):
+    if any_repo := forge.one_repo(org):
         yield from bot_shut_out(forge, any_repo)
     if (repo := forge.repo(policy_repo)) and repo.sha256:
         text = f"{repo.full_name} uses the object format SHA-256, which policybot cannot read"
@@ -92,7 +119,7 @@ def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
 def bot_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
     if _hidden(forge, repo):
         login = forge.me.login
-        text = f"the forge has {_TWO_FACTOR}, and hides every repo from {login} until it enrols"
+        text = f"the forge has {TWO_FACTOR}, and hides every repo from {login} until it enrols"
         fix = (
             "Remove that setting from [security] in the forge's app.ini. Enrolling "
             f"{login} is enough only if no agent is to open or list pull requests."
@@ -104,7 +131,7 @@ def agents_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
     """The repo's owner stands in for an agent: an org or a scratch account, so never enrolled."""
     if _hidden(forge, repo, sudo=repo.owner):
         text = (
-            f"the forge has {_TWO_FACTOR} and agents cannot enrol, so they can use git but cannot "
+            f"the forge has {TWO_FACTOR} and agents cannot enrol, so they can use git but cannot "
             "open or list pull requests"
         )
         fix = "Remove that setting from [security] in the forge's app.ini."
@@ -112,7 +139,7 @@ def agents_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
 
 
 def two_factor(forge: ForgeReader, org: str) -> Checks:
-    for repo in _one_repo(forge, org):
+    if repo := forge.one_repo(org):
         yield from agents_shut_out(forge, repo)
 
 
@@ -150,13 +177,6 @@ def agents_in_teams(forge: ForgeReader, policy: Policy, records: Sequence[Accoun
             yield Check("teams", "problem", text, fix)
 
 
-def _one_repo(forge: ForgeReader, org: str) -> list[Repo]:
-    found = forge.api.page(
-        replies.RepoReply, route("orgs", org, "repos"), params={"page": 1, "limit": 1}
-    )
-    return [wire.repo(data) for data in found]
-
-
 def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
     """No API shows the setting. It hides a repo under its name, but not under its id."""
     return (
@@ -165,13 +185,19 @@ def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
     )
 
 
-def require_admin(forge: ForgeReader) -> None:
+def require_token(forge: ForgeReader, org: str, *, shared: bool) -> None:
     """The first requests of a command, so that a wrong address or token is named as such."""
-    if forge.version and not forge.me.admin:
-        raise BotError(
-            f"POLICYBOT_FORGE_TOKEN belongs to {forge.me.login}, who is not a site admin; "
-            "the bot needs one to create accounts"
-        )
+    try:
+        unfit = forge.version and _unfit(forge, org, shared=shared)
+    except ForgeError as error:
+        if error.status != 403:
+            raise
+        scopes = listing(OWNER_SCOPES if shared else TOKEN_SCOPES)
+        raise ForgeError(f"{error}. POLICYBOT_FORGE_TOKEN needs {scopes}", 403) from None
+    if unfit:
+        raise BotError(f"{unfit.text}. {unfit.fix.removesuffix('.')}")
+    if shared:
+        return
     # An admin's token without the scope would otherwise work until the first hire.
     if not forge.http.send("GET", "/admin/users", params={"limit": 1}, allow=[403]).is_success:
         raise BotError(

@@ -1,10 +1,10 @@
 """`Hosting` on Gitea. Most of it is the client's own methods."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal
 from urllib.parse import urlsplit
 
-from bot.forge.gitea import checks, importing, webhooks
+from bot.forge.gitea import checks, importing, people, webhooks
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.client.writer import Forge
@@ -24,11 +24,31 @@ from bot.parallel import Progress
 
 
 class GiteaHosting(Forge):
-    token_needs = f"a site admin's, with {', '.join(checks.TOKEN_SCOPES)}"
-
-    def __init__(self, transport: Transport, token: Callable[[], str]) -> None:
+    def __init__(
+        self, transport: Transport, token: Callable[[], str], org: str, *, shared: bool
+    ) -> None:
+        """If agents have a `shared` account, the token need only be that of an owner of `org`."""
         super().__init__(transport)
-        self._token = token
+        self._token, self._org, self._shared = token, org, shared
+
+    @property
+    def token_needs(self) -> str:
+        if self._shared:
+            return f"an org owner's, with {', '.join(checks.OWNER_SCOPES)}"
+        return f"a site admin's, with {', '.join(checks.TOKEN_SCOPES)}"
+
+    def may_sign_in(self, repo: str, user: User) -> bool:
+        if user.state_hidden:
+            return not people.is_deactivated(self, repo, user)
+        return user.active and not user.locked
+
+    def readable_repos(
+        self, org: str, login: str, among: Collection[int] | None = None
+    ) -> list[Repo]:
+        if not self.me.admin:
+            return people.readable_repos(self, org, login, among)
+        found = super().readable_repos(org, login)
+        return [repo for repo in found if among is None or repo.id in among]
 
     def org_owners(self, org: str) -> list[User]:
         owners = [team for team in self.teams(org) if team.name == "Owners"]
@@ -73,24 +93,27 @@ class GiteaHosting(Forge):
         return f"add {host} to ALLOWED_HOST_LIST under [webhook] in the forge's app.ini"
 
     def require_token(self) -> None:
-        checks.require_admin(self)
+        checks.require_token(self, self._org, shared=self._shared)
 
     def token_fault(self) -> Literal["another account", "weak"] | None:
         # A new reader, since one remembers who it is.
-        if ForgeReader(self.http).me.id != self.me.id:
+        fresh = ForgeReader(self.http)
+        if fresh.me.id != self.me.id:
             return "another account"
-        self.http.send("GET", "/admin/users", params={"limit": 1})
+        if not self._shared:
+            self.http.send("GET", "/admin/users", params={"limit": 1})
         # A read does not show whether it may write.
-        return "weak" if any(check.status == "problem" for check in self.check_token()) else None
+        found = checks.token(fresh, self._token(), self._org, shared=self._shared)
+        return "weak" if any(check.status == "problem" for check in found) else None
 
     def answers(self) -> bool:
         return self.http.find("/version") is not None
 
     def check_version(self) -> Check:
-        return checks.version(self)
+        return checks.version(self, shared=self._shared)
 
     def check_token(self) -> Checks:
-        return checks.token(self, self._token())
+        return checks.token(self, self._token(), self._org, shared=self._shared)
 
     def check_reach(self, repo: str) -> Checks:
         return checks.obstacles(self, repo)

@@ -10,10 +10,10 @@ from bot.clock import now
 from bot.context import Bot
 from bot.forge.records import is_bound, owners_of
 from bot.forge.values import User
-from bot.office.leads import DECIDE, decides, may_sign_in
+from bot.office.leads import DECIDE, decides
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import hashed
-from bot.review.people import logins_of
+from bot.review.people import logins_of, may_sign_in
 from bot.store import accounts, bindings, sign_ins
 from bot.store.current import InForce
 from policy_schema.model.layout import VAULT_PREFIX
@@ -62,6 +62,12 @@ class Viewer:
 def sign_in(bot: Bot, user_id: int, login: str = "") -> str:
     """The cookie's value. Only its hash is stored."""
     user = bot.forge.user_by_id(user_id, login)
+    if user is None and not bot.forge.me.admin:
+        message = (
+            "Your account is private, which hides it from policybot. Set its visibility to "
+            "Limited in your settings on the forge, and sign in again."
+        )
+        raise RefusalError(401, "sign-in-failed", message)
     if user is None:
         raise sign_in_failed()
     secret = secrets.token_urlsafe(32)
@@ -85,7 +91,7 @@ def viewer_of(bot: Bot, secret: str) -> Viewer | None:
     """On the forge's word. None if it would not let them in, or another account has their id."""
     known = _signed_in(bot, secret)
     user = bot.forge.user_by_id(known.id, known.login) if known else None
-    if not (known and user and user.created == known.created and may_sign_in(user)):
+    if not (known and user and user.created == known.created and may_sign_in(bot, user)):
         return None
     return _viewer(bot, secret, user, confirmed=True)
 
@@ -118,9 +124,11 @@ def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
 
 def _vaults_read_by(bot: Bot, in_force: InForce, user: User) -> frozenset[str]:
     """By their agents' slugs."""
-    readable = {repo.id: repo for repo in bot.forge.readable_repos(in_force.office.org, user.login)}
     with bot.store.begin() as session:
         own = bindings.of_kind(session, "own")
+    ids = {bound.forge_id for bound in own.values() if bound.forge_id}
+    found = bot.forge.readable_repos(in_force.office.org, user.login, ids)
+    readable = {repo.id: repo for repo in found}
     return frozenset(
         name.removeprefix(VAULT_PREFIX)
         for name, bound in own.items()

@@ -51,6 +51,7 @@ class ForgeReader(PullReader):
         return wire.flavour_of(self.version)
 
     def user(self, login: str) -> User | None:
+        """None also for a private account, unless the bot is a site admin."""
         data = self.api.find(UserReply, route("users", login))
         return wire.user(data) if data else None
 
@@ -80,16 +81,22 @@ class ForgeReader(PullReader):
         if reply.is_success:
             found = self.api.check(replies.UserSearchReply, self.http.decode(reply), path)
             yield from map(wire.user, found.data)
-        else:
+        elif self.me.admin:
             yield from self.users()
 
     def _on_its_repos(self, user_id: int) -> Iterator[User]:
-        for data in self.api.every(RepoReply, "/repos/search", {"uid": user_id}, under="data"):
+        found = self.api.every(ReachedRepoReply, "/repos/search", {"uid": user_id}, under="data")
+        for data in found:
             if data.owner.id == user_id:
                 # The id may be an org's by now, which is no account.
                 if not self.has_org(data.owner.login):
                     yield from self._last_called(data.owner.login)
-                return
+                # A private account shows only on others' repos.
+                if self.me.admin:
+                    return
+                continue
+            if not (data.permissions.admin or self.me.admin):
+                continue
             yield from self.collaborators(data.full_name)
             if self.has_org(data.owner.login):
                 for team in self.repo_teams(data.full_name):
@@ -175,6 +182,11 @@ class ForgeReader(PullReader):
         path = route("orgs", org, "repos")
         found = self.http.pages(path)
         return [wire.repo(self.api.check(RepoReply, data, path), _date(r)) for data, r in found]
+
+    def one_repo(self, org: str) -> Repo | None:
+        query = {"page": 1, "limit": 1}
+        found = self.api.page(RepoReply, route("orgs", org, "repos"), params=query)
+        return wire.repo(found[0]) if found else None
 
     def collaborators(self, repo: str) -> list[User]:
         return self._users(in_repo(repo, "collaborators"))

@@ -45,6 +45,8 @@ class UserReply(NameReply):
     restricted: bool
     active: bool
     created: datetime
+    # The start of 1970 if it has never signed in, and of the year 1 if the caller is not told.
+    last_login: datetime | None = None
 
 
 class UserSearchReply(ReplyModel):

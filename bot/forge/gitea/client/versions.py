@@ -17,7 +17,7 @@ def has_admin_token_routes(version: str) -> bool:
     return flavour_of(version) == "forgejo" and _release(version) >= _ADMIN_ROUTES
 
 
-def unsupported(version: str) -> str | None:
+def unsupported(version: str, *, makes_tokens: bool = True) -> str | None:
     """Why the bot cannot work on this version, if that is known."""
     if flavour_of(version) != "forgejo" or has_admin_token_routes(version):
         return None
@@ -26,6 +26,8 @@ def unsupported(version: str) -> str | None:
         return None
     if release < _OLDEST:
         return f"Forgejo {version} is too old for policybot"
+    if not makes_tokens:
+        return None
     return (
         f"Forgejo {version} is not supported: it makes and deletes an agent's tokens only for "
         "someone who gives a password"

@@ -54,8 +54,10 @@ def reach(data: replies.ReachedRepoReply) -> Level:
 
 
 def user(data: replies.UserReply) -> User:
-    flags = data.is_admin, data.prohibit_login, data.restricted, data.active
-    return User(data.id, data.login, data.email, *flags, _seconds(data.created))
+    """Only a site admin and the account itself are told its state. To others it reads inactive."""
+    hidden = data.last_login is not None and data.last_login.year == 1
+    flags = data.is_admin, data.prohibit_login, data.restricted, data.active or hidden
+    return User(data.id, data.login, data.email, *flags, _seconds(data.created), hidden)
 
 
 def repo(data: replies.RepoReply, now: datetime | None = None) -> Repo:

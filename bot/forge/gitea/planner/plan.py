@@ -10,7 +10,7 @@ from bot.forge.gitea.planner import allowlists, grants, rules
 from bot.forge.gitea.planner.grants import Steps
 from bot.forge.gitea.planner.state import AgentAccount, Observed, RepoState
 from bot.forge.plans import PROTECTION, Action, Finding, Lock, Plan, about_owner
-from bot.forge.records import is_bound
+from bot.forge.records import is_bound, or_hidden
 from bot.forge.values import STATUS, User
 from bot.forge.wanted import Wanted
 from policy_schema.catalog import Access
@@ -107,7 +107,7 @@ def _repo(
 
 def _not_the_person(role: str, login: str, user: User | None, observed: Observed) -> str | None:
     if user is None:
-        return f"the {role} {login} has no account"
+        return f"the {role} {login} has no account{or_hidden(observed.me)}"
     bound = observed.stored.bindings.get(("person", login))
     if bound and not is_bound(user, login, bound):
         return f"{login} is not the account that was approved; `policybot trust` binds it"
