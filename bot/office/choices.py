@@ -32,6 +32,7 @@ def catalog(office: Office) -> Result:
                 "window_only": c.window_only,
             }
             for c in CATALOG.values()
+            if c.name not in office.custom_capabilities
         ],
         "custom_capabilities": {
             name: c.model_dump(mode="json") for name, c in office.custom_capabilities.items()

@@ -79,7 +79,7 @@ def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
     vaults = {vault_name(agent): agent for agent in agents}
     repos: set[str] = set()
     matches: Callable[[Power], bool] = partial(_is_on, repos)
-    if what in CATALOG:
+    if what in CATALOG and what not in office.custom_capabilities:
         names = {what, *CATALOG[what].included_in}
         matches = lambda power: power.capability in names  # noqa: E731
     elif what in office.custom_capabilities:

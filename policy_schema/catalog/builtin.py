@@ -136,9 +136,16 @@ _BUILT_INS = (
     ),
     Capability(
         name="forge.review",
-        doc="Read the listed repos, comment on their pull requests and request changes.",
+        doc=(
+            "All of `forge.read`, and review pull requests on the listed repos: comment, on lines "
+            "too, or request changes. The office never posts an approval for it."
+        ),
         sentence=lambda repos: f"read {listing(repos)} and review pull requests there",
         risk=lambda _: "medium",
+        yields_name=True,
+        stakes=(
+            "Its request for changes can hold up a merge, where a branch rule counts its reviews.",
+        ),
         warnings=lambda _: (_GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),
@@ -148,9 +155,18 @@ _BUILT_INS = (
     ),
     Capability(
         name="forge.issues",
-        doc="Read the listed repos, and open, comment on, label and close their issues.",
+        doc=(
+            "All of `forge.read`, and open, comment on, label and close issues on the listed "
+            "repos, but not pull requests. The office sets labels and closes issues for it, since "
+            "its own grant is read. A label can start a workflow."
+        ),
         sentence=lambda repos: f"read {listing(repos)} and open, label and close issues there",
         risk=lambda _: "medium",
+        yields_name=True,
+        stakes=(
+            "The office labels and closes issues for it, people's included, and a label can start "
+            "a workflow.",
+        ),
         warnings=lambda _: (_GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),

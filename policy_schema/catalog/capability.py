@@ -26,6 +26,9 @@ class Capability:
     stakes: tuple[str, ...] = ()
     parameters: Parameters = field(default_factory=Parameters)
     window_only: bool = False
+    # For one that is newer than the first release, when an office could still take its name for a
+    # custom capability. In such an office the name goes on meaning that.
+    yields_name: bool = False
 
     # What it compiles into. In a rule, {vault} is the vault's path and {target} each target.
     tools: tuple[str, ...] = ()

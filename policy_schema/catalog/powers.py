@@ -7,6 +7,7 @@ Agents have most of their powers in common, so the latest answers are kept.
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from operator import itemgetter
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
 from policy_schema.model.models import Office
@@ -14,6 +15,9 @@ from policy_schema.model.policy import Personnel, Power
 
 # How many different sets of powers a cache keeps its answers for.
 KINDS_OF_AGENT = 512
+_INCLUDES = {
+    name: [part.name for part in CATALOG.values() if name in part.included_in] for name in CATALOG
+}
 
 
 @lru_cache(maxsize=4096)
@@ -71,7 +75,10 @@ def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
     in_a, in_b = set(map(_folded, a)), set(map(_folded, b))
     kept = frozenset(power for power in a if _covered(in_b, power))
     in_kept = set(map(_folded, kept))
-    return kept | {power for power in b if _covered(in_a, power) and not _covered(in_kept, power)}
+    kept |= {power for power in b if _covered(in_a, power) and not _covered(in_kept, power)}
+    # Neither of forge.write and forge.review covers the other, and both give forge.read.
+    parts = {Power(name, p.target) for p in a - kept for name in _INCLUDES[p.capability]}
+    return kept | beyond(frozenset(part for part in parts if _covered(in_b, part)), kept)
 
 
 def targets(powers: Iterable[Power], capability: str) -> list[str]:
@@ -98,11 +105,10 @@ def runs_commands(powers: Iterable[Power]) -> bool:
 
 def forge_grants(powers: Iterable[Power]) -> dict[str, Access]:
     grants = minimal(power for power in powers if CATALOG[power.capability].grant)
-    return {
-        repo: access
-        for repo, name in sorted((power.target, power.capability) for power in grants)
-        if (access := CATALOG[name].grant)
-    }
+    levels = [(p.target, access) for p in grants if (access := CATALOG[p.capability].grant)]
+    # Write sorts after read, so it is what stays of a repo that has both.
+    highest = {repo.lower(): (repo, level) for repo, level in sorted(levels, key=itemgetter(1, 0))}
+    return dict(sorted(highest.values()))
 
 
 def mcp_tools(powers: Iterable[Power]) -> list[str]:

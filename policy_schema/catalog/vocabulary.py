@@ -24,6 +24,8 @@ class Vocabulary:
 
     A name that might have been defined under such a key is let through, so that one mistake in
     office.yaml does not turn into an error in every personnel file.
+
+    `taken` are the names of built-in capabilities that mean a custom one in this office.
     """
 
     def __init__(
@@ -35,11 +37,12 @@ class Vocabulary:
         groups: Mapping[str, tuple[str, ...]] | None = None,
         bundles: Mapping[str, Expansion] | None = None,
         roles: Mapping[str, ExpandedRole] | None = None,
+        taken: frozenset[str] = frozenset(),
     ) -> None:
         self.repos = {repo.lower(): repo for repo in repos}
         self.profiles = {**SHELL_PROFILES, **profiles}
         self.groups, self.bundles, self.roles = groups or {}, bundles or {}, roles or {}
-        self.unread = unread
+        self.unread, self.taken = unread, taken
         self.repo_speller = Speller(self.repos.values())
         self.profile_speller = Speller(self.profiles)
         self.group_speller = Speller(self.groups)

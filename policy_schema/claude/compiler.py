@@ -8,10 +8,10 @@ A rule spells an absolute path with two slashes (`Edit(//etc/**)`), the sandbox 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
 from policy_schema.catalog.powers import effective, forge_grants, mcp_tools, runs_commands, targets
+from policy_schema.claude.hosts import own_hosts
 from policy_schema.model.agent_names import home_dir, vault_dir
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
@@ -74,7 +74,7 @@ def compile(personnel: Personnel, office: Office, context: Context) -> Compiled:
     settings["env"] = dict.fromkeys(ca_variables, office.host.ca_bundle)
 
     added = sorted({scope for power in powers for scope in CATALOG[power.capability].scopes})
-    scopes = [*BASE_SCOPES, *added] if personnel.active else []
+    scopes = [*BASE_SCOPES, *added] if personnel.active and not office.by_gateway else []
     return Compiled(personnel.slug, settings, mcp_tools(powers), scopes, forge_grants(powers))
 
 
@@ -102,16 +102,11 @@ def _rules(powers: frozenset[Power], vault: str, hidden: list[str]) -> dict[str,
     return {"allow": _unique(allow), "deny": _unique(deny)}
 
 
-def _host_of(url: str) -> str:
-    host = urlsplit(url).hostname or ""
-    return f"[{host}]" if ":" in host else host
-
-
 def _sandbox(
     powers: frozenset[Power], vault: str, hidden: list[str], office: Office, context: Context
 ) -> dict[str, Any]:
     hosts = sorted(power.target for power in powers if CATALOG[power.capability].opens_hosts)
-    hosts += [_host_of(office.forge_url), _host_of(office.office_url), *context.local_addresses]
+    hosts += own_hosts(office, context.local_addresses)
     return {
         "enabled": True,
         "failIfUnavailable": True,

@@ -12,6 +12,7 @@ from policy_schema.catalog.powers import (
     beyond,
     by_capability,
     effective,
+    forge_grants,
     meet,
     minimal,
     runs_commands,
@@ -239,8 +240,13 @@ def _overlap(moved: list[Power], less: frozenset[Power], widens: bool) -> str:
     both = meet(moved, less)
     if not both:
         return ""
-    names = listing(sorted(power.target for power in both))
-    if access := CATALOG[min(both).capability].grant:
-        where = "" if len(both) == len(moved) else f" on {names}"
-        return f" ({'was' if widens else 'keeps'} {access}{where})"
-    return f" (was only {names})" if widens else f" except {names}"
+    if not CATALOG[moved[0].capability].grant:
+        names = listing(sorted(power.target for power in both))
+        return f" (was only {names})" if widens else f" except {names}"
+    # All that two different powers on a repo have in common is read.
+    repos = sorted(forge_grants(both))
+    where = "" if len(repos) == len(forge_grants(moved)) else f" on {listing(repos)}"
+    if not widens:
+        return f" (keeps read{where})"
+    # Where it had more than read, that may well stay.
+    return f" (was read{where})" if both <= less else f" (had read{where} already)"

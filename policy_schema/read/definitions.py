@@ -5,7 +5,7 @@ is read with only the earlier ones in sight, so none can nest.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -56,6 +56,10 @@ def vocabulary(office: Office) -> Vocabulary:
     return definitions(office).names
 
 
+def _taken_names(custom: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for name in custom if name in CATALOG and CATALOG[name].yields_name)
+
+
 def read_definitions(data: dict[str, Any], report: Report) -> Definitions:
     return _DefinitionReader(data, report, unlisted_too=False).read()
 
@@ -81,9 +85,10 @@ class _DefinitionReader:
         # "org/name" is refused here already; the agents who write "name" are not at fault.
         repos = [r.rpartition("/")[2].removesuffix(".git") for _, r in raw.texts(data.get("repos"))]
         self._listed = {repo.lower() for repo in repos}
-        self._outer = partial(Vocabulary, repos, profiles, self._unread)
+        self._taken = _taken_names(raw.mapping(data.get("custom_capabilities")))
+        self._outer = partial(Vocabulary, repos, profiles, self._unread, taken=self._taken)
         lenient = self._unread | {"repos"} if unlisted_too else self._unread
-        self._inner = partial(Vocabulary, repos, profiles, lenient)
+        self._inner = partial(Vocabulary, repos, profiles, lenient, taken=self._taken)
         self._lines: dict[str, int] = {}
         self._mentions: list[Mention] = []
         self._with_no_repo: set[str] = set()
@@ -153,19 +158,20 @@ class _DefinitionReader:
 
     def _bundles(self, names: Vocabulary) -> Iterator[tuple[str, Expansion]]:
         bundles = raw.mapping(self._data.get("custom_capabilities"))
+        custom = (bundles.keys() - CATALOG.keys()) | self._taken
         for name, bundle in bundles.items():
             place: Place = ("custom_capabilities", name)
-            if name in CATALOG:
+            if name not in custom:
                 message = f"{show(name)} is a built-in capability."
                 fix = "Give the bundle another name."
                 self._report.error("reserved-name", place, message, fix, key=True)
             entries, place = raw.items(raw.mapping(bundle).get("includes")), (*place, "includes")
-            nested = set(_nested(entries, bundles, place, self._report))
+            nested = set(_nested(entries, custom, place, self._report))
             powers = self._entries(entries, place, names, nested)
             given = {power.capability for power in powers}
             if any(key in CATALOG and key not in given for e in entries for key in raw.mapping(e)):
                 self._with_no_repo.add(name)
-            if name not in CATALOG and re.fullmatch(NAME_PATTERN, name.lower()):
+            if name in custom and re.fullmatch(NAME_PATTERN, name.lower()):
                 yield name, {power: given.group for power, given in powers.items()}
 
     def _roles(self, names: Vocabulary) -> Iterator[tuple[str, ExpandedRole]]:
@@ -188,12 +194,10 @@ class _DefinitionReader:
                 self._mentions.append(Mention(slug, OFFICE_FILE, *position, rule=name))
 
 
-def _nested(
-    entries: list[object], bundles: dict[str, Any], place: Place, report: Report
-) -> Iterator[int]:
+def _nested(entries: list[object], custom: set[str], place: Place, report: Report) -> Iterator[int]:
     for index, entry in enumerate(entries):
         name = next(iter(entry), None) if isinstance(entry, dict) else entry
-        if isinstance(name, str) and name in bundles and name not in CATALOG:
+        if isinstance(name, str) and name in custom:
             message = f"A custom capability cannot include another, here {show(name)}."
             fix = "List the built-in entries themselves."
             report.error("nested-capability", (*place, index), message, fix)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.catalog.parameters import BARE, Parameters, Parsed
 from policy_schema.catalog.vocabulary import Vocabulary
+from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.policy import Power
 from policy_schema.model.problems import Place, Report, listing, show
 from policy_schema.model.suggest import Speller
@@ -66,7 +67,7 @@ def read_entries(
             _report_faults(group, names, report)
         if first.faults:
             continue
-        if name in CATALOG:
+        if is_built_in(name, names):
             shape = CATALOG[name].parameters
             for value, at in first.values.items():
                 where = Given(at, shape.group(value))
@@ -105,8 +106,12 @@ def _split(entry: object, place: Place, report: Report) -> Iterator[tuple[str, o
             report.error("bad-entry", (*place, other), message, fix, key=True)
 
 
-def _parameters(name: str) -> Parameters:
-    return CATALOG[name].parameters if name in CATALOG else _NO_PARAMETERS
+def is_built_in(name: str | None, names: Vocabulary) -> bool:
+    return name in CATALOG and name not in names.taken
+
+
+def _parameters(name: str, names: Vocabulary) -> Parameters:
+    return CATALOG[name].parameters if is_built_in(name, names) else _NO_PARAMETERS
 
 
 @lru_cache(maxsize=16)
@@ -133,7 +138,7 @@ def _parse(
         meant = name if name in CATALOG else meant_capability(name[:200], names)
     if meant is None:
         if "custom_capabilities" not in names.unread:
-            choices = listing([*sorted(_SUGGESTIBLE), *names.bundles], "or", most=20)
+            choices = listing(dict.fromkeys([*sorted(_SUGGESTIBLE), *names.bundles]), "or", most=22)
             message = f"Unknown capability {show(name)}."
             report.error("unknown-capability", place, message, f"Use {choices}.", key=True)
         return None
@@ -143,7 +148,15 @@ def _parse(
         report.error("window-only", place, message, fix, key=True)
         return None
     parsed = Parsed(meant)
-    _parameters(meant).read(given, place, names, parsed)
+    if meant in names.taken and given is not BARE:
+        message = f"{meant} is a custom capability in this office, and takes no parameters."
+        fix = f"Write `{meant}`. For the built-in one, have a human rename it in {OFFICE_FILE}."
+        parsed.fault("bad-parameters", place, message, fix)
+        return parsed
+    may_be_custom = meant in CATALOG and CATALOG[meant].yields_name and given is BARE
+    if may_be_custom and "custom_capabilities" in names.unread:
+        return None
+    _parameters(meant, names).read(given, place, names, parsed)
     if meant != name:
         parsed.fault("unknown-capability", place, f"Unknown capability {show(name)}.")
         if given is BARE:
@@ -157,7 +170,7 @@ _ABOUT_THE_KEY = {"unknown-capability", "duplicate-capability", "unknown-paramet
 
 def _report_faults(group: list[Parsed], names: Vocabulary, report: Report) -> None:
     name = group[0].name
-    shape = _parameters(name)
+    shape = _parameters(name, names)
     values = shape.merge(list({value: None for each in group for value in each.values}), names)
     if values:
         verb = "Write" if len(group) == 1 else "Keep one entry:"

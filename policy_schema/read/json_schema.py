@@ -62,7 +62,7 @@ def _as_an_agent(keys: Schema) -> None:
 
 
 def _custom() -> Schema:
-    built_in = "|".join(map(re.escape, CATALOG))
+    built_in = "|".join(re.escape(name) for name, each in CATALOG.items() if not each.yields_name)
     return {
         "description": "A custom capability from office.yaml.",
         "type": "string",

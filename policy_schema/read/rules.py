@@ -15,7 +15,7 @@ from policy_schema.model.models import OfficeRule
 from policy_schema.model.policy import Personnel, Policy, Power, SourceLine, line_key, source_in
 from policy_schema.model.problems import Place, Report, RuleBroken, listing, printable, show
 from policy_schema.read import raw
-from policy_schema.read.entries import meant_capability, read_entries
+from policy_schema.read.entries import is_built_in, meant_capability, read_entries
 
 _TARGETS_SHOWN = 20
 _LONGEST_WHY = 500
@@ -49,16 +49,16 @@ def _forbidden(
     entry: object, index: int, place: Place, names: Vocabulary, report: Report
 ) -> list[Forbidden]:
     """Each entry is read alone, since one capability may stand twice, with other targets."""
-    if isinstance(entry, str) and entry in CATALOG:
+    if isinstance(entry, str) and is_built_in(entry, names):
         return [Forbidden(entry)]
-    if isinstance(entry, str) and (meant := meant_capability(entry[:200], names)) in CATALOG:
+    if isinstance(entry, str) and is_built_in(meant := meant_capability(entry[:200], names), names):
         # The usual fix would suggest targets, which here weaken the rule.
         message = f"Unknown capability {show(entry)}."
         report.error("unknown-capability", (*place, index), message, f"Write `{meant}`.")
         return []
     if isinstance(entry, dict) and len(entry) == 1 and _names_no_target(entry):
         (name,) = entry
-        if name in CATALOG and (CATALOG[name].grant or name == "net.egress"):
+        if is_built_in(name, names) and (CATALOG[name].grant or name == "net.egress"):
             message, fix = f"This {name} names no target.", f"Write `{name}` alone, to match any."
             report.error("bad-parameters", (*place, index), message, fix)
             return []

@@ -10,6 +10,7 @@ from tests.core.samples import HEAD, OFFICE, agent, compiled, listing, office_wi
 VAULT = "/srv/office/agents/ada/vault"
 EDIT_VAULT = f"Edit(/{VAULT}/**)"
 READ, WRITE = "forge.read: { repos: [handbook] }", "forge.write: { repos: [billing] }"
+REVIEW, ISSUES = "forge.review: { repos: [billing] }", "forge.issues: { repos: [handbook] }"
 EGRESS = 'net.egress: [API.example.org, "*.example.net"]'
 PUSH_DENIES = {"Bash(git push * main)", "Bash(git push * HEAD:main)", "Bash(git push origin main)"}
 TOOLS = {
@@ -19,6 +20,8 @@ TOOLS = {
     "office.read": {"colleagues_list", "office_overview"},
     READ: {"forge_list_prs"},
     WRITE: {"forge_open_pr", "forge_list_prs"},
+    REVIEW: {"forge_list_prs"},
+    ISSUES: {"forge_list_prs"},
     "hr.propose": {"hr_agent_personnel", "hr_propose_hire", "hr_propose_change"},
     "artifact.publish": {"artifact_publish", "artifact_list"},
     "approval.request": {"approval_request"},
@@ -36,7 +39,7 @@ def host(text):
     return read({}, office_with(f"host: {text}")).office
 
 
-def test_the_catalog_has_twelve_capabilities_and_fifteen_tools():
+def test_the_catalog_has_fourteen_capabilities_and_fifteen_tools():
     assert set(CATALOG) == {entry.partition(":")[0] for entry in TOOLS} | {"budget.override"}
     assert sorted(OFFICE_TOOLS) == sorted(set().union(*TOOLS.values()))
     assert len(OFFICE_TOOLS) == 15
@@ -79,6 +82,8 @@ def test_no_capabilities_compile_to_exactly_the_floor():
     [
         ("vault.write", {EDIT_VAULT, "Bash(git *)"}, set(), {EDIT_VAULT, "Bash"}),
         (READ, {"Bash(git *)"}, set(), {"Bash"}),
+        (REVIEW, {"Bash(git *)"}, set(), {"Bash"}),
+        (ISSUES, {"Bash(git *)"}, set(), {"Bash"}),
         (WRITE, {"Bash(git *)"}, PUSH_DENIES, {"Bash"}),
         ("shell: { profile: rust }", {"Bash(cargo test *)"}, set(), {"Bash"}),
         (
@@ -220,7 +225,8 @@ def test_the_floor_holds_and_tools_are_exact_for_any_capabilities(entries, mode,
     floor = compiled(office=office, colleagues=["bob"])
     lifted = {EDIT_VAULT} if "vault.write" in entries else set()
     lifted |= {"WebFetch", "Bash(curl *)", "Bash(wget *)"} if EGRESS in entries else set()
-    lifted |= {"Bash"} if {"vault.write", READ, WRITE, "shell"} & set(entries) else set()
+    with_commands = {"vault.write", READ, WRITE, REVIEW, ISSUES, "shell"}
+    lifted |= {"Bash"} if with_commands & set(entries) else set()
     assert rules(floor, "deny") - set(deny) == lifted
 
     unlocked = set().union(*(TOOLS[entry] for entry in entries))

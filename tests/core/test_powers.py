@@ -13,6 +13,8 @@ def power(text):
 
 WIDER = [
     ("forge.write Billing", "forge.read billing"),
+    ("forge.review Billing", "forge.read billing"),
+    ("forge.issues billing", "forge.read billing"),
     ("mail.send *", "mail.send hr"),
     ("net.egress *.example.org", "net.egress a.b.example.org"),
     ("net.egress *.example.org", "net.egress *.a.example.org"),
@@ -20,6 +22,7 @@ WIDER = [
 ]
 UNRELATED = [
     ("forge.write billing", "forge.read handbook"),
+    ("forge.review billing", "forge.issues handbook"),
     ("net.egress *.example.org", "net.egress example.org"),
     ("net.egress *.example.org", "net.egress badexample.org"),
     ("net.egress example.org", "net.egress a.example.org"),
@@ -58,6 +61,7 @@ def test_meet_and_minimal_give_exactly_what_they_should(a, b):
     [
         ("high", ["hr.propose", "net.egress *.example.org"]),
         ("medium", ["forge.read a", "forge.write a", "net.egress a.org", "shell ls"]),
+        ("medium", ["forge.review a", "forge.issues a"]),
         ("medium", ["vault.write", "mail.send *"]),
         ("low", ["mail.send hr", "mail.read", "office.read", "artifact.publish"]),
     ],
