@@ -22,6 +22,8 @@ class Finding:
 PROTECTION = "*"
 # Stands in `Finding.repo` for a finding that answers no line of a receipt.
 ELSEWHERE = "#"
+# Stand in `Finding.agent` for why the machine account is given nothing, and why it loses nothing.
+NOT_GRANTED, NOT_REVOKED = "+", "-"
 
 
 def about_owner(login: str) -> str:
@@ -42,6 +44,13 @@ class Action:
     # The repo's name in the policy, and the repo; None while it is still to be created.
     repo_name: str | None = None
     repo: Repo | None = field(default=None, compare=False)
+    # Its account is the machine account, so what becomes of it bears on every agent.
+    shared: bool = False
+
+    @property
+    def holder(self) -> str | None:
+        """Whose grant it is."""
+        return self.login if self.shared else self.agent
 
     @property
     def where(self) -> str:
@@ -52,7 +61,8 @@ class Action:
         raise NotImplementedError
 
     def failure(self, reason: str) -> Finding:
-        return Finding("failed", f"could not {self.text}: {reason}", self.repo_name, self.agent)
+        agent = None if self.shared else self.agent
+        return Finding("failed", f"could not {self.text}: {reason}", self.repo_name, agent)
 
     def as_json(self) -> dict[str, Any]:
         return {

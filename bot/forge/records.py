@@ -72,6 +72,9 @@ class StoredRecords:
     salt: str = field(default="", repr=False)
 
 
+# Kinds of binding: the account that all agents share, and one that has yet to lose its grants.
+MACHINE, FORMER_MACHINE = "machine", "former machine"
+
 T = TypeVar("T", User, Repo)
 _MAIL_DOMAIN = "policybot.invalid"
 
@@ -119,6 +122,14 @@ def or_hidden(me: User) -> str:
     return (
         " that policybot can see (a private account is hidden from it: set its visibility to "
         "Limited)"
+    )
+
+
+def is_machine(user: User, bindings: Mapping[tuple[str, str], Bound]) -> bool:
+    """Whether it is on record as the account that all agents share, or shared until lately."""
+    return any(
+        kind in (MACHINE, FORMER_MACHINE) and is_bound(user, login, bound)
+        for (kind, login), bound in bindings.items()
     )
 
 

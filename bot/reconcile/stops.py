@@ -21,7 +21,7 @@ from bot.forge.wanted import Scope, Wanted, grants_of
 from bot.parallel import Progress, each, quietly
 from bot.reconcile import failures
 from bot.reconcile.locking import in_turn, lock_accounts
-from bot.store import accounts, chores, current, steps
+from bot.store import accounts, chores, current, machine_account, steps
 from bot.store.chores import Chore
 from bot.store.current import InForce
 from bot.store.database import reason
@@ -47,11 +47,15 @@ def asked_by(bot: Bot, chore: Chore) -> Scope:
     for record in stored:
         logins.setdefault(record.agent, set()).add(record.login)
     # Under observation a suspension is the one thing that changes access.
-    concerned = (
-        scope.all_agents & logins.keys() & (in_force.suspended if bot.observing else logins.keys())
-    )
+    concerned = scope.all_agents & in_force.suspended if bot.observing else scope.all_agents
+    if not (shared := has_machine_account(bot)):
+        concerned &= logins.keys()
     accesses = wanted.access_by_agent(concerned)
-    leaving = {a for a in concerned if a not in accesses or logins[a] != {accesses[a].login}}
+    leaving = {
+        a
+        for a in concerned
+        if a not in accesses or not (shared or logins[a] == {accesses[a].login})
+    }
     levels = {
         (repo, agent): accesses[agent].grants.get(repo) if agent in accesses else None
         for repo, agent in scope.grants
@@ -97,12 +101,18 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
         outcome.findings += part.findings
 
     with hurried(REQUEST_SECONDS):
-        each(lock, sorted(scope.agents))
+        each(lock, () if bot.identity.is_shared else sorted(scope.agents))
         each(strip_in_turn, sorted(scope.all_agents), progress, "Revoking")
     failures.record(bot, [f for a in skipped for f in failures.of_stop(scope, a, [_AWAY])])
     if not outcome.failed:
         failures.settle(bot, scope, [])
     return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
+
+
+def has_machine_account(bot: Bot) -> bool:
+    """Also one that has yet to lose its grants, after agents have got accounts of their own."""
+    with bot.store.begin() as session:
+        return bot.identity.is_shared or machine_account.login(session) is not None
 
 
 def turn_to_strip(bot: Bot, agent: str, patience: float) -> AbstractContextManager[None]:
@@ -136,7 +146,10 @@ def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
         failures.record(bot, failures.of_stop(scope, agent, [not_stripped(agent, error)]))
         raise
     failures.record(bot, failures.of_stop(scope, agent, outcome.findings))
-    if bot.wanted(bot.in_force()).access_of(agent) != wanted.access_of(agent):
+    since = bot.wanted(bot.in_force())
+    # The machine account's grants are every agent's, so a change to any agent counts.
+    shared = any(action.shared for action in outcome.done) or bot.identity.is_shared
+    if since != wanted if shared else since.access_of(agent) != wanted.access_of(agent):
         # The pass for that change may have run already, and these writes undone it.
         with bot.store.begin() as session:
             chores.add(session, scope)

@@ -12,7 +12,7 @@ from bot.store.database import Store
 
 
 class Binding(Dated, Table):
-    """The forge's id for a name in the policy: a `repo`, one of the bot's `own`, or a `person`."""
+    """The forge's id for a name: a `repo`, one of the bot's `own`, a `person` or a `machine`."""
 
     __tablename__ = "bindings"
     kind: Mapped[str] = mapped_column(primary_key=True)
@@ -21,7 +21,7 @@ class Binding(Dated, Table):
     nonce: Mapped[str | None]
 
 
-def every(session: Session, **where: str) -> dict[tuple[str, str], Bound]:
+def every(session: Session, **where: str | int) -> dict[tuple[str, str], Bound]:
     """By (kind, name)."""
     columns = (getattr(Binding, name) for name in Bound._fields)
     rows = session.execute(select(Binding.kind, Binding.name, *columns).filter_by(**where))

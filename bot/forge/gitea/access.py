@@ -5,22 +5,25 @@ It observes through a reader, plans with a pure function, and applies that plan.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
+from bot.errors import BotError
 from bot.forge.gitea import checks, remember
 from bot.forge.gitea.apply import Applier
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
+from bot.forge.gitea.machine import VARIABLE, MachineFinder, org_owners
 from bot.forge.gitea.observe import Observer, RemovalObserver
 from bot.forge.gitea.org import repo_lookup
-from bot.forge.gitea.planner import names
+from bot.forge.gitea.planner import names, sharing
 from bot.forge.gitea.planner.plan import plan
-from bot.forge.gitea.planner.state import Observed
+from bot.forge.gitea.planner.state import Machine, Observed
+from bot.forge.gitea.shared_identity import SharedIdentity
 from bot.forge.gitea.writes import Writer, create_own_repo
 from bot.forge.identity import Identity
 from bot.forge.plans import PROTECTION, REVOKE, Lock, Outcome, Plan
-from bot.forge.records import StoredRecords, nonce_of
-from bot.forge.values import Checks, Repo
+from bot.forge.records import FORMER_MACHINE, MACHINE, StoredRecords, nonce_of
+from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
 from bot.parallel import Progress, quietly
 from bot.store import Store, accounts, bindings, records
@@ -44,10 +47,11 @@ class GiteaAccess:
 
     def plan(self, wanted: Wanted, scope: Scope, progress: Progress) -> GiteaPlan:
         stored = self._stored()
-        scope = names.with_successors(scope, wanted, stored)
+        machine = self._machine(wanted.office, stored)
+        scope = _widened(scope, wanted, stored, machine)
         # A merge's review has told of its side effects already.
         unreviewed = scope.everything or not scope.all_agents.isdisjoint(wanted.windows)
-        observer = Observer(self._forge, wanted, stored, scope, side_effects=unreviewed)
+        observer = Observer(self._forge, wanted, stored, scope, machine, side_effects=unreviewed)
         observed = observer.observe(progress)
         remember.vault_checks(self._store, observed)
         planned = plan(wanted, observed)
@@ -55,8 +59,9 @@ class GiteaAccess:
 
     def compare(self, before: Wanted, after: Wanted, scope: Scope) -> tuple[Plan, Plan]:
         reader, stored = _snapshot(self._forge), self._stored()
+        machine = self._machine(before.office, stored)
         coming, due = (
-            plan(wanted, Observer(reader, wanted, stored, scope).observe())
+            plan(wanted, Observer(reader, wanted, stored, scope, machine).observe())
             for wanted in (after, before)
         )
         return due, coming
@@ -73,14 +78,16 @@ class GiteaAccess:
 
     def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:
         stored = self._stored()
-        scope = names.with_successors(scope, wanted, stored)
-        observed = RemovalObserver(self._forge, wanted, stored, scope).observe()
+        machine = self._machine(wanted.office, stored, may_take_over=False)
+        scope = _widened(scope, wanted, stored, machine)
+        observed = RemovalObserver(self._forge, wanted, stored, scope, machine).observe()
         actions = tuple(a for a in plan(wanted, observed).actions if a.phase == REVOKE)
         failed = tuple(f for f in observed.findings if f.kind == "failed" and f.agent != PROTECTION)
         if any(isinstance(action, Lock) for action in actions):
             with self._store.begin() as session:
-                remember.bind_new(session, replace(observed, repos=()))
-        return self._applier(wanted.office, lambda: False).run(Plan(actions, failed))
+                remember.bind_new(session, replace(observed, repos=(), machine=None))
+        notices = tuple(sharing.left_unlocked(observed, actions))
+        return self._applier(wanted.office, lambda: False).run(Plan(actions, failed + notices))
 
     def own_repo(self, org: str, name: str, description: str) -> Repo | str:
         repo, obstacle = names.own_repo(name, org, self._stored(), repo_lookup(self._forge, org))
@@ -102,6 +109,22 @@ class GiteaAccess:
             known = accounts.every(session)
         return checks.agents_in_teams(self._forge, policy, known)
 
+    def _machine(
+        self, office: Office, stored: StoredRecords, *, may_take_over: bool = True
+    ) -> Machine | None:
+        identity, forge = self._identity, self._forge
+        if isinstance(identity, SharedIdentity):
+            finder = identity.finder(office, stored.bindings)
+            return finder.find(identity.token_holder, may_take_over=may_take_over)
+        if not any(kind in (MACHINE, FORMER_MACHINE) for kind, _ in stored.bindings):
+            return None
+        owners = cache(partial(org_owners, forge, office.org))
+        finder = MachineFinder(forge, office, stored.bindings, owners)
+        if forge.me.admin:
+            return Machine(None, finder.left(MACHINE, FORMER_MACHINE), in_use=False)
+        # This bot could give agents no account, so the variable was only left out.
+        return finder.find(_no_token, may_take_over=False)
+
     def _stored(self) -> StoredRecords:
         with self._store.begin() as session:
             return records.load(session)
@@ -109,6 +132,16 @@ class GiteaAccess:
     def _applier(self, office: Office, overtaken: Callable[[], bool]) -> Applier:
         writer = Writer(self._forge, self._store, self._identity, office.org)
         return Applier(writer, self._store, overtaken)
+
+
+def _no_token() -> User:
+    raise BotError(f"{VARIABLE} is not set")
+
+
+def _widened(scope: Scope, wanted: Wanted, stored: StoredRecords, machine: Machine | None) -> Scope:
+    if machine and machine.in_use:
+        return sharing.with_other_names(scope, wanted, stored)
+    return names.with_successors(scope, wanted, stored)
 
 
 def _snapshot(forge: ForgeReader) -> ForgeReader:

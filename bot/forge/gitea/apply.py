@@ -102,7 +102,8 @@ class Applier:
                 return
         except ForgeError:
             return
-        for agent, login in action.exposed:
+        # Agents that share an account are lowered at one stroke.
+        for login, agent in {login: agent for agent, login in action.exposed}.items():
             self._attempt(
                 act.Lower(
                     agent=agent,
@@ -112,6 +113,7 @@ class Applier:
                     level="read",
                 )
             )
+        for agent, login in action.exposed:
             text = f"{login} is not given write on {action.where}: it is not protected"
             self.outcome.findings.append(Finding("withheld", text, action.repo_name, agent))
 

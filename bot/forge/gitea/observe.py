@@ -10,9 +10,10 @@ from bot.forge.errors import ForgeError
 from bot.forge.gitea import git_tokens, vaults
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.org import Org
-from bot.forge.gitea.planner import names
+from bot.forge.gitea.planner import names, sharing
 from bot.forge.gitea.planner.state import (
     AgentAccount,
+    Machine,
     Observed,
     RepoState,
     TeamAccess,
@@ -21,7 +22,7 @@ from bot.forge.gitea.protection import read_protection
 from bot.forge.gitea.repos import find_repos
 from bot.forge.gitea.values import Team
 from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
-from bot.forge.records import Bound, StoredRecords, is_bound, owners_of, still_there
+from bot.forge.records import Bound, StoredRecords, is_bound, is_human, owners_of, still_there
 from bot.forge.values import Level, Repo, User
 from bot.forge.vault_files import files_for
 from bot.forge.wanted import Scope, Wanted
@@ -40,6 +41,7 @@ class Observer:
         wanted: Wanted,
         stored: StoredRecords,
         scope: Scope,
+        machine: Machine | None = None,
         *,
         side_effects: bool = True,
     ) -> None:
@@ -55,7 +57,8 @@ class Observer:
         self.agents = scope.all_agents
         if scope.everything:
             self.agents = {*wanted.policy.agents, *(record.agent for record in stored.accounts)}
-        self.accesses = wanted.access_by_agent(self.agents)
+        self.machine, self.shares = machine, bool(machine and machine.in_use)
+        self.accesses = wanted.access_by_agent(wanted.policy.agents if self.shares else self.agents)
         # A larger scope keeps the forge busy with several repos at a time.
         small = not scope.everything and len(scope.agents) + len(scope.grants) < WORKERS
         self.later = in_background if small else when_asked
@@ -63,12 +66,15 @@ class Observer:
     def observe(self, progress: Progress = quietly) -> Observed:
         office, me = self.wanted.office, self.forge.me
         if self.scope.everything:
-            self.org.list_everything()
+            self.org.list_everything(with_users=me.admin or not self.shares)
         housed = self.agents if self.scope.everything else self.scope.agents
         located = self.later(partial(find_repos, self.org, office, self.stored, self.scope, housed))
-        accounts = self._find_accounts()
-        self.accounts = {account.user.id: account for account in accounts if account.user}
-        accounts = each(self._account, accounts, progress, "Reading accounts")
+        own = self._find_accounts()
+        shared = self._machine_accounts(own)
+        self.accounts = {account.user.id: account for account in (*own, *shared) if account.user}
+        # The machine account is there once for each agent, and is read once.
+        each(self._account, [account for account in shared if account.access is None])
+        accounts = [*each(self._account, own, progress, "Reading accounts"), *shared]
         found, failures = located()
         self.findings += failures
         repos = [state for state in each(self._visit, found, progress, "Reading repos") if state]
@@ -88,15 +94,28 @@ class Observer:
             tuple(self.findings),
             {login: self._person(login) for login in leads},
             dict(zip(owners, each(self._person, owners), strict=True)),
+            self.machine,
         )
+
+    def _machine_accounts(self, own: list[AgentAccount]) -> list[AgentAccount]:
+        """An agent may have adopted one that is no longer shared."""
+        found = sharing.accounts(self.machine, self.wanted, self.accesses) if self.machine else []
+        ids = {account.user.id for account in own if account.user}
+        return [account for account in found if account.record.user_id not in ids]
 
     def _find_accounts(self) -> list[AgentAccount]:
         """A sweep goes on without an agent whose account cannot be looked up."""
 
         def accounts_of(agents: set[str]) -> list[AgentAccount]:
+            users, me, stored = self.org.users, self.forge.me, self.stored
+            if self.machine and self.shares:
+                human = partial(
+                    is_human, office=self.wanted.office, me=me, bindings=stored.bindings
+                )
+                left = names.left_accounts(agents, (), stored, users, human)
+                return sharing.own_accounts(left, self.machine, me)
             accesses = {agent: access for agent, access in self.accesses.items() if agent in agents}
-            users, me = self.org.users, self.forge.me
-            return names.accounts(agents, self.wanted, accesses, self.stored, users, me)
+            return names.accounts(agents, self.wanted, accesses, stored, users, me)
 
         try:
             return accounts_of(self.agents)
@@ -126,7 +145,7 @@ class Observer:
     def _account(self, account: AgentAccount) -> AgentAccount:
         user = account.user
         try:
-            if user and account.access is None:
+            if user and account.access is None and account.lockable:
                 account = replace(account, tokens=tuple(self.forge.tokens(user.login)))
             elif user and self._only_by_gateway(account):
                 tokens, salt = self.forge.tokens(user.login), self.stored.salt
@@ -138,14 +157,15 @@ class Observer:
                 self._read_reach(account, user)
         except ForgeError as error:
             self.findings.append(
-                Finding("failed", f"{account.login}: {error}", agent=account.agent)
+                Finding("failed", f"{account.login}: {error}", agent=account.agent or None)
             )
         return account
 
     def _only_by_gateway(self, account: AgentAccount) -> bool:
         """Whether every other way into this account is to be closed now."""
         visited = self.scope.everything or account.agent in self.scope.agents
-        return self.wanted.office.by_gateway and visited and not account.obstacle
+        ours = account.lockable and not account.obstacle
+        return self.wanted.office.by_gateway and visited and ours
 
     def _read_reach(self, account: AgentAccount, user: User) -> None:
         """One request gives an account's level on every repo, and shows its forks."""
@@ -197,7 +217,7 @@ class Observer:
                 grants={
                     user_id: self._level(state, repo, account)
                     for user_id, account in accounts.items()
-                    if state.agents is None or account.agent in state.agents
+                    if state.concerns(account)
                 },
             )
         except ForgeError as error:
@@ -212,6 +232,10 @@ class Observer:
             return state
 
     def _level(self, state: RepoState, repo: Repo, account: AgentAccount) -> Level:
+        if account.shared:
+            owner = state.sole_agent if state.kind == "vault" else None
+            stays = account.access and (owner in self.accesses or state.name in self._granted)
+            return self.forge.level(repo.full_name, account.login) if stays else "read"
         if state.kind == "vault":
             given = "write" if account.access and state.name == vault_name(account.agent) else None
         else:

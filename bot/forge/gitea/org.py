@@ -43,7 +43,9 @@ class Org:
         # If the teams could not be listed, each repo is asked for its own.
         self.teams_error: ForgeError | None = None
 
-    def list_everything(self) -> None:
+    def list_everything(self, *, with_users: bool = True) -> None:
+        """Only a site admin can list the users."""
+
         # A list can shift between its pages, and leaves out accounts of type bot. So what it lacks
         # is asked for by itself.
         def listed(items: Iterable[Any], key: Callable[[Any], Any], ask: Any) -> Any:
@@ -51,7 +53,8 @@ class Org:
             return lambda wanted: known.get(wanted) or ask(wanted)
 
         with ThreadPoolExecutor(WORKERS) as pool:
-            users, repos = pool.submit(self.forge.users), pool.submit(self.forge.repos, self.name)
+            users = pool.submit(lambda: self.forge.users() if with_users else [])
+            repos = pool.submit(self.forge.repos, self.name)
             self._list_teams()
             self.all_users, self.all_repos = users.result(), repos.result()
         self.users = Lookup(

@@ -4,8 +4,16 @@ from contextlib import suppress
 
 from bot.forge.gitea.planner import allowlists, tags
 from bot.forge.gitea.planner.state import Observed, RepoProtection
-from bot.forge.records import Bound, RuleRecord, StoredRecords, is_bound, people_of
-from bot.store import Session, Store, accounts, bindings, rules, steps, vaults
+from bot.forge.records import (
+    FORMER_MACHINE,
+    MACHINE,
+    Bound,
+    RuleRecord,
+    StoredRecords,
+    is_bound,
+    people_of,
+)
+from bot.store import Session, Store, accounts, bindings, machine_account, rules, steps, vaults
 from bot.store.database import FAILURES
 from policy_schema import Office
 
@@ -13,7 +21,11 @@ from policy_schema import Office
 def bind_new(session: Session, observed: Observed) -> None:
     stored = observed.stored
     known = set(stored.accounts)
+    if observed.machine and (shared := observed.machine.user):
+        machine_account.keep(session, shared)
     for account in observed.accounts:
+        if account.shared:
+            continue
         record, user = account.record, account.user
         if user and record._replace(user_id=user.id) not in known:
             accounts.bind(session, record, user)
@@ -59,6 +71,10 @@ def forget_old(session: Session, office: Office, observed: Observed) -> None:
     if observed.scope.everything:
         # An account no longer adopted has been cleared and locked, and is its owners' again.
         accounts.forget_adopted(session, but=[login.lower() for login in office.adopt.values()])
+        if observed.machine:
+            # So is a machine account that agents have left.
+            for kind in [FORMER_MACHINE] + [MACHINE] * (not observed.machine.in_use):
+                bindings.forget(session, kind, bindings.of_kind(session, kind))
 
 
 def recognise_allowlists(session: Session, observed: Observed) -> None:

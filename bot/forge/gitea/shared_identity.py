@@ -1,17 +1,22 @@
 """`Identity` on Gitea without a site admin: all agents are one machine account."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 
 from bot.errors import BotError
 from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.git_remote import git_remote
-from bot.forge.records import AccountRecord
+from bot.forge.gitea.machine import VARIABLE as VARIABLE
+from bot.forge.gitea.machine import MachineFinder, org_owners
+from bot.forge.records import AccountRecord, Bound, still_there
 from bot.forge.values import Checks, GitRemote, Repo, User
-from bot.store import Store
+from bot.store import Store, bindings
 from policy_schema import Office, Policy
 
-VARIABLE = "POLICYBOT_AGENTS_TOKEN"
+# How long a call goes by the org's owners as they were last read. Every pass reads them anew.
+_OWNERS_SECONDS = 10.0
 _NEEDS_ADMIN = f"with {VARIABLE} set, policybot makes and changes no account"
 
 
@@ -21,20 +26,44 @@ class SharedIdentity:
     def __init__(self, forge: Forge, store: Store, token: Callable[[], str]) -> None:
         """`token` is the machine account's."""
         self._forge, self._store, self._token = forge, store, token
+        self._http = forge.http.with_token(token, VARIABLE)
+        self._owners: tuple[float, frozenset[int]] | None = None
 
     def as_machine(self) -> Forge:
         """A new client each time, since one remembers who it is and the token can be replaced."""
-        return Forge(self._forge.http.with_token(self._token, VARIABLE))
+        return Forge(self._http)
 
     def account_of(self, office: Office, agent: str) -> User | None:
-        user = self.as_machine().me
-        return None if user.admin else user
+        """The same for every agent. None also while it waits for a pass or for `trust`."""
+        user = self.token_holder()
+        with self._store.begin() as session:
+            known = bindings.every(session, forge_id=user.id)
+        finder = MachineFinder(self._forge, office, known, partial(self._recent_owners, office.org))
+        return user if finder.is_on_record(user) and not finder.barred(user) else None
+
+    def token_holder(self) -> User:
+        return self.as_machine().me
+
+    def finder(self, office: Office, known: Mapping[tuple[str, str], Bound]) -> MachineFinder:
+        return MachineFinder(
+            self._forge, office, known, cache(lambda: self._read_owners(office.org))
+        )
+
+    def _read_owners(self, org: str) -> frozenset[int]:
+        self._owners = read = time.monotonic(), org_owners(self._forge, org)
+        return read[1]
+
+    def _recent_owners(self, org: str) -> frozenset[int]:
+        last = self._owners
+        fresh = last and time.monotonic() - last[0] < _OWNERS_SECONDS
+        return last[1] if last and fresh else self._read_owners(org)
 
     def create(self, agent: str, login: str) -> None:
         raise BotError(_NEEDS_ADMIN)
 
     def find(self, record: AccountRecord) -> User | None:
-        return None
+        login = record.login
+        return still_there(login, record.bound, lambda key: self._forge.user_by_id(key, login))
 
     def find_by_marks(self, org: str, agent: str) -> AccountRecord | None:
         return None
@@ -51,7 +80,10 @@ class SharedIdentity:
         raise BotError(_NEEDS_ADMIN)
 
     def delete_tokens(self, user: User, chosen: Callable[[str], bool]) -> None:
-        raise BotError(_NEEDS_ADMIN)
+        """Of an account that an agent had before. Only a site admin can reach them."""
+        for token in self._forge.tokens(user.login) if self._forge.me.admin else ():
+            if chosen(token.name):
+                self._forge.delete_token(user.login, token.id)
 
     def acting_as(self, login: str) -> GiteaCollaboration:
         return GiteaCollaboration(self.as_machine())

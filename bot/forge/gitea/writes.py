@@ -139,7 +139,7 @@ class Writer:
         if action.masked or (level == "read" and not repo.private):
             _expect(self.forge.is_collaborator(name, login))
         if action.masked:
-            return lambda session: store_rules.set_masked(session, repo.id, action.agent, level)
+            return lambda session: store_rules.set_masked(session, repo.id, action.holder, level)
         shown = self.forge.level(name, login)
         if shown == "none":
             # Leaving a team voids an account's direct grants, and repeating one changes nothing.
@@ -150,7 +150,7 @@ class Writer:
             # A forge that ignores the level gives write, which nobody approved.
             self.forge.revoke(name, login)
         _expect(shown == level)
-        return lambda session: store_rules.set_masked(session, repo.id, action.agent, None)
+        return lambda session: store_rules.set_masked(session, repo.id, action.holder, None)
 
     def _write_vault_files(self, action: act.WriteVaultFiles, repo: Repo) -> None:
         name = repo.full_name

@@ -35,11 +35,16 @@ def on_listed(
         yield Finding("withheld", obstacle, state.name, PROTECTION)
     changes: list[Action | Finding] = []
     writers = []
+    # By login: the most that any of the account's agents is given, and the first of those agents.
+    most: dict[str, tuple[AgentAccount, Access]] = {}
     for account, level in asked:
         if level == "write" and (reason := obstacle or _way_around(protection, account)):
             changes.append(withheld(state, account, level, reason))
             level = "read"
         writers += [account] * (level == "write")
+        if account.login not in most or _RANK[level] > _RANK[most[account.login][1]]:
+            most[account.login] = account, level
+    for account, level in most.values():
         changes += _grant(state, account, level, observed)
     granting = any(isinstance(change, act.Grant) for change in changes)
     if protection and writing and not obstacle:
@@ -102,28 +107,31 @@ def _grant(state: RepoState, account: AgentAccount, level: Access, observed: Obs
     by_team = max((_RANK[t.shown] for t in teams if account.login.lower() in t.agents), default=0)
     masked = by_team > _RANK[level]
     if _RANK[held] > _RANK[level]:
-        written = repo and observed.stored.masked.get((repo.id, account.agent))
+        lower = act.Lower(
+            agent=state.sole_agent if account.shared else account.agent,
+            login=account.login,
+            repo_name=state.name,
+            repo=repo,
+            shared=account.shared,
+            level=level,
+            masked=masked,
+        )
+        written = repo and observed.stored.masked.get((repo.id, lower.holder or ""))
         if not (by_team >= _RANK[held] and written == level):
-            yield act.Lower(
-                agent=account.agent,
-                login=account.login,
-                repo_name=state.name,
-                repo=repo,
-                level=level,
-                masked=masked,
-            )
+            yield lower
     elif held != level and state.protection is None:
         text = (
             f"{account.login} was not given {level}: "
             f"the protection of {state.name} could not be read"
         )
-        yield Finding("failed", text, state.name, account.agent)
+        yield Finding("failed", text, state.name, None if account.shared else account.agent)
     elif held != level:
         yield act.Grant(
             agent=account.agent,
             login=account.login,
             repo_name=state.name,
             repo=repo,
+            shared=account.shared,
             level=level,
             had=held,
             masked=masked,
@@ -155,5 +163,5 @@ def _way_around(protection: RepoProtection | None, account: AgentAccount) -> str
 
 
 def withheld(state: RepoState, account: AgentAccount, level: Access, reason: str) -> Finding:
-    text = f"{account.login} is not given {level} on {state.name}: {reason}"
+    text = f"{account.name} is not given {level} on {state.name}: {reason}"
     return Finding("withheld", text, state.name, account.agent)

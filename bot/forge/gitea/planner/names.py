@@ -1,6 +1,6 @@
 """Which account and which repo a name in the policy stands for. Pure."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic
@@ -42,13 +42,8 @@ def accounts(
         _account(agent, access, records.get(access.login), users, human)
         for agent, access in accesses.items()
     ]
-    logins = {account.record.login for account in held}
     ids = {account.user.id for account in held if account.user}
-    for record in stored.accounts:
-        if record.agent in visited and record.login not in logins:
-            user = _recorded(record, users)
-            if user and user.id not in ids and not human(user):
-                held.append(AgentAccount(record, user, None))
+    held += left_accounts(visited, held, stored, users, human)
     # An adopted account is locked even if its agent was never active.
     for agent, login in office.adopt.items():
         idle = agent in visited and agent in wanted.policy.agents and agent not in accesses
@@ -58,6 +53,21 @@ def accounts(
         if not any(is_bound(user, record.login, record.bound) for record in stored.accounts):
             held.append(AgentAccount(AccountRecord(login.lower(), agent), user, None))
     return held
+
+
+def left_accounts(
+    agents: Collection[str],
+    held: Sequence[AgentAccount],
+    stored: StoredRecords,
+    users: Lookup[User],
+    human: Callable[[User], bool],
+) -> list[AgentAccount]:
+    """Those on record for `agents` that are not among the `held`."""
+    logins = {account.record.login for account in held}
+    ids = {account.user.id for account in held if account.user}
+    records = (r for r in stored.accounts if r.agent in agents and r.login not in logins)
+    found = ((record, _recorded(record, users)) for record in records)
+    return [AgentAccount(r, u, None) for r, u in found if u and u.id not in ids and not human(u)]
 
 
 def _recorded(record: AccountRecord, users: Lookup[User]) -> User | None:

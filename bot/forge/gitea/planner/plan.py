@@ -6,7 +6,7 @@ Taking away needs nothing but the list of collaborators.
 from collections.abc import Mapping
 
 from bot.forge.gitea.planner import actions as act
-from bot.forge.gitea.planner import allowlists, grants, rules
+from bot.forge.gitea.planner import allowlists, grants, rules, sharing
 from bot.forge.gitea.planner.grants import Steps
 from bot.forge.gitea.planner.state import AgentAccount, Observed, RepoState
 from bot.forge.plans import PROTECTION, Action, Finding, Lock, Plan, about_owner
@@ -33,18 +33,24 @@ def plan(wanted: Wanted, observed: Observed) -> Plan:
             (account, level)
             for account, level in asked.get(state.name, ())
             if state.kind in ("listed", "vault")
-            and (state.agents is None or account.agent in state.agents)
+            if state.concerns(account)
         ]
-        steps += _repo(state, here, accounts, observed)
+        found = _repo(state, here, accounts, observed)
+        # Agents that were only counted in are not what this pass is about.
+        others = {account.agent for account, _ in here if not state.is_about(account.agent)}
+        steps += (s for s in found if not (isinstance(s, Finding) and s.agent in others))
         if state.kind == "policy":
             steps += _policy_repo(state, observed)
     actions = sorted((step for step in steps if isinstance(step, Action)), key=lambda a: a.phase)
     findings = [*observed.findings, *(step for step in steps if isinstance(step, Finding))]
+    findings += sharing.findings(wanted, observed, actions)
     return Plan(tuple(actions), tuple(dict.fromkeys(findings)))
 
 
 def _account(account: AgentAccount) -> Steps:
     agent, login, record, user = account.agent, account.login, account.record, account.user
+    if not account.lockable:
+        return
     if account.access is None:
         if user and not user.locked:
             yield Lock(agent=agent, login=login, record=record)
@@ -85,7 +91,13 @@ def _repo(
     }
     for user_id in state.grants.keys() - staying:
         account = accounts[user_id]
-        yield act.Revoke(agent=account.agent, login=account.login, repo_name=state.name, repo=repo)
+        yield act.Revoke(
+            agent=state.sole_agent if account.shared else account.agent,
+            login=account.login,
+            repo_name=state.name,
+            repo=repo,
+            shared=account.shared,
+        )
     if repo and state.kind == "listed" and repo.name.lower() != state.name and not state.obstacle:
         text = (
             f"{state.name} was renamed to {repo.name} and keeps its grants; rename it in the policy"

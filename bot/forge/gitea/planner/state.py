@@ -12,6 +12,7 @@ from bot.forge.plans import Finding
 from bot.forge.records import AccountRecord, StoredRecords
 from bot.forge.values import ForgeToken, Level, Repo, User, can_write
 from bot.forge.wanted import AgentAccess, Scope
+from policy_schema.model.layout import VAULT_PREFIX
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class AgentAccount:
     # Those that are to go.
     tokens: tuple[ForgeToken, ...] = ()
     keys: tuple[int, ...] = ()
+    # It is a machine account: the one that all agents share, or one that they have left.
+    shared: bool = False
+    # Whether the bot may lock it, and touch its tokens and keys.
+    lockable: bool = True
 
     @property
     def agent(self) -> str:
@@ -36,6 +41,26 @@ class AgentAccount:
     @property
     def login(self) -> str:
         return self.user.login if self.user else self.record.login
+
+    @property
+    def name(self) -> str:
+        """What a finding calls the one who goes without."""
+        return self.agent if self.shared else self.login
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The machine account, in an office that has or had one."""
+
+    # None while no account can be used; `findings` then says why.
+    user: User | None
+    # Those that it was before. They lose their grants.
+    left: tuple[User, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    # The account behind the agents' token, if that is not `user`.
+    waiting: User | None = None
+    # False once agents have accounts of their own again.
+    in_use: bool = True
 
 
 @dataclass(frozen=True)
@@ -96,6 +121,20 @@ class RepoState:
     # If they were read just now, and found right: what to know that state by.
     checked: str = ""
 
+    @property
+    def sole_agent(self) -> str | None:
+        """The agent whom this visit is about, if it is only one."""
+        if self.kind == "vault":
+            return self.name.removeprefix(VAULT_PREFIX)
+        return next(iter(self.agents)) if self.agents and len(self.agents) == 1 else None
+
+    def is_about(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents
+
+    def concerns(self, account: AgentAccount) -> bool:
+        """Any agent's grant is the machine account's."""
+        return self.is_about(account.agent) or (account.shared and bool(self.agents))
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -110,3 +149,4 @@ class Observed:
     findings: tuple[Finding, ...]
     leads: Mapping[str, User | None] = field(default_factory=dict)
     owners: Mapping[str, User | None] = field(default_factory=dict)
+    machine: Machine | None = None
