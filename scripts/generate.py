@@ -11,6 +11,8 @@ from pathlib import Path
 
 from policy_schema import CATALOG, Capability, Context, Office, Personnel, compile
 from policy_schema.catalog import ANYONE, SHELL_PROFILES
+from policy_schema.catalog.pushing import ANY_SLUG
+from policy_schema.catalog.wording import GATEWAY_CATALOG
 from policy_schema.claude.compiler import BASE_SCOPES, CA_TRUST
 from policy_schema.read.json_schema import office_schema, personnel_schema
 
@@ -28,6 +30,9 @@ _CAPABILITIES = """\
 An agent can do what the `capabilities` of its [personnel file](files.md) list, and nothing else.
 `policybot compile AGENT` prints what they come to. Where an allow rule and a deny rule overlap,
 both are emitted and the deny wins.
+
+What a power on a repo gives depends on `forge_access` in `office.yaml`. On `direct`, the default, a
+run holds a forge token. On `gateway` it holds none, and its git goes through policybot.
 
 | Capability | Lets the agent | Risk of granting it |
 |---|---|---|
@@ -50,7 +55,9 @@ replaces these, each on its own.
 The floor is the settings that every run gets, whatever the agent's capabilities. An agent that is
 not active gets nothing more: no tools, scopes or grants.
 
-- An active agent's forge token has the scopes {scopes}.
+- On `direct`, an active agent's forge token has the scopes {scopes}.
+- On `gateway` there are no scopes, and the forge's host is not in `allowedDomains`. A host there
+  opens all its ports, so an office that has the forge's host name is listed as `host:port`.
 - Each office tool is allowed or denied by name.
 - `Bash` is denied outright unless the agent has one of {runners}.
 - `defaultMode` is the agent's `run.mode`.
@@ -91,19 +98,26 @@ def _section(capability: Capability) -> str:
         "Allows": _rules(capability.allow, capability),
         "Denies": _rules(capability.deny, capability),
         "Denied without it": _rules(capability.deny_without, capability),
-        "Token scope": _code(capability.scopes),
+        "Token scope, on `direct`": _code(capability.scopes),
         "Forge grant": capability.grant and f"{capability.grant} on each repo",
         "Sandbox": capability.opens_hosts and "each host joins `allowedDomains`",
     }
     lines = "".join(f"- {label}: {text}\n" for label, text in facts.items() if text)
-    return f"## {capability.name}\n\n{capability.doc}\n\n{lines}"
+    doc, on_gateway = capability.doc, GATEWAY_CATALOG[capability.name].doc
+    if doc != on_gateway:
+        doc = f"**On `gateway`:** {on_gateway}\n\n**On `direct`:** {doc}"
+    return f"## {capability.name}\n\n{doc}\n\n{lines}"
 
 
 def _summary(capability: Capability) -> str:
     name = capability.name
     targets = SHELL_PROFILES["basic"] if name == "shell" else capability.parameters.example
     link = f"[`{name}`](#{name.replace('.', '')})"
-    return f"| {link} | {capability.sentence(targets)} | {_risk(capability)} |"
+    direct, on_gateway = (each[name].sentence(targets) for each in (CATALOG, GATEWAY_CATALOG))
+    if direct != on_gateway:
+        on_gateway = on_gateway.replace(f"{ANY_SLUG}/", "`<slug>/`")
+        direct = f"On `gateway`: {on_gateway}. On `direct`: {direct}"
+    return f"| {link} | {direct} | {_risk(capability)} |"
 
 
 def capabilities_page() -> str:

@@ -61,6 +61,8 @@ def on_change(
             )
             if (both := united(old[name], new[name])) not in (old[name], new[name]):
                 text += f" To keep that, propose again with {json.dumps(both)}."
+                if more := beyond(_powers(draft, both), held | lost):
+                    text += f" Its `branches` then counts on all its repos: {in_words(more)} too."
             said.append(text)
     if kept := minimal(meet(frozenset().union(*taken.values()), held)):
         role = vocabulary(draft.office).roles.get(draft.personnel.extends or "")

@@ -6,9 +6,10 @@ from bot.errors import BotError
 from bot.office.operation import Result, invalid
 from bot.roles import role_names, role_template
 from bot.store.current import InForce
-from policy_schema import CATALOG, Office
+from policy_schema import Office
 from policy_schema.catalog import SHELL_PROFILES
 from policy_schema.catalog.powers import holds, minimal
+from policy_schema.catalog.wording import catalog_for
 from policy_schema.model.policy import line_key
 from policy_schema.model.problems import listing, show
 from policy_schema.read.definitions import vocabulary
@@ -31,7 +32,7 @@ def catalog(office: Office) -> Result:
                 "parameters": c.parameters.schema(),
                 "window_only": c.window_only,
             }
-            for c in CATALOG.values()
+            for c in catalog_for(office.by_gateway).values()
             if c.name not in office.custom_capabilities
         ],
         "custom_capabilities": {
@@ -42,7 +43,7 @@ def catalog(office: Office) -> Result:
         },
         "repos": list(office.repos),
         "templates": {name: role_template(name) for name in role_names()},
-        **office.model_dump(mode="json", include={"roles", "rules", "owners"}),
+        **office.model_dump(mode="json", include={"roles", "rules", "owners", "forge_access"}),
         "repo_groups": {name: list(repos) for name, repos in vocabulary(office).groups.items()},
         "roles_and_templates": _ROLES_AND_TEMPLATES,
     }

@@ -5,14 +5,17 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from bot.office.operation import invalid
-from policy_schema import Office
+from policy_schema import Office, Power
 from policy_schema.catalog import ANYONE
+from policy_schema.catalog.globs import glob_in
+from policy_schema.catalog.powers import beyond, is_glob, targets
 from policy_schema.catalog.profiles import without_spellings
 from policy_schema.model.models import Role
 from policy_schema.model.problems import Report, listing, show
 from policy_schema.read.definitions import vocabulary
 from policy_schema.read.editing import entry_name
 from policy_schema.read.entries import read_entries
+from policy_schema.read.rules import in_words
 
 Values = Mapping[str, Any]
 
@@ -32,7 +35,11 @@ def check_removals(office: Office, given: Values, was: Values, becomes: Values) 
         )
     if stays := [name for name in missing if name in has]:
         instead, lost = _without_role(office, new, given, becomes)
-        but = f" but the commands {listing(without_spellings(lost))}" if lost else ""
+        commands = without_spellings(targets(lost, "shell"))
+        parts = [f"the commands {listing(commands)}"] if commands else []
+        if globs := [power for power in lost if is_glob(power)]:
+            parts.append(in_words(globs))
+        but = f" but {', and '.join(parts)}" if parts else ""
         instead["remove"] = [name for name in removed if name in held]
         raise invalid(
             f"{agent} has {listing(stays)} from its role {becomes['extends']}, and nothing can be "
@@ -49,6 +56,8 @@ def united(a: Any, b: Any) -> Any:
         return a | {key: united(a.get(key, value), value) for key, value in b.items()}
     if isinstance(a, list) and isinstance(b, list):
         return [ANYONE] if ANYONE in a + b else a + [item for item in b if item not in a]
+    if b is None:  # An empty `branches`.
+        return a
     # The bare `mail.send` is the widest of its name, and the bare `shell` the narrowest.
     return a if a == "mail.send" or b == "shell" else b
 
@@ -65,16 +74,27 @@ def _unbundled(office: Office, role: Role, bundles: Collection[str]) -> Iterator
         yield from office.custom_capabilities[name].includes if name in bundles else [entry]
 
 
-def _commands(office: Office, entry: Any) -> set[str]:
-    return {power.target for power in read_entries([entry], (), vocabulary(office), Report(""))}
+def _powers(office: Office, entry: Any) -> frozenset[Power]:
+    return frozenset(read_entries([entry], (), vocabulary(office), Report("")))
+
+
+def _within(office: Office, entry: Any, held: frozenset[Power]) -> Any:
+    """Without the globs that would give more than `held`, once they count on all its repos."""
+    more = {glob_in(p.target) for p in beyond(_powers(office, entry), held) if is_glob(p)}
+    if not more:
+        return entry
+    given = dict(entry["forge.write"])
+    if left := [glob for glob in given.pop("branches") if glob not in more]:
+        given["branches"] = left
+    return {"forge.write": given}
 
 
 def _without_role(
     office: Office, role: Role, given: Values, file: Values
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[dict[str, Any], frozenset[Power]]:
     """The same call, with all that the role gives but `remove` copied into the file.
 
-    Also the role's commands that it loses, since a file names only one shell profile.
+    Also what it loses, since a file names only one shell profile and one list of branches.
     """
     removed = set(given["remove"])
     split = [
@@ -83,17 +103,17 @@ def _without_role(
         if name not in removed and not removed.isdisjoint(map(entry_name, bundle.includes))
     ]
     own = {str(entry_name(entry)): entry for entry in file.get("capabilities") or ()}
-    add, lost = {str(entry_name(entry)): entry for entry in given.get("add", ())}, set[str]()
+    add, lost = {str(entry_name(entry)): entry for entry in given.get("add", ())}, set[Power]()
     for entry in _unbundled(office, role, split):
         if (name := entry_name(entry)) in removed:
             continue
         mine = own.get(name, entry)
+        both = _powers(office, entry) | _powers(office, mine)
         if name != "shell":
-            mine = united(entry, mine)
-        elif _commands(office, mine) <= _commands(office, entry):
+            mine = _within(office, united(entry, mine), both)
+        elif both == _powers(office, entry):
             mine = entry
-        else:
-            lost |= _commands(office, entry) - _commands(office, mine)
+        lost |= beyond(both, _powers(office, mine))
         add[name] = own[name] = mine
     settings = role.model_dump(mode="json", include={"budget", "run"}, exclude_defaults=True)
     copied = {key: value for key, value in settings.items() if key not in file}
@@ -101,4 +121,4 @@ def _without_role(
         copied["instructions"] = f"{role.instructions}\n\n{file.get('instructions') or ''}".strip()
     unset = [key for key in given.get("unset", ()) if key not in (*copied, "extends")]
     instead = {**given, **copied, "add": list(add.values()), "unset": [*unset, "extends"]}
-    return {key: value for key, value in instead.items() if key != "extends"}, sorted(lost)
+    return {key: value for key, value in instead.items() if key != "extends"}, frozenset(lost)

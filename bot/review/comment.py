@@ -29,6 +29,7 @@ MARKER = "<!-- policybot:review -->"
 ROOM = 60_000
 _ROOM_FOR_SETTINGS = 24_000
 _LONGEST_HEADLINE = 200
+_NOT_IN_JSON = ("why", "values", "general")
 _SIGNS = {"widens": "+", "narrows": "-"}
 
 
@@ -83,7 +84,7 @@ def as_json(diff: Diff, problems: Iterable[Problem]) -> dict[str, Any]:
         "risk": diff.risk,
         "reason": diff.reason,
         "changes": [
-            {key: value for key, value in vars(change).items() if key not in ("why", "values")}
+            {key: value for key, value in vars(change).items() if key not in _NOT_IN_JSON}
             | {
                 "targets": [target for target in change.targets if target],
                 "sources": [source._asdict() for source in change.sources],

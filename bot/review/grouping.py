@@ -1,7 +1,7 @@
 """Arranges a diff for reading: what several agents share is said once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from policy_schema.diff import Change, Remark
 from policy_schema.diff.risk import RISKS
@@ -26,7 +26,7 @@ def grouped(changes: Iterable[Change]) -> list[Group]:
         value = change.targets if change.capability == "instructions" else ()
         # A role or group is named once for all the agents, so must be true of each.
         vias = frozenset(source.via for source in change.sources)
-        key = change.capability, change.text, change.risk, value, vias
+        key = change.capability, change.general or change.text, change.risk, value, vias
         alike.setdefault(key, []).append(change)
 
     shared: dict[tuple[str, ...], list[list[Change]]] = {}
@@ -37,7 +37,7 @@ def grouped(changes: Iterable[Change]) -> list[Group]:
     groups = []
     for parts in shared.values():
         parts.sort(key=lambda part: _place(part[0]))
-        groups.append(Group({c.agent: c for c in parts[0]}, [part[0] for part in parts]))
+        groups.append(Group({c.agent: c for c in parts[0]}, [_for_all(part) for part in parts]))
     return sorted(groups, key=_urgency)
 
 
@@ -50,6 +50,11 @@ def by_text(remarks: Iterable[Remark]) -> list[tuple[list[str], list[str]]]:
     for text, slugs in agents.items():
         texts.setdefault(tuple(slugs), []).append(text)
     return [(list(slugs), shared) for slugs, shared in texts.items()]
+
+
+def _for_all(alike: list[Change]) -> Change:
+    first = alike[0]
+    return replace(first, text=first.general) if first.general and len(alike) > 1 else first
 
 
 def _place(change: Change) -> tuple[bool, bool, bool, int]:

@@ -13,6 +13,7 @@ from bot.context import Bot
 from bot.forge.values import Pull
 from bot.review import people
 from bot.review.verdict import Approvals, Consent, OwnersApproval, Verdict
+from policy_schema.catalog.globs import lowered, repo_in
 from policy_schema.diff import Diff
 from policy_schema.diff.effect import waiting
 from policy_schema.diff.owners import OwnersReview, repos_through, reviews_needed
@@ -65,7 +66,7 @@ def _unwritten(bot: Bot, verdict: Verdict) -> tuple[OwnersReview, ...]:
     head = bot.mirror.read(bot.mirror.commit(verdict.head).tree, verdict.in_force.office)
     written = _gains(verdict.assessment.own) & _gains(waiting(verdict.in_force, head))
     grown = repos_through(verdict.assessment.target.office, verdict.assessment.waiting)
-    written = {gain for gain in written if gain[2] not in grown}
+    written = {gain for gain in written if repo_in(gain[2]) not in grown}
     rest = (
         replace(change, targets=targets)
         for change in verdict.assessment.effect.changes
@@ -73,7 +74,7 @@ def _unwritten(bot: Bot, verdict: Verdict) -> tuple[OwnersReview, ...]:
             targets := tuple(
                 target
                 for target in change.targets
-                if (change.agent, change.capability, target.lower()) not in written
+                if (change.agent, change.capability, lowered(target)) not in written
             )
         )
     )
@@ -82,7 +83,7 @@ def _unwritten(bot: Bot, verdict: Verdict) -> tuple[OwnersReview, ...]:
 
 def _gains(diff: Diff) -> set[tuple[str, str, str]]:
     return {
-        (change.agent, change.capability, target.lower())
+        (change.agent, change.capability, lowered(target))
         for change in diff.changes
         if change.direction == "widens"
         for target in change.targets

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from bot.context import Bot
 from bot.store import bindings
 from policy_schema import CATALOG, Office, Policy, Power
+from policy_schema.catalog.globs import glob_in, on_branches, repo_in
 from policy_schema.catalog.powers import holds
 from policy_schema.diff.effect import Assessment
 from policy_schema.diff.guard_diff import guarded_repos
@@ -19,9 +20,11 @@ def refusals(bot: Bot, in_force: Policy, assessment: Assessment) -> Iterator[str
         return
 
     def is_moved(agent: str, capability: str, target: str) -> bool:
-        was, old = in_force.agents.get(agent), old_names.get(target.lower())
+        was, old = in_force.agents.get(agent), old_names.get(repo_in(target).lower())
         is_grant = capability in CATALOG and CATALOG[capability].grant
-        return bool(is_grant and was and old and holds(was.powers, Power(capability, old)))
+        if not (is_grant and was and old):
+            return False
+        return holds(was.powers, Power(capability, on_branches(old, glob_in(target))))
 
     if widened := {
         change.agent

@@ -16,7 +16,8 @@ from bot.store.current import InForce
 from bot.store.requests import open_windows, powers_of
 from bot.store.steps import policy_after
 from policy_schema import CATALOG, Office, Power, read_entry
-from policy_schema.catalog.powers import covers, effective, holds, minimal
+from policy_schema.catalog.globs import repo_in
+from policy_schema.catalog.powers import covers, effective, holds, is_glob, minimal
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.model.layout import vault_name
 from policy_schema.model.policy import source_of
@@ -80,8 +81,7 @@ def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
     repos: set[str] = set()
     matches: Callable[[Power], bool] = partial(_is_on, repos)
     if what in CATALOG and what not in office.custom_capabilities:
-        names = {what, *CATALOG[what].included_in}
-        matches = lambda power: power.capability in names  # noqa: E731
+        matches = partial(_is_or_includes, what)
     elif what in office.custom_capabilities:
         bundle, _ = read_entry(what, office)
         agents = [a for a in agents if all(holds(in_force.powers(a), power) for power in bundle)]
@@ -106,8 +106,13 @@ def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
     return Answer(holders, {r: owners[r.lower()] for r in office.repos if r.lower() in owners})
 
 
+def _is_or_includes(name: str, power: Power) -> bool:
+    includes = power.capability in CATALOG[name].included_in and not is_glob(power)
+    return includes or power.capability == name
+
+
 def _is_on(repos: Collection[str], power: Power) -> bool:
-    return bool(CATALOG[power.capability].grant) and power.target.lower() in repos
+    return bool(CATALOG[power.capability].grant) and repo_in(power.target).lower() in repos
 
 
 def _gives_any(parts: Iterable[Power], power: Power) -> bool:

@@ -16,7 +16,8 @@ from bot.store.current import InForce
 from bot.store.endings import end_access
 from bot.store.requests import close_window, open_windows, powers_by_agent, powers_of
 from bot.store.steps import Step
-from policy_schema import CATALOG, Policy
+from policy_schema import Office, Policy
+from policy_schema.catalog.wording import sentence
 from policy_schema.diff import Change, diff
 from policy_schema.diff.rules import must_end
 
@@ -60,7 +61,7 @@ def record(
         note("office.changed", f"{edit.field} {edit.text}", since, field=edit.field, agent=None)
     for change in effect.changes:
         kind = "power.granted" if change.direction == "widens" else "power.revoked"
-        for text, since in _by_origin(change, waited):
+        for text, since in _by_origin(policy.office, change, waited):
             about = {"agent": change.agent, "capability": change.capability}
             note(kind, f"{change.agent}: {text}", since, **about)
     if not step.unapproved:
@@ -103,15 +104,17 @@ def _close_forbidden(session: Session, policy: Policy) -> Scope:
     return scope
 
 
-def _by_origin(change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
+def _by_origin(office: Office, change: Change, waited: Waited) -> list[tuple[str, Step | None]]:
     """One change can unite targets that different people proposed."""
     groups: dict[Step | None, list[str]] = {}
     for target in change.targets:
         groups.setdefault(waited.get(item_of(change, target)), []).append(target)
     if len(groups) == 1:
         return [(change.text, next(iter(groups)))]
-    sentence = CATALOG[change.capability].sentence
-    return [(f"can now {sentence(targets)}", since) for since, targets in groups.items()]
+    return [
+        (f"can now {sentence(office, change.capability, targets, change.agent)}", since)
+        for since, targets in groups.items()
+    ]
 
 
 def forget_pulls(session: Session) -> None:

@@ -4,25 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from policy_schema.catalog.capability import Capability, Risk
 from policy_schema.catalog.commands import command_warnings
+from policy_schema.catalog.globs import wider_globs
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
 from policy_schema.catalog.profiles import BASIC, without_spellings
+from policy_schema.catalog.pushing import TOKEN_STAKES, with_token
 from policy_schema.model.problems import listing
 
 _GIT = "Bash(git *)"
 _EDIT_VAULT = "Edit(/{vault}/**)"
 _DOWNLOADERS = ("Bash(curl *)", "Bash(wget *)")
 _WRITE_SCOPE = "write:repository"
-_GIT_IS_A_SHELL = "git can run any program, so this is a full shell."
-_WRITE_STAKES = (
-    "Where it can write, it can push to, merge into, force-push and delete any branch without a "
-    "rule, people's included; move and delete tags; edit and delete releases and wiki pages; edit "
-    "or close people's pull requests and rewrite their comments.",
-    "It can post any commit status there, push workflow files, which run with no approval, and "
-    "rename a branch of its own to an unused name that a rule covers. Its approvals count only on "
-    "branches without a rule, but stay counted if it then retargets the pull request to main.",
-    "If it pushes to a person's approved branch that is set to merge when checks succeed, its "
-    "commit can reach main with no further human act.",
+GIT_IS_A_SHELL = "git can run any program, so this is a full shell."
+BRANCHES = (
+    'The gateway lets it push under `<slug>/`. `branches`, such as `["docs/**", "fix-*"]`, adds '
+    "globs on the repos of this entry: `*` stays within one part of a name, `**` crosses parts."
 )
 # In US dollars: the most that an override can be and still be of low, or of medium, risk.
 _SMALL_SUM, _LARGE_SUM = 25, 250
@@ -64,7 +60,7 @@ _BUILT_INS = (
         sentence=lambda _: "edit its own vault and run git",
         risk=lambda _: "medium",
         warnings=lambda _: (
-            _GIT_IS_A_SHELL,
+            GIT_IS_A_SHELL,
             "It can write instructions for its later runs, such as CLAUDE.local.md.",
         ),
         allow=(_EDIT_VAULT, _GIT),
@@ -101,7 +97,7 @@ _BUILT_INS = (
         ),
         sentence=lambda repos: f"clone and read {listing(repos)}",
         risk=lambda _: "medium",
-        warnings=lambda _: (_GIT_IS_A_SHELL,),
+        warnings=lambda _: (GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),
         allow=(_GIT,),
@@ -114,16 +110,15 @@ _BUILT_INS = (
         doc=(
             "Push branches to the listed repos and open pull requests. `via` is optional. The deny "
             "rules catch only common spellings of a push to main; branch protection stops the rest."
-            f" This is the forge's write access, which gives more. {' '.join(_WRITE_STAKES)}"
+            f" {BRANCHES} That limits only pushes through the gateway: its forge token has the "
+            f"forge's write access, which gives more. {' '.join(TOKEN_STAKES)}"
         ),
-        sentence=lambda repos: (
-            f"push branches and tags, publish releases and open pull requests on {listing(repos)}"
-        ),
+        sentence=with_token,
         risk=lambda _: "medium",
         limit="cannot push to or merge into a protected branch",
-        stakes=_WRITE_STAKES,
+        stakes=TOKEN_STAKES,
         warnings=lambda _: (
-            _GIT_IS_A_SHELL,
+            GIT_IS_A_SHELL,
             "Only branch protection keeps it from pushing to main; the deny rules do not.",
         ),
         parameters=ReposByPullRequest(),
@@ -133,6 +128,7 @@ _BUILT_INS = (
         scopes=(_WRITE_SCOPE,),
         grant="write",
         runs_commands=True,
+        wider=wider_globs,
     ),
     Capability(
         name="forge.review",
@@ -146,7 +142,7 @@ _BUILT_INS = (
         stakes=(
             "Its request for changes can hold up a merge, where a branch rule counts its reviews.",
         ),
-        warnings=lambda _: (_GIT_IS_A_SHELL,),
+        warnings=lambda _: (GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),
         allow=(_GIT,),
@@ -167,7 +163,7 @@ _BUILT_INS = (
             "The office labels and closes issues for it, people's included, and a label can start "
             "a workflow.",
         ),
-        warnings=lambda _: (_GIT_IS_A_SHELL,),
+        warnings=lambda _: (GIT_IS_A_SHELL,),
         parameters=Repos(),
         tools=("forge_list_prs",),
         allow=(_GIT,),

@@ -36,7 +36,7 @@ class Capability:
     deny: tuple[str, ...] = ()
     deny_without: tuple[str, ...] = ()
     scopes: tuple[str, ...] = ()
-    # The access that it grants to each target, which is then a repo.
+    # The access that it grants to each target, which is then a repo, or a glob on one.
     grant: Access | None = None
     opens_hosts: bool = False
     runs_commands: bool = False

@@ -1,19 +1,22 @@
-"""The parameters that are lists: repos, groups, recipients and hosts."""
+"""The parameters that are lists: repos, groups, branches, recipients and hosts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from policy_schema.catalog.parameters import ANYONE, BARE, Listed, Parsed
+from policy_schema.catalog import globs
+from policy_schema.catalog.parameters import ANYONE, BARE, Listed, Parsed, Valued
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.fields import NAME_PATTERN, REPO_PATTERN
 from policy_schema.model.layout import OFFICE_FILE, SLUG_RULE, is_slug
 from policy_schema.model.problems import BadValueError, Place, listing, show
+from policy_schema.model.suggest import Speller
 from policy_schema.model.yaml_text import flow
 
 _VIA = "pull_request"
-# Sets a group apart from a repo, whose name has no space.
-_GROUP = "group "
+# These set a group and a glob apart from a repo, whose name has no space.
+_GROUP, _BRANCH = "group ", "branch "
+_BRANCHES_KEY = Speller(["branches", "branch"])
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?"
 # A last label that starts with a letter rules out every spelling of an IPv4 address.
 _HOST_PATTERN = (
@@ -66,7 +69,7 @@ class Repos(Listed):
     def value(self, text: str, names: Vocabulary) -> str:
         if repo := names.repos.get(text.lower()):
             return repo
-        if "repos" in names.unread:
+        if "repos" in names.unread and ":" not in text and not text.startswith(_BRANCH):
             return text
         if text.lower() in names.groups:
             message = f"{show(text)} is a group, not a repo."
@@ -97,20 +100,105 @@ class Repos(Listed):
         return schema | {"required": [], "anyOf": [{"required": [key]} for key in Repos.keys]}
 
 
-class ReposByPullRequest(Repos):
-    keys = (*Repos.keys, "via")
+class Branches(Valued):
+    """The `branches` of an entry. Left empty it adds none, so deleting the last glob narrows."""
+
+    noun = "branch"
 
     def read(self, given: object, place: Place, names: Vocabulary, parsed: Parsed) -> None:
-        super().read(given, place, names, parsed)
-        if isinstance(given, dict) and given.get("via", _VIA) != _VIA:
+        if isinstance(given, list | tuple) and len(given) > globs.MOST_GLOBS:
+            message = f"branches has {len(given)} globs, and the limit is {globs.MOST_GLOBS}."
+            fix = 'Put the branches under a few prefixes, such as "docs/**".'
+            parsed.fault("bad-parameters", place, message, fix)
+        elif isinstance(given, dict):
+            message, fix = "branches takes a list.", 'Write it like `branches: ["docs/**"]`.'
+            parsed.fault("bad-parameters", place, message, fix)
+        elif isinstance(given, list | tuple):
+            for index, item in enumerate(given):
+                self.add(item, (*place, index), names, parsed)
+        elif given is not None:
+            parsed.fault("bad-parameters", place, "branches takes a list, even for one glob.")
+            for item in given.split(",") if isinstance(given, str) and given else ():
+                self.add(item, place, names, parsed)
+
+    def value(self, text: str, names: Vocabulary) -> str:
+        try:
+            return _BRANCH + globs.checked(text)
+        except BadValueError as error:
+            error.repair = error.repair and _BRANCH + error.repair
+            raise
+
+    def shown(self, value: str) -> str:
+        return show(value.removeprefix(_BRANCH))
+
+
+class ReposByPullRequest(Repos):
+    """Each glob of `branches` counts on each repo of the entry."""
+
+    keys = (*Repos.keys, "branches", "via")
+
+    def read(self, given: object, place: Place, names: Vocabulary, parsed: Parsed) -> None:
+        if not isinstance(given, dict):
+            super().read(given, place, names, parsed)
+            return
+        keys = [key for key in given if _BRANCHES_KEY.slip(str(key))]
+        rest = {key: value for key, value in given.items() if key not in keys}
+        super().read(rest, place, names, parsed)
+        if given.get("via", _VIA) != _VIA:
             message = f"via can only be {_VIA}, not {show(given['via'])}."
             parsed.fault("bad-parameters", (*place, "via"), message)
+        for key in keys:
+            if key != "branches":
+                message = f"{parsed.name} has no parameter {show(key)}."
+                parsed.fault("unknown-parameter", (*place, key), message)
+            Branches().read(given[key], (*place, key), names, parsed)
+
+    def merge(self, values: Sequence[str], names: Vocabulary) -> Sequence[str]:
+        repos, branches = _apart(values)
+        return [*repos, *branches[: globs.MOST_GLOBS]] if repos else []
+
+    def not_shared(self, entries: Sequence[Sequence[str]]) -> Sequence[str]:
+        parts = [_apart(values) for values in entries]
+        every = {repo for repos, _ in parts for repo in repos}
+        reached: dict[str, set[str]] = {}
+        for repos, branches in parts:
+            for branch in branches:
+                # An entry of branches alone was meant for the repos of the others.
+                reached.setdefault(branch, set()).update(repos or every)
+        return [branch for branch, repos in reached.items() if repos != every]
+
+    def combined(self, values: Mapping[str, Place]) -> Mapping[str, Place]:
+        repos, branches = _apart(list(values))
+        if not branches:
+            return values
+        return {repo: values[repo] for repo in repos} | {
+            globs.on_branches(repo, branch.removeprefix(_BRANCH)): values[branch]
+            for branch in branches
+            for repo in repos
+        }
+
+    def group(self, value: str) -> str:
+        return super().group(globs.repo_in(value))
+
+    def targets(self, value: str, names: Vocabulary) -> Sequence[str]:
+        repos = super().targets(globs.repo_in(value), names)
+        return [globs.on_branches(repo, globs.glob_in(value)) for repo in repos]
 
     def write(self, values: Sequence[str]) -> dict[str, object]:
-        return super().write(values) | {"via": _VIA}
+        repos, branches = _apart(values)
+        listed = {"branches": [b.removeprefix(_BRANCH) for b in branches]} if branches else {}
+        return super().write(repos) | listed | {"via": _VIA}
 
     def schema(self, **more: object) -> dict[str, Any]:
-        return super().schema(via={"const": _VIA}, **more)
+        branches = self.list_schema(globs.GLOB_PATTERN)
+        branches |= {"type": ["array", "null"], "minItems": 0, "maxItems": globs.MOST_GLOBS}
+        return super().schema(branches=branches, via={"const": _VIA}, **more)
+
+
+def _apart(values: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The repos and groups, and the globs."""
+    branches = [value for value in values if value.startswith(_BRANCH)]
+    return [value for value in values if not value.startswith(_BRANCH)], branches
 
 
 class Recipients(Listed):

@@ -5,7 +5,7 @@ past a mistake and keeps what was evidently meant, so that a fix can show the wh
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from policy_schema.catalog.profiles import DEFAULT_PROFILE
@@ -62,6 +62,14 @@ class Parameters:
         """The values of one entry that stands for several, giving no more than they did."""
         return values
 
+    def not_shared(self, entries: Sequence[Sequence[str]]) -> Sequence[str]:
+        """The values that would give more in one entry than they do in these."""
+        return ()
+
+    def combined(self, values: Mapping[str, Place]) -> Mapping[str, Place]:
+        """What an entry gives, where one of its values bears on the others."""
+        return values
+
     def targets(self, value: str, names: Vocabulary) -> Sequence[str]:
         return (value,)
 
@@ -84,6 +92,9 @@ class Valued(Parameters):
     def value(self, text: str, names: Vocabulary) -> str:
         """The value in its canonical spelling. Raises BadValueError."""
         raise NotImplementedError
+
+    def shown(self, value: str) -> str:
+        return show(value)
 
     def unwrap(self, given: object, place: Place, parsed: Parsed) -> tuple[object, Place]:
         if not isinstance(given, dict) or not given:
@@ -122,7 +133,7 @@ class Valued(Parameters):
                 parsed.values.setdefault(error.repair, place)
             return
         if value in parsed.values:
-            parsed.fault("duplicate-item", place, f"{parsed.name} lists {show(value)} twice.")
+            parsed.fault("duplicate-item", place, f"{parsed.name} lists {self.shown(value)} twice.")
         parsed.values.setdefault(value, place)
 
     def object_schema(self, **properties: object) -> dict[str, Any]:

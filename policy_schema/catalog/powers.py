@@ -10,6 +10,7 @@ from functools import lru_cache
 from operator import itemgetter
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
+from policy_schema.catalog.globs import glob_in, lowered, on_branches, repo_in
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
 
@@ -24,7 +25,7 @@ _INCLUDES = {
 def _folded(power: Power) -> Power:
     """The forge ignores the case of repo names."""
     is_repo = CATALOG[power.capability].grant
-    return Power(power.capability, power.target.lower()) if is_repo else power
+    return Power(power.capability, lowered(power.target)) if is_repo else power
 
 
 @lru_cache(maxsize=4096)
@@ -77,7 +78,9 @@ def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
     in_kept = set(map(_folded, kept))
     kept |= {power for power in b if _covered(in_a, power) and not _covered(in_kept, power)}
     # Neither of forge.write and forge.review covers the other, and both give forge.read.
-    parts = {Power(name, p.target) for p in a - kept for name in _INCLUDES[p.capability]}
+    parts = {
+        Power(n, p.target) for p in a - kept if not is_glob(p) for n in _INCLUDES[p.capability]
+    }
     return kept | beyond(frozenset(part for part in parts if _covered(in_b, part)), kept)
 
 
@@ -103,8 +106,12 @@ def runs_commands(powers: Iterable[Power]) -> bool:
     return any(CATALOG[power.capability].runs_commands for power in powers)
 
 
+def is_glob(power: Power) -> bool:
+    return ":" in power.target and bool(CATALOG[power.capability].grant)
+
+
 def forge_grants(powers: Iterable[Power]) -> dict[str, Access]:
-    grants = minimal(power for power in powers if CATALOG[power.capability].grant)
+    grants = minimal(p for p in powers if CATALOG[p.capability].grant and not is_glob(p))
     levels = [(p.target, access) for p in grants if (access := CATALOG[p.capability].grant)]
     # Write sorts after read, so it is what stays of a repo that has both.
     highest = {repo.lower(): (repo, level) for repo, level in sorted(levels, key=itemgetter(1, 0))}
@@ -128,10 +135,21 @@ def effective(
     if not personnel.active:
         return frozenset()
     repos = _repos(office)
-    held = set()
+    held, globs = set(), set()
     for power in personnel.powers.union(windows):
         if not CATALOG[power.capability].grant:
             held.add(power)
         elif repo := repos.get(power.target.lower()):
             held.add(power if repo == power.target else Power(power.capability, repo))
-    return frozenset(held)
+        elif repo := repos.get(repo_in(power.target).lower()):
+            globs.add(Power(power.capability, on_branches(repo, glob_in(power.target))))
+    return without_stray_globs(held | globs) if globs else frozenset(held)
+
+
+def without_stray_globs(powers: Iterable[Power]) -> frozenset[Power]:
+    """A glob goes with write on its repo, so that giving write again does not bring it back."""
+    powers = frozenset(powers)
+    on_branch = [power for power in powers if is_glob(power)]
+    folded = set(map(_folded, powers)) if on_branch else ()
+    stray = [p for p in on_branch if Power(p.capability, repo_in(p.target).lower()) not in folded]
+    return powers.difference(stray) if stray else powers

@@ -9,6 +9,7 @@ from itertools import count
 from typing import NamedTuple
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.powers import covers
 from policy_schema.model.models import Budget
 from policy_schema.model.policy import Personnel, Power
@@ -28,7 +29,7 @@ class Forbidden(NamedTuple):
         if self.targets is None:
             return True
         if capability.grant:
-            return power.target.lower() in self.targets
+            return repo_in(power.target).lower() in self.targets
         named = (Power(self.capability, target) for target in self.targets)
         return any(covers(power, other) or covers(other, power) for other in named)
 

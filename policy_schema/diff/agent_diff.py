@@ -1,12 +1,13 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from policy_schema.catalog import CATALOG, Risk
+from policy_schema.catalog.globs import glob_in, repo_in
 from policy_schema.catalog.powers import (
     KINDS_OF_AGENT,
     beyond,
@@ -17,7 +18,10 @@ from policy_schema.catalog.powers import (
     minimal,
     runs_commands,
 )
+from policy_schema.catalog.pushing import ANY_SLUG
+from policy_schema.catalog.wording import catalog_for
 from policy_schema.diff.changes import Change, Direction, Value
+from policy_schema.diff.forge_access import token_use
 from policy_schema.diff.office_diff import line_of
 from policy_schema.diff.risk import RISKS
 from policy_schema.diff.settings import MODES, budget_in_words, tighter
@@ -68,7 +72,7 @@ class AgentDiff:
     leave_out: Set[ChangeKey]
 
     def changes(self) -> list[Change]:
-        settings = [*self._settings(), *self._host()] if self.new.active else []
+        settings = [*self._settings(), *self._token(), *self._host()] if self.new.active else []
         found = [*self._status(), *self._powers("widens"), *settings, *self._powers("narrows")]
         if not self.leave_out:
             return found
@@ -100,7 +104,7 @@ class AgentDiff:
     def _sources(self, now: Personnel, key: str) -> Iterator[SourceLine]:
         source = source_in(now, self.office_lines, key)
         if group := now.groups.get(key):
-            repo, had = key.partition(" ")[2], self.old.office.repo_groups.get(group)
+            repo, had = repo_in(key.partition(" ")[2]), self.old.office.repo_groups.get(group)
             if had is not None and repo.lower() not in map(str.lower, had):
                 # It is the group that has grown.
                 line = self.office_lines.get(f"repo_groups.{group} {repo}")
@@ -156,12 +160,41 @@ class AgentDiff:
         moved = beyond(more, less)
         if self.leave_out:
             moved = frozenset(p for p in moved if self._wanted(p.capability, direction, p.target))
+        by_gateway = (self.new if widens else self.old).office.by_gateway
         for name, named in by_capability(moved).items():
-            text, risk, why, keys = _described(name, named, less, widens)
+            text, risk, why, keys = _described(name, named, less, widens, by_gateway)
             file, line, sources = self._where(keys)
+            values: tuple[Value, ...] = ()
+            general = ""
+            if by_gateway and CATALOG[name].grant:
+                # So that an approval given for the gateway does not count for a forge token.
+                values = ("through the gateway",)
+                if ANY_SLUG in text:
+                    general = text
+                    text, why = text.replace(ANY_SLUG, self.slug), why.replace(ANY_SLUG, self.slug)
             yield Change(
-                self.slug, name, direction, text, named, risk, file, line, why, sources=sources
+                self.slug,
+                name,
+                direction,
+                text,
+                named,
+                risk,
+                file,
+                line,
+                why,
+                values,
+                sources,
+                general,
             )
+
+    def _token(self) -> Iterator[Change]:
+        old, new = self.old.office, self.new.office
+        if old.forge_access == new.forge_access:
+            return
+        if use := token_use(self.old.powers, self.new.powers):
+            text = f"can {'no longer' if new.by_gateway else 'now'} {use.text}"
+            change = self._from_office("forge_access", "forge_access", old.by_gateway, text, "")
+            yield replace(change, targets=use.repos, values=use.values)
 
     def _settings(self) -> Iterator[Change]:
         now, was = self.new.personnel, self.old.active
@@ -203,7 +236,7 @@ class AgentDiff:
             off = old.host.sandbox
             text = f"can {'now' if off else 'no longer'} run commands outside the sandbox"
             yield self._from_office("host.sandbox", "host.sandbox", off, text, str(not off).lower())
-        for key in ("forge_url", "office_url"):
+        for key in ("office_url",) if new.by_gateway else ("forge_url", "office_url"):
             was, now = (urlsplit(getattr(office, key)).hostname or "" for office in (old, new))
             if was != now:
                 text = f"can now reach {now} as the {key.removesuffix('_url')} (was {was})"
@@ -221,10 +254,10 @@ def _values(budget: Budget | None) -> tuple[Value, Value]:
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
 def _described(
-    name: str, named: tuple[str, ...], less: frozenset[Power], widens: bool
+    name: str, named: tuple[str, ...], less: frozenset[Power], widens: bool, by_gateway: bool
 ) -> tuple[str, Risk, str, tuple[str, ...]]:
     """The text, risk, reason and line keys of one capability's change, whoever the agent is."""
-    capability, powers = CATALOG[name], [Power(name, target) for target in named]
+    capability, powers = catalog_for(by_gateway)[name], [Power(name, target) for target in named]
     text = capability.sentence(named) + _overlap(powers, less, widens)
     keys = tuple(map(line_key, powers))
     if not widens:
@@ -243,10 +276,15 @@ def _overlap(moved: list[Power], less: frozenset[Power], widens: bool) -> str:
     if not CATALOG[moved[0].capability].grant:
         names = listing(sorted(power.target for power in both))
         return f" (was only {names})" if widens else f" except {names}"
+    said = []
     # All that two different powers on a repo have in common is read.
-    repos = sorted(forge_grants(both))
-    where = "" if len(repos) == len(forge_grants(moved)) else f" on {listing(repos)}"
-    if not widens:
-        return f" (keeps read{where})"
-    # Where it had more than read, that may well stay.
-    return f" (was read{where})" if both <= less else f" (had read{where} already)"
+    if repos := sorted(forge_grants(both)):
+        where = "" if len(repos) == len(forge_grants(moved)) else f" on {listing(repos)}"
+        if not widens:
+            said.append(f"keeps read{where}")
+        else:
+            # Where it had more than read, that may well stay.
+            said.append(f"was read{where}" if both <= less else f"had read{where} already")
+    if globs := sorted({glob_in(power.target) for power in both} - {""}):
+        said.append(f"{'had' if widens else 'keeps'} {listing(globs)}")
+    return f" ({'; '.join(said)})"

@@ -21,9 +21,19 @@ from policy_schema.catalog.powers import (
     runs_commands,
     targets,
 )
+from policy_schema.catalog.pushing import TOKEN_STAKES
+from policy_schema.catalog.wording import GATEWAY_CATALOG, catalog_for, sentence
 from policy_schema.diff.agent_diff import AgentState
 from policy_schema.diff.changes import Remark
+from policy_schema.diff.forge_access import (
+    FORGE_TOKEN,
+    GIT_TOKEN,
+    WayToForge,
+    reach_warnings,
+    way_to_forge,
+)
 from policy_schema.diff.risk import adds_to_leak, can_leak
+from policy_schema.model.models import Office
 from policy_schema.model.policy import Policy, Power, Windows
 from policy_schema.model.problems import listing
 
@@ -32,9 +42,10 @@ _TO_ANYONE = Power(_MAIL, ANYONE)
 _NAMES_SHOWN = 5
 _LEAK = "It can read private code and send data out."
 _DOWNLOADERS = "curl and wget become usable, for uploads too."
-_TOKEN = "Its commands can read its forge token and reach the forge and the office."
 _STANDING = frozenset(
-    {_DOWNLOADERS, _TOKEN, INTERPRETER_CAVEAT}.union(*(each.caveats for each in CATALOG.values()))
+    {_DOWNLOADERS, FORGE_TOKEN, GIT_TOKEN, INTERPRETER_CAVEAT}.union(
+        *(each.caveats for each in (*CATALOG.values(), *GATEWAY_CATALOG.values()))
+    )
 )
 
 
@@ -49,46 +60,53 @@ def warnings(
     sides: Mapping[str, tuple[AgentState, AgentState]],
     windows: Windows,
 ) -> tuple[Remark, ...]:
-    """`sides` has the agents that changed, as they were and as they become."""
-    found = []
+    """`sides` has the agents that a change may reach, as they were and as they become."""
+    found, catalog = [], catalog_for(after.office.by_gateway)
+    had, has = way_to_forge(before.office), way_to_forge(after.office)
+    regains_token = had.by_gateway and not has.by_gateway
+
+    def new_to(old: AgentState, new: AgentState) -> list[str]:
+        known = _of(old, had)
+        texts = [text for text in _of(new, has) if text not in known]
+        if regains_token:
+            texts += TOKEN_STAKES * ("forge.write" in by_capability(new.powers))
+        return texts
+
     for slug, (old, new) in sides.items():
         names = sorted(by_capability(beyond(new.powers, old.powers)))
-        texts = _new(old, new) + [text for name in names for text in CATALOG[name].stakes]
+        texts = new_to(old, new) + [text for name in names for text in catalog[name].stakes]
         if lent := windows.get(slug):
             was, now = AgentState.of(before, slug, lent), AgentState.of(after, slug, lent)
-            added = _new(was, now)
+            added = new_to(was, now)
             if adds_to_leak(names) and can_leak(now.powers) and not can_leak(old.powers):
                 added.insert(0, _LEAK)
             texts += [f"With its open windows: {text}" for text in added if text not in texts]
-            texts += _kept(meet(lent, meet(old.powers, now.powers)), new.powers)
+            texts += _kept(after.office, slug, meet(lent, meet(old.powers, now.powers)), new.powers)
         found += [Remark(slug, text) for text in dict.fromkeys(texts)]
     return (*found, *_MailWarnings(before, after).warnings(sides))
 
 
-def _new(old: AgentState, new: AgentState) -> list[str]:
-    known = _of(old)
-    return [text for text in _of(new) if text not in known]
-
-
-def _kept(lent: frozenset[Power], standing: frozenset[Power]) -> Iterator[str]:
+def _kept(
+    office: Office, slug: str, lent: frozenset[Power], standing: frozenset[Power]
+) -> Iterator[str]:
     """`lent` are the powers that the agent had anyway and that a window gives too."""
     for name, named in by_capability(beyond(lent, standing)).items():
-        yield f"Until an open window ends, it can still {CATALOG[name].sentence(named)}."
+        yield f"Until an open window ends, it can still {sentence(office, name, named, slug)}."
 
 
-def _of(agent: AgentState) -> Collection[str]:
+def _of(agent: AgentState, way: WayToForge) -> Collection[str]:
     accepts_edits = bool(agent.active and agent.active.run.mode == "acceptEdits")
-    return _unique_warnings(agent.powers, agent.office.host.sandbox, accepts_edits)
+    return _unique_warnings(agent.powers, way, accepts_edits)
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
 def _unique_warnings(
-    powers: frozenset[Power], sandbox: bool, accepts_edits: bool
+    powers: frozenset[Power], way: WayToForge, accepts_edits: bool
 ) -> Collection[str]:
-    return dict.fromkeys(_warnings(powers, sandbox, accepts_edits))
+    return dict.fromkeys(_warnings(powers, way, accepts_edits))
 
 
-def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> Iterator[str]:
+def _warnings(powers: frozenset[Power], way: WayToForge, accepts_edits: bool) -> Iterator[str]:
     if can_leak(powers):
         yield _LEAK
     if has(powers, "net.egress"):
@@ -96,24 +114,24 @@ def _warnings(powers: frozenset[Power], sandbox: bool, accepts_edits: bool) -> I
             yield _DOWNLOADERS
     elif {command.split(" ")[0] for command in targets(powers, "shell")} & {"curl", "wget"}:
         yield "curl and wget stay denied without net.egress, whatever its shell profile lists."
-    if runs_commands(powers) and not sandbox:
+    if runs_commands(powers) and not way.sandbox:
         yield "The sandbox is off, so no limit on paths or hosts holds for its commands."
     if (grants := forge_grants(powers)) and not has(powers, "vault.write"):
-        if sandbox:
+        if way.sandbox:
             yield "Without vault.write its vault is read-only, so it cannot clone a repo into it."
         elif "write" in grants.values():
             yield "It lacks vault.write, but with the sandbox off git can still change its vault."
     if accepts_edits:
         yield "Mode acceptEdits allows file-changing commands that no capability lists."
     for name, named in by_capability(powers).items():
-        yield from _about(name, named)
-    if runs_commands(powers):
-        yield _TOKEN
+        yield from _about(name, named, way.by_gateway)
+    yield from reach_warnings(powers, way)
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
-def _about(name: str, named: tuple[str, ...]) -> Collection[str]:
-    return dict.fromkeys(text for target in named for text in CATALOG[name].warnings(target))
+def _about(name: str, named: tuple[str, ...], by_gateway: bool) -> Collection[str]:
+    capability = catalog_for(by_gateway)[name]
+    return dict.fromkeys(text for target in named for text in capability.warnings(target))
 
 
 class _MailWarnings:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policy_schema.catalog import CATALOG, Risk
+from policy_schema.catalog.globs import lowered
 from policy_schema.model.policy import SourceLine
 
 Direction = Literal["widens", "narrows"]
@@ -20,23 +21,27 @@ class Change:
     direction: Direction
     # Reads after the agent's name: "can now reach api.example.org".
     text: str
-    # The repos, hosts, recipients or commands; for a setting, its new value as it is shown.
+    # The repos, hosts, recipients or commands; for a setting, its new value as it is shown. A glob
+    # is "repo:glob", and forge_access has the repos that it bears on.
     targets: tuple[str, ...]
     risk: Risk
     file: str
     line: int
     # Why the risk is what it is, where `text` does not say so or is long. Reads like `text`.
     why: str = field(default="", compare=False)
-    # The values behind a setting whose target is a phrase, such as a budget's sum and mode.
+    # The values behind a setting whose target is a phrase, such as a budget's sum and mode. For a
+    # repo, what else decides how much the power gives.
     values: tuple[Value, ...] = field(default=(), compare=False)
     # Every line that gives some of it, if a role or a group has a part. The first is `line`.
     sources: tuple[SourceLine, ...] = field(default=(), compare=False)
+    # If `text` names the agent's own branches: the same in words that are true of any agent.
+    general: str = field(default="", compare=False)
 
     @property
     def exact(self) -> list[Value]:
         """What changes, in a form that no rewording alters."""
         if self.capability in CATALOG and CATALOG[self.capability].grant:
-            return [*sorted(repo.lower() for repo in self.targets)]
+            return [*sorted(map(lowered, self.targets)), *self.values]
         return list(self.values or self.targets)
 
 

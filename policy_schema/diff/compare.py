@@ -12,6 +12,7 @@ from policy_schema.catalog.powers import minimal
 from policy_schema.diff.agent_diff import AgentDiff, AgentState
 from policy_schema.diff.cautions import warnings
 from policy_schema.diff.changes import Change, Diff
+from policy_schema.diff.forge_access import way_to_forge
 from policy_schema.diff.office_diff import office_changes
 from policy_schema.diff.risk import in_context, rate
 from policy_schema.model.policy import Personnel, Policy, Windows
@@ -49,13 +50,13 @@ def diff(
     ]
     changes: list[Change] = []
     notes = list(_deny_lists(before, after))
-    sides = {}
+    sides, way_changes = {}, way_to_forge(before.office) != way_to_forge(after.office)
     for slug in sorted([*differing, *(old.keys() - new.keys())]):
         a, b = AgentState.of(before, slug), AgentState.of(after, slug)
         notes += _notes(slug, a.personnel, b.personnel)
         found = AgentDiff(slug, a, b, lines, shown).changes()
         lent = windows.get(slug, frozenset())
-        if found or lent:
+        if found or lent or way_changes:
             changes += in_context(found, a.powers, b.powers, {proposer, *self_proposed}, lent)
             sides[slug] = a, b
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import get_args
 
 from policy_schema.catalog import CATALOG
-from policy_schema.catalog.powers import beyond, holds, meet
+from policy_schema.catalog.globs import repo_in
+from policy_schema.catalog.powers import beyond, holds, meet, without_stray_globs
 from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.model.layout import personnel_path
 from policy_schema.model.models import Office
@@ -76,7 +77,9 @@ def also_in(names: Sequence[str], others: Iterable[str]) -> tuple[str, ...]:
 def on_repos_of(office: Office, held: Personnel) -> Personnel:
     repos = {repo.lower() for repo in office.repos}
     powers = (
-        p for p in held.powers if not CATALOG[p.capability].grant or p.target.lower() in repos
+        p
+        for p in held.powers
+        if not CATALOG[p.capability].grant or repo_in(p.target).lower() in repos
     )
     return _with(held, frozenset(powers), held.status)
 
@@ -95,7 +98,7 @@ def within_definitions(held: Personnel, was: Office, now: Office | None) -> Pers
         key, whole = line_key(power), frozenset([power])
         if key in held.lines:
             group = names.groups.get(held.groups.get(key, ""))
-            if group is None or also_in([power.target], group):
+            if group is None or also_in([repo_in(power.target)], group):
                 return whole
         elif not (old and new and holds(old.powers, power)):
             return whole
@@ -168,4 +171,4 @@ def _with(held: Personnel, powers: frozenset[Power], status: Status) -> Personne
     status = max(held.status, status, key=STATUSES.index)
     if (powers, status) == (held.powers, held.status):
         return held
-    return replace(held, powers=powers, status=status)
+    return replace(held, powers=without_stray_globs(powers), status=status)

@@ -12,6 +12,7 @@ from operator import attrgetter
 from pydantic_core import to_jsonable_python
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import lowered
 from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.diff.guard_diff import guard_changes
@@ -33,7 +34,14 @@ _INNER_KEYS_WITH_A_RULE = {
     "rules": {"never", "max_daily_usd", "except_", "why"},
     "owners": {"repos", "groups", "people", "max_window_hours"},
 }
-_WITH_A_RULE = {*_LISTS, *_NAMES, *_MORE_IS_TIGHTER, *_MAPPINGS, *_INNER_KEYS_WITH_A_RULE}
+_WITH_A_RULE = {
+    "forge_access",
+    *_LISTS,
+    *_NAMES,
+    *_MORE_IS_TIGHTER,
+    *_MAPPINGS,
+    *_INNER_KEYS_WITH_A_RULE,
+}
 
 
 def office_changes(old: Office, new: Office, lines: Mapping[str, int]) -> tuple[OfficeChange, ...]:
@@ -59,6 +67,9 @@ def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
         was, now = map(attrgetter(field), (old, new))
         tighter = field in _MORE_IS_TIGHTER and now > was
         yield _single(field, str(was).lower(), str(now).lower(), tighter)
+    access = _single("forge_access", old.forge_access, new.forge_access, new.by_gateway)
+    holds = "no run holds" if new.by_gateway else "every run holds"
+    yield replace(access, text=f"{access.text}, so {holds} a forge token")
     a, b = _without_a_rule(old), _without_a_rule(new)
     for field in a | b:
         yield _single(field, a.get(field, ""), b.get(field, ""), tighter=False)
@@ -127,7 +138,7 @@ def _definitions(office: Office) -> dict[str, frozenset[Power]]:
         for name, commands in names.profiles.items()
     } | {
         f"custom_capabilities.{name}": minimal(
-            Power(p.capability, p.target.lower()) if CATALOG[p.capability].grant else p
+            Power(p.capability, lowered(p.target)) if CATALOG[p.capability].grant else p
             for p in powers
         )
         for name, powers in names.bundles.items()

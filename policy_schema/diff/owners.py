@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.powers import forge_grants
 from policy_schema.diff.changes import Diff
 from policy_schema.model.models import Office
@@ -48,7 +49,7 @@ def all_owners(office: Office) -> tuple[str, ...]:
 
 
 def reviews_needed(in_force: Policy, effect: Diff) -> tuple[OwnersReview, ...]:
-    """An agent that moves to another account takes its repos along, so that counts too."""
+    """An agent that gets another account or a forge token has its repos there, so that counts."""
     owners = owned(in_force.office)
     repos: set[str] = set()
     for change in effect.changes if owners else ():
@@ -56,8 +57,10 @@ def reviews_needed(in_force: Policy, effect: Diff) -> tuple[OwnersReview, ...]:
             continue
         if change.capability == "account":
             repos.update(forge_grants(in_force.agents[change.agent].powers))
-        elif change.capability in CATALOG and CATALOG[change.capability].grant:
+        elif change.capability == "forge_access":
             repos.update(change.targets)
+        elif change.capability in CATALOG and CATALOG[change.capability].grant:
+            repos.update(map(repo_in, change.targets))
     asked: dict[tuple[str, ...], list[str]] = {}
     for folded, repo in sorted({repo.lower(): repo for repo in sorted(repos)}.items()):
         if folded in owners:

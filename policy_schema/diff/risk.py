@@ -67,7 +67,12 @@ def rate(changes: Sequence[Change], office: Sequence[OfficeChange]) -> tuple[Ris
         return "high", _short(f"{OFFICE_FILE} changes {listing(fields, most=3)}")
     worst = max(changes, key=_weight)
     why = worst.why or worst.text
-    alike = {change.agent for change in changes if (change.why or change.text) == why}
+    alike = {
+        change.agent
+        for change in changes
+        if (change.why or change.text) == why
+        or (change.general and (change.general, change.risk) == (worst.general, worst.risk))
+    }
     more = len(alike) - 1
     others = f" (and so for {more:,} more)" if more else ""
     only = "it only narrows; " if worst.direction == "narrows" and worst.risk == "low" else ""

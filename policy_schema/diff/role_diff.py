@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import lowered
 from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.catalog.vocabulary import ExpandedRole
 from policy_schema.diff.changes import OfficeChange
@@ -36,7 +37,7 @@ def _canonical(role: ExpandedRole | None) -> str:
     if role is None:
         return ""
     powers = sorted(
-        line_key(power).lower() if CATALOG[power.capability].grant else line_key(power)
+        lowered(line_key(power)) if CATALOG[power.capability].grant else line_key(power)
         for power in minimal(role.powers)
     )
     settings = role.settings.model_dump(include={"instructions", "run", "budget"})

@@ -1,7 +1,7 @@
 """What an approved merge that only narrows puts in force, while the rest of main goes on waiting.
 
-It adds to `narrow` the tightenings that no unapproved step can make, such as a lower budget or a
-new rule.
+It adds to `narrow` the tightenings that no unapproved step can make, such as a lower budget, a
+new rule or the gateway.
 """
 
 from collections.abc import Container
@@ -61,6 +61,8 @@ def _tightened_office(narrowed: Office, held: Office, was: Office, now: Office) 
         section, _, key = change.field.partition(".")
         if section in ("reviews", "host"):
             data[section][key] = max(data[section][key], wanted[section][key])
+        elif section == "forge_access":
+            data[section] = "gateway"
         elif key and change.field not in waits:
             data[section].pop(key, None)
             if key in wanted[section]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.lists import Groups, Repos
 from policy_schema.catalog.parameters import Valued
 from policy_schema.catalog.rules import Rules
@@ -115,7 +116,7 @@ class _DefinitionReader:
         return Definitions(names, rules, self._lines, tuple(self._mentions))
 
     def _grantable(self, power: Power) -> bool:
-        return not CATALOG[power.capability].grant or power.target.lower() in self._listed
+        return not CATALOG[power.capability].grant or repo_in(power.target).lower() in self._listed
 
     def _values(
         self, shape: Valued, given: object, place: Place, names: Vocabulary

@@ -69,7 +69,7 @@ def read_entries(
             continue
         if is_built_in(name, names):
             shape = CATALOG[name].parameters
-            for value, at in first.values.items():
+            for value, at in shape.combined(first.values).items():
                 where = Given(at, shape.group(value))
                 for power in _powers_of(name, value, names):
                     powers.setdefault(power, where)
@@ -171,7 +171,9 @@ _ABOUT_THE_KEY = {"unknown-capability", "duplicate-capability", "unknown-paramet
 def _report_faults(group: list[Parsed], names: Vocabulary, report: Report) -> None:
     name = group[0].name
     shape = _parameters(name, names)
-    values = shape.merge(list({value: None for each in group for value in each.values}), names)
+    left_out = set(shape.not_shared([list(each.values) for each in group]))
+    given = dict.fromkeys(value for each in group for value in each.values)
+    values = shape.merge([value for value in given if value not in left_out], names)
     if values:
         verb = "Write" if len(group) == 1 else "Keep one entry:"
         fix = f"{verb} `{shape.entry(name, values)}`."
@@ -179,6 +181,11 @@ def _report_faults(group: list[Parsed], names: Vocabulary, report: Report) -> No
         fix = f"Remove the entry, or write it like `{shape.entry(name, shape.example)}`."
     if len(fix) > _LONGEST_FIX:
         fix = f"Keep one entry, each item once, in the form `{shape.entry(name, shape.example)}`."
+    if left_out:
+        fix += (
+            " That leaves out the globs that only some of the repos had, since `branches` counts "
+            "on all the repos of its entry. A role or a custom capability can give those."
+        )
     for parsed in group:
         for code, place, message, advice in parsed.faults:
             report.error(code, place, message, advice or fix, key=code in _ABOUT_THE_KEY)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.globs import glob_in, repo_in
 from policy_schema.catalog.powers import by_capability
 from policy_schema.catalog.profiles import without_spellings
 from policy_schema.catalog.rules import Breach, ExpandedRule, Forbidden, Rules
@@ -70,7 +71,10 @@ def _forbidden(
         if capability.window_only:
             message = f"A rule cannot tell one sum of {name} from another."
             report.error("bad-parameters", (*place, index), message, f"Write `{name}`.")
-        named = frozenset(map(str.lower, targets) if capability.grant else targets)
+        if isinstance(entry, dict) and capability.grant and any(map(glob_in, targets)):
+            message = "A rule forbids forge.write on a whole repo, and cannot name branches."
+            report.error("bad-parameters", (*place, index), message, "Remove `branches`.")
+        named = frozenset((repo_in(t).lower() for t in targets) if capability.grant else targets)
         found.append(Forbidden(name, named if any(named) else None))
     return found or [_NOTHING]
 

@@ -11,6 +11,7 @@ office_url: https://office.northwind.example
 approvers: [alice, bob]
 repos: [handbook, billing]
 """
+ON_GATEWAY = OFFICE + "forge_access: gateway\n"
 URL = "https://git.northwind.example/northwind/policy/src/commit/"
 HEAD = "3f9c2ab" + "0" * 33
 HR = Proposer("hr", True, "We need someone for the quarterly close")
@@ -60,6 +61,27 @@ def hire():
         "grant agent-analyst write on billing",
     )
     return verdict({"analyst": analyst}, approvals=NEEDS_ONE, preview=Preview(writes))
+
+
+def hire_on_gateway():
+    engineer = person(
+        "vault.write",
+        'forge.write: {repos: [billing], branches: ["docs/**"]}',
+        "forge.review: {repos: [handbook]}",
+        role="engineer",
+        extra="budget: {daily_usd: 10}\n",
+    )
+    return verdict({"ada": engineer}, staff=STAFF | {"office": ON_GATEWAY})
+
+
+def back_to_direct():
+    writers = crowd(3, "vault.write", "forge.write: {repos: [billing]}")
+    return verdict(
+        {"office": OFFICE},
+        staff=STAFF | writers | {"office": ON_GATEWAY},
+        proposer=Proposer("carol", False, "Our release script needs a token"),
+        approvals=NEEDS_ONE,
+    )
 
 
 def invalid():
@@ -127,4 +149,6 @@ SCENES = (
     firing_while_main_is_broken,
     sandbox_off,
     long_instructions,
+    hire_on_gateway,
+    back_to_direct,
 )

@@ -23,6 +23,7 @@ START = {
         "org": "acme",
         "forge_url": "https://git.example.org",
         "office_url": "https://office.example.org",
+        "forge_access": "gateway",
         "approvers": ["alice"],
         "leads": ["alice"],
         "reviews": {"medium": 2, "high": 2},
@@ -45,6 +46,7 @@ SAMPLES = {
     "office.policy_repo": ["rules", "staff"],
     "office.forge_url": ["https://git.example.org/a", "https://git.example.org/b"],
     "office.office_url": ["https://office.example.org:1", "https://office.example.org:2"],
+    "office.forge_access": ["direct"],
     "office.approvers": [["alice", "bob"], ["alice", "carol"]],
     "office.leads": [["alice", "bob"], ["alice", "carol"]],
     "office.repos": [[*"abc", "billing"], [*"abc", "handbook"]],
@@ -79,7 +81,12 @@ SAMPLES = {
     "ada.run.model": ["opus", "sonnet"],
     "ada.budget.daily_usd": [20, 30],
     "ada.budget.mode": ["warn"],
-    "ada.capabilities": [["mail.read"], ["office.read"]],
+    "ada.capabilities": [
+        ["mail.read"],
+        ["office.read"],
+        *([{f"forge.{name}": {"repos": ["a"]}}] for name in ("read", "review", "issues", "write")),
+        *([{"forge.write": {"repos": ["a"], "branches": [glob]}}] for glob in ("x/*", "X/*", "**")),
+    ],
 }
 LABELS = [
     "ada.name",

@@ -9,10 +9,12 @@ from fastapi import APIRouter, Request, Response
 from bot.store import findings
 from bot.store.current import InForce
 from bot.store.findings import OpenFinding
+from bot.web.desk.agent import sentences
 from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Personnel, Power
-from policy_schema.catalog.powers import effective, holds, minimal
+from policy_schema.catalog.globs import repo_in
+from policy_schema.catalog.powers import by_capability, effective, holds, minimal
 from policy_schema.diff.owners import owned
 
 _CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
@@ -100,7 +102,7 @@ def _words(personnel: Personnel) -> str:
 
 
 def _column(power: Power) -> str:
-    return _REPO + power.target if CATALOG[power.capability].grant else power.capability
+    return _REPO + repo_in(power.target) if CATALOG[power.capability].grant else power.capability
 
 
 def _grouped(columns: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
@@ -122,8 +124,10 @@ def _row(in_force: InForce, slug: str) -> Row:
         by_column.setdefault(_column(power), []).append(power)
     cells = {}
     for column, held in by_column.items():
-        capability = CATALOG[held[0].capability]
-        sentence = capability.sentence([power.target for power in held])
+        names = by_capability(frozenset(held))
+        # In a repo's column: write, or review and issues, or all three. Each includes read.
+        on_repo = ", ".join(name.removeprefix("forge.") for name in names)
+        said = "; ".join(sentences(in_force.office, frozenset(held), slug))
         window = not all(holds(standing, power) for power in held)
-        cells[column] = Cell(capability.grant or "yes", f"Can {sentence}", window)
+        cells[column] = Cell(on_repo if column.startswith(_REPO) else "yes", f"Can {said}", window)
     return Row(personnel, in_force.status(slug), cells)

@@ -13,8 +13,9 @@ from bot.store.runs import spent_today
 from bot.trust.holdings import Holding, holdings
 from bot.web.desk.rendering import Desk, no_such
 from bot.web.desk.viewer import Viewer
-from policy_schema import CATALOG, Power
+from policy_schema import Office, Power
 from policy_schema.catalog.powers import targets
+from policy_schema.catalog.wording import sentence
 
 # A cookie that carries what a button left undone to the page that follows it.
 UNFINISHED = "policybot_unfinished"
@@ -31,7 +32,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             windows = open_windows(session, agent)
             values = {
                 # Without its windows: one that gives write would hide a standing read.
-                "powers": _in_words(holdings(session, replace(in_force, windows={}), agent)),
+                "powers": _in_words(
+                    in_force.office, holdings(session, replace(in_force, windows={}), agent)
+                ),
                 "runs": runs.latest(session, agent, 20),
                 "troubles": findings.troubles(session, agent),
                 "spent": spent_today(session, agent),
@@ -48,7 +51,12 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             adopted=in_force.office.adopt.get(agent),
             commit=in_force.commit,
             windows=[
-                (w, sentences(powers_of(w)), approvals.may_see(viewer.call, w)) for w in windows
+                (
+                    w,
+                    sentences(in_force.office, powers_of(w), agent),
+                    approvals.may_see(viewer.call, w),
+                )
+                for w in windows
             ],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),
@@ -64,12 +72,12 @@ def _has_chore(session: Session, agent: str) -> bool:
     return any(agent in chore.part.all_agents for chore in chores.every(session))
 
 
-def sentences(powers: frozenset[Power]) -> list[str]:
+def sentences(office: Office, powers: frozenset[Power], agent: str | None = None) -> list[str]:
     names = sorted({power.capability for power in powers})
-    return [CATALOG[name].sentence(targets(powers, name)) for name in names]
+    return [sentence(office, name, targets(powers, name), agent) for name in names]
 
 
-def _in_words(held: list[Holding]) -> list[tuple[str, Holding]]:
+def _in_words(office: Office, held: list[Holding]) -> list[tuple[str, Holding]]:
     """One sentence for each capability, approval and source."""
     groups: dict[tuple[object, ...], list[Holding]] = {}
     for holding in held:
@@ -77,7 +85,7 @@ def _in_words(held: list[Holding]) -> list[tuple[str, Holding]]:
         groups.setdefault(key, []).append(holding)
     return [
         (
-            CATALOG[group[0].capability].sentence([h.target for h in group]),
+            sentence(office, group[0].capability, [h.target for h in group], group[0].agent),
             replace(group[0], line=min(h.line or 1 for h in group)),
         )
         for group in sorted(groups.values(), key=lambda g: (g[0].file or "", g[0].line or 0))

@@ -52,7 +52,11 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 for asked in pending
                 if viewer.sees(asked.agent) or approvals.may_see(call, asked)
             ],
-            windows=[(w, sentences(powers_of(w))) for w in windows if _is_owned_by(viewer, w)],
+            windows=[
+                (w, sentences(in_force.office, powers_of(w), w.agent))
+                for w in windows
+                if _is_owned_by(viewer, w)
+            ],
             pulls=[
                 (pull, by)
                 for pull, by in pulls

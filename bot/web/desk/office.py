@@ -38,7 +38,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
 
 
 def _gives(office: Office, entries: Iterable[Any]) -> list[str]:
-    return sentences(frozenset().union(*(read_entry(entry, office)[0] for entry in entries)))
+    return sentences(
+        office, frozenset().union(*(read_entry(entry, office)[0] for entry in entries))
+    )
 
 
 def _as_written(entry: Any) -> tuple[str, str]:
