@@ -11,6 +11,9 @@ REVIEWS = Counter("policybot_reviews", "Reviews made.", ["state"], registry=REGI
 FORGE_REQUESTS = Counter(
     "policybot_forge_requests", "API requests to the forge.", ["method"], registry=REGISTRY
 )
+GIT_REQUESTS = Counter(
+    "policybot_git_requests", "Agents' git requests.", ["service", "result"], registry=REGISTRY
+)
 ACTIONS = Counter("policybot_actions", "Writes applied and read back.", ["kind"], registry=REGISTRY)
 FAILURES = Counter("policybot_failures", "Jobs that will be retried.", ["job"], registry=REGISTRY)
 JOB_SECONDS = Histogram("policybot_job_seconds", "Time that jobs took.", ["job"], registry=REGISTRY)

@@ -13,7 +13,7 @@ from bot.office.operation import Operation
 from bot.office.registry import OPERATIONS
 from bot.web.app import create_app
 
-SURFACES = ("bearer", "hmac", "signed-in", "public")
+SURFACES = ("bearer", "git", "hmac", "signed-in", "public")
 
 # A sample has every required argument, by its name, and whatever _MORE adds.
 _VALUES: dict[str, Any] = {
@@ -45,7 +45,9 @@ _MORE: dict[str, dict[str, Any]] = {
 
 def application() -> FastAPI:
     """It is never started, so needs no forge, database or mirror."""
-    settings = MagicMock(calls_per_minute=10, sweep_seconds=1, secret="unused", url="http://unused")
+    settings = MagicMock(
+        calls_per_minute=10, sweep_seconds=1, forge_timeout=1, secret="unused", url="http://unused"
+    )
     return create_app(Bot(settings, *(MagicMock() for _ in range(5))))
 
 

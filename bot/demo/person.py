@@ -114,10 +114,14 @@ class Person:
 
     def clone(self, repo: str, folder: Path) -> "Clone":
         """Clone into `folder`, which is new or empty."""
-        folder.mkdir(parents=True, exist_ok=True)
-        clone = Clone(self, folder)
+        clone = self.folder(folder)
         clone.git("clone", f"{self.forge_url}/{repo}.git", ".")
         return clone
+
+    def folder(self, folder: Path) -> "Clone":
+        """A place to run git in, with nothing cloned yet."""
+        folder.mkdir(parents=True, exist_ok=True)
+        return Clone(self, folder)
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,18 @@ class Hosting(Protocol):
 
     def branch(self, repo: str, name: str) -> Branch | None: ...
 
+    def tip_in_git(self, repo: str, branch: str) -> str | None:
+        """As git has it at this moment. The forge's own list of branches can lag."""
+
+    def contains(self, repo: str, tip: str, commit: str) -> bool:
+        """Whether `commit` is in the history of `tip`, which is a commit or a whole ref."""
+
+    def under_rules(self, repo: str, branches: Collection[str]) -> set[str]:
+        """Those that a protection rule covers, or would cover if they were made."""
+
+    def set_to_merge(self, repo: str, branches: Collection[str]) -> dict[str, int]:
+        """Those with a pull request that is to merge when its checks succeed, with its number."""
+
     def has_path(self, repo: str, branch: str, path: str) -> bool: ...
 
     def has_workflows(self, repo: str, branch: str) -> bool: ...

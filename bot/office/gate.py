@@ -1,12 +1,9 @@
 """The one way in to an operation, for routes, MCP tools and pages alike."""
 
-import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import limits
 import structlog
 from pydantic import ValidationError
 
@@ -14,9 +11,10 @@ from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.office import tokens
+from bot.office.allowance import Allowance
 from bot.office.approvals import approval_decide
 from bot.office.leads import confirm_lead
-from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid, too_many
+from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid
 from bot.office.stops import STOPS, is_stop
 from bot.office.threads import Threads
 from bot.store import current, ledger
@@ -34,8 +32,7 @@ class Gate:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
         self.threads = Threads()
-        self._allowance = limits.RateLimitItemPerMinute(bot.settings.calls_per_minute)
-        self._limiter = limits.strategies.FixedWindowRateLimiter(limits.storage.MemoryStorage())
+        self._allowance = Allowance(bot.settings.calls_per_minute)
 
     def identify(self, authorization: str | None) -> Call:
         """Who holds this bearer token, and what they may do at this moment."""
@@ -53,14 +50,13 @@ class Gate:
                 "expired or revoked."
             )
             raise RefusalError(401, "unauthorized", message)
+        if tokens.is_for_git(token):
+            raise RefusalError(401, "unauthorized", "This token is good for git alone.")
         return Call(self.bot, in_force, tokens.caller_for(token, in_force))
 
     def count(self, call: Call, cost: int = 1) -> None:
         """All of a holder's tokens draw on one allowance."""
-        key = call.caller.key
-        if not self._limiter.hit(self._allowance, key, cost=cost):
-            reset = self._limiter.get_window_stats(self._allowance, key).reset_time
-            raise too_many("Too many calls.", max(1, math.ceil(reset - time.time())))
+        self._allowance.spend(call.caller.key, cost)
 
     def count_for(self, call: Call, operation: Operation) -> None:
         """A stop is free to those who may make it: a spent allowance must not hold it up."""

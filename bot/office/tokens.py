@@ -20,6 +20,7 @@ from policy_schema.model.layout import ACCOUNT_PREFIX
 from policy_schema.model.problems import listing, show
 
 LOGIN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
+_GIT = "git"
 USER_CAPABILITIES = (
     "policy:read",
     "audit:read",
@@ -38,10 +39,15 @@ def for_agent(
     by: str,
     expires: datetime | None = None,
     note: str = "",
+    *,
+    git_only: bool = False,
 ) -> tuple[Token, str]:
     if agent not in in_force.policy.agents:
         raise UnknownAgentError(in_force, agent)
-    minted = _mint(session, Token(agent=agent, created_by=by, expires_at=expires, note=note))
+    token = Token(agent=agent, created_by=by, expires_at=expires, note=note)
+    if git_only:
+        token.capabilities = [_GIT]
+    minted = _mint(session, token)
     # Read after the write: a suspension meanwhile has missed this token, which would outlive it.
     if not current.load(session).is_active(agent):
         raise BotError(f"{agent} is not active, so can hold no token")
@@ -84,6 +90,11 @@ def find(session: Session, secret: str) -> Token | None:
     return token if token and state(token) == "live" else None
 
 
+def is_for_git(token: Token) -> bool:
+    """Whether it is good for /git alone, as the one that a run's commands can read is."""
+    return bool(token.agent) and _GIT in token.capabilities
+
+
 def caller_for(token: Token, in_force: InForce) -> Caller:
     if token.agent:
         powers = in_force.powers(token.agent)
@@ -115,7 +126,7 @@ def as_json(token: Token) -> Result:
         "id": token.id,
         "agent": token.agent,
         "user": token.login,
-        "capabilities": None if token.agent else token.capabilities,
+        "capabilities": token.capabilities or None,
         "note": token.note,
         "state": state(token),
         "created_by": token.created_by,

@@ -14,16 +14,17 @@ from starlette.exceptions import HTTPException
 
 from bot import metrics
 from bot.context import Bot
+from bot.gateway.relay import Gateway
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
-from bot.web import api, mcp, webhook
+from bot.web import api, git, mcp, webhook
 from bot.web.desk import routes as desk
 from bot.web.health import Health
 from bot.worker import Worker
 
 
 def create_app(bot: Bot) -> FastAPI:
-    worker, gate = Worker(bot), Gate(bot)
+    worker, gate, gateway = Worker(bot), Gate(bot), Gateway(bot)
     health, asking = Health(bot, worker), ThreadPoolExecutor(1, "healthz")
     mcp_sessions = mcp.sessions(gate)
 
@@ -32,6 +33,7 @@ def create_app(bot: Bot) -> FastAPI:
         worker.start()
         async with mcp_sessions.run():
             yield
+        await gateway.upstream.close()
         worker.stop()
 
     # FastAPI's own documentation pages load their scripts from a CDN.
@@ -44,6 +46,7 @@ def create_app(bot: Bot) -> FastAPI:
     )
     app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge))
     app.include_router(api.routes(gate))
+    app.include_router(git.routes(gateway))
     app.include_router(desk.routes(gate))
     app.include_router(mcp.routes(gate, mcp_sessions))
 

@@ -140,6 +140,10 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert forge.latest_pulls(billing, "open", sudo=agent.login)[0].number == pull.number
     assert forge.repo(billing).id in forge.shared_with(forge.user(agent.login).id)
     assert forge.has_path(billing, "a/b", "a")
+    assert forge.contains(billing, "refs/heads/a/b", edited.commit)
+    assert not forge.contains(billing, "refs/heads/main", edited.commit)
+    assert forge.under_rules(billing, ["main", "a/b"]) == {"main"}
+    assert forge.set_to_merge(billing, ["a/b"]) == {}
     assert forge.merge_commits(billing, 10) == set()
     assert forge.merge_commits(billing, 0) is None
     issue = forge.open_issue(billing, "A title", "A body")

@@ -72,6 +72,7 @@ FORMATS[2] = {
     "agents": {"ada": FORMATS[1]["agents"]["ada"] | {"extends": None, "groups": {}}},
     "office_lines": {"org": 2},
 }
+FORMATS[3] = FORMATS[2] | {"office": FORMATS[2]["office"] | {"forge_access": "direct"}}
 
 
 def stored(document):

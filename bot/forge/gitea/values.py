@@ -1,5 +1,6 @@
 """What only Gitea and Forgejo hold, as values. Names inside sets are lower-cased."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,6 +46,34 @@ class Rule:
     created: int | None = field(default=None, compare=False)
     # Settings that the bot has no opinion on, under the forge's names, so that a copy keeps them.
     others: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    def covers(self, branch: str) -> bool:
+        """A plain name ignores case. In a glob only `**` crosses a slash."""
+        if not any(mark in self.name for mark in "*?[]{}\\"):
+            return self.name.lower() == branch.lower()
+        try:
+            return re.fullmatch(_GLOB_PART.sub(_as_pattern, self.name), branch) is not None
+        except re.error:
+            # The forge takes a glob that it cannot read for a plain name.
+            return self.name == branch
+
+
+_GLOB_PART = re.compile(r"\\.|\*\*+|\[[^\]]+\]|\{.*?\}|.")
+
+
+def _as_pattern(found: re.Match[str]) -> str:
+    part = found[0]
+    if len(part) > 1 and part[0] == "[":
+        inner = re.escape(part[1:-1].removeprefix("!")).replace("\\-", "-")
+        return f"[{'^' * (part[1] == '!')}{inner}]"
+    if len(part) > 1 and part[0] == "{":
+        choices = (_GLOB_PART.sub(_as_pattern, choice) for choice in part[1:-1].split(","))
+        return f"(?:{'|'.join(choices)})"
+    return (
+        ".*"
+        if part.startswith("**")
+        else {"*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part[-1]))
+    )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reads pull requests and issues, with their reviews, comments and statuses."""
 
+from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -158,6 +159,18 @@ class PullReader:
                         event.assignee.id, "taken_off" if event.removed_assignee else "asked"
                     )
                 )
+        return found
+
+    def set_to_merge(self, repo: str, branches: Collection[str]) -> dict[str, int]:
+        """Only the timeline shows it. It stays set through a push."""
+        found = {}
+        for pull in self.open_pulls(repo):
+            if pull.head_branch in branches and pull.head_repo == repo:
+                kinds = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
+                if [event.type for event in self._events(repo, pull.number, *kinds)][-1:] == [
+                    kinds[0]
+                ]:
+                    found[pull.head_branch] = pull.number
         return found
 
     def only_author_pushed(self, repo: str, pull: Pull) -> bool:

@@ -3,7 +3,7 @@
 A preview is handed only this, so cannot write.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
@@ -244,6 +244,20 @@ class ForgeReader(PullReader):
         listed = found if isinstance(found, list) else [found]
         refs = self.api.check_all(replies.RefReply, listed, path)
         return next((ref.object.sha for ref in refs if ref.ref == f"refs/heads/{branch}"), None)
+
+    def contains(self, repo: str, tip: str, commit: str) -> bool:
+        path = in_repo(repo, "commits")
+        lean = dict.fromkeys(("stat", "verification", "files"), "false")
+        query = {"sha": commit, "not": tip, "limit": "1", **lean}
+        # 404 for a commit that the repo no longer has.
+        reply = self.http.send("GET", path, params=query, allow=[404])
+        return reply.is_success and not self.api.check_all(
+            replies.ShaReply, self.http.decode(reply), path
+        )
+
+    def under_rules(self, repo: str, branches: Collection[str]) -> set[str]:
+        rules = self.rules(repo)
+        return {branch for branch in branches if any(rule.covers(branch) for rule in rules)}
 
     def branch(self, repo: str, name: str) -> Branch | None:
         data = self.api.find(replies.BranchReply, in_repo(repo, "branches", *name.split("/")))

@@ -4,7 +4,6 @@ Any rule on a branch stops the repo's workflows from pushing to it, so one is ma
 agent is to write. Elsewhere no rule is made and no list turned on.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
 from bot.forge.gitea.planner import actions as act
@@ -91,7 +90,7 @@ def side_effects(
         yield Finding("notice", text, state.name)
     for rule in protection.rules:
         for agent in agents:
-            if _covers(rule, f"{agent}/topic"):
+            if rule.covers(f"{agent}/topic"):
                 text = (
                     f"the rule {rule.name} of {repo.name} covers the branches under {agent}/, "
                     f"so {agent} cannot push them; narrow the rule"
@@ -132,9 +131,3 @@ def _record_of(
 def _writers(protection: RepoProtection) -> Allowlist:
     teams = frozenset(team.name for team in protection.teams if can_write(team.level))
     return Allowlist(True, protection.all_writers, teams)
-
-
-def _covers(rule: Rule, branch: str) -> bool:
-    """For the globs made of stars alone."""
-    parts = (map(re.escape, part.split("*")) for part in rule.name.split("**"))
-    return re.fullmatch(".*".join("[^/]*".join(part) for part in parts), branch) is not None

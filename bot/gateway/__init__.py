@@ -1,0 +1,4 @@
+"""The office as the agents' git remote: each request is held against the powers in force.
+
+`relay` takes a request through the other modules. `protocol` and `refs` are pure.
+"""
