@@ -19,6 +19,7 @@ from bot.store.steps import Step
 from policy_schema import Office, Policy
 from policy_schema.catalog.wording import sentence
 from policy_schema.diff import Change, diff
+from policy_schema.diff.forge_access import ending_windows
 from policy_schema.diff.rules import must_end
 
 
@@ -75,6 +76,7 @@ def record(
         staying = {agent for agent in scope.agents if (p := policy.agents.get(agent)) and p.active}
         scope |= grants_of(*end_access(session, scope.agents - staying))
         scope |= _close_unlisted(session, policy) | _close_forbidden(session, policy)
+        scope |= _close_lent_for_gateway(session, before.office, policy.office)
         if before.office.adopt != policy.office.adopt:
             # An account that changes hands holds grants under another agent's name.
             chores.add(session, scope)
@@ -102,6 +104,14 @@ def _close_forbidden(session: Session, policy: Policy) -> Scope:
             close_window(session, window, f"it would break the rule {min(broken)}")
             scope |= grants_of(window)
     return scope
+
+
+def _close_lent_for_gateway(session: Session, old: Office, new: Office) -> Scope:
+    windows = open_windows(session) if old.forge_access != new.forge_access else ()
+    ending = [w for w in windows if ending_windows(old, new, {w.agent: powers_of(w)})]
+    for window in ending:
+        close_window(session, window, "it was lent for the gateway, and forge_access is now direct")
+    return grants_of(*ending)
 
 
 def _by_origin(office: Office, change: Change, waited: Waited) -> list[tuple[str, Step | None]]:

@@ -16,6 +16,10 @@ _EDIT_VAULT = "Edit(/{vault}/**)"
 _DOWNLOADERS = ("Bash(curl *)", "Bash(wget *)")
 _WRITE_SCOPE = "write:repository"
 GIT_IS_A_SHELL = "git can run any program, so this is a full shell."
+REVIEWS = (
+    "All of `forge.read`, and review pull requests on the listed repos: comment, on lines too, or "
+    "request changes. The office never posts an approval for it."
+)
 BRANCHES = (
     'The gateway lets it push under `<slug>/`. `branches`, such as `["docs/**", "fix-*"]`, adds '
     "globs on the repos of this entry: `*` stays within one part of a name, `**` crosses parts."
@@ -133,8 +137,8 @@ _BUILT_INS = (
     Capability(
         name="forge.review",
         doc=(
-            "All of `forge.read`, and review pull requests on the listed repos: comment, on lines "
-            "too, or request changes. The office never posts an approval for it."
+            f"{REVIEWS} A forge token that can push, if only to a vault, can post one itself. The "
+            "forge counts that only where the agent can write."
         ),
         sentence=lambda repos: f"read {listing(repos)} and review pull requests there",
         risk=lambda _: "medium",

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from policy_schema.catalog import CATALOG, Capability, pushing
-from policy_schema.catalog.builtin import BRANCHES, GIT_IS_A_SHELL
+from policy_schema.catalog.builtin import BRANCHES, GIT_IS_A_SHELL, REVIEWS
 from policy_schema.model.models import Office
 
 _ON_GATEWAY: dict[str, dict[str, Any]] = {
@@ -25,7 +25,7 @@ _ON_GATEWAY: dict[str, dict[str, Any]] = {
         "warnings": lambda target: (GIT_IS_A_SHELL, *pushing.glob_warnings(target)),
         "stakes": pushing.GATEWAY_STAKES,
     },
-    "forge.review": {"limit": "cannot approve"},
+    "forge.review": {"doc": REVIEWS, "limit": "cannot approve"},
 }
 GATEWAY_CATALOG: Mapping[str, Capability] = {
     name: replace(capability, **_ON_GATEWAY[name]) if name in _ON_GATEWAY else capability

@@ -11,12 +11,13 @@ from dataclasses import replace
 from policy_schema.catalog.powers import minimal
 from policy_schema.diff.agent_diff import AgentDiff, AgentState
 from policy_schema.diff.cautions import warnings
-from policy_schema.diff.changes import Change, Diff
-from policy_schema.diff.forge_access import way_to_forge
+from policy_schema.diff.changes import Change, Diff, Remark
+from policy_schema.diff.forge_access import ending_windows, way_to_forge
 from policy_schema.diff.office_diff import office_changes
 from policy_schema.diff.risk import in_context, rate
 from policy_schema.model.policy import Personnel, Policy, Windows
 from policy_schema.model.problems import listing
+from policy_schema.read.rules import in_words
 
 _NOTHING = Diff()
 _LABELS = ("name", "role")
@@ -39,6 +40,8 @@ def diff(
     `self_proposed` are the agents that asked for their own changes in an earlier proposal.
     """
     lines, windows = office_lines or after.office_lines, windows or {}
+    if ending := ending_windows(before.office, after.office, windows):
+        windows = {slug: lent.difference(ending.get(slug, ())) for slug, lent in windows.items()}
     office = office_changes(before.office, after.office, lines)
     shown = {(c.agent, c.capability, c.direction, t) for c in besides.changes for t in c.targets}
     old, new = before.agents, after.agents
@@ -65,12 +68,18 @@ def diff(
         tuple(changes),
         tuple(change for change in office if change not in besides.office_changes),
         tuple(note for note in notes if note not in told),
-        warnings(before, after, sides, windows),
+        (*_ended(ending), *warnings(before, after, sides, windows)),
     )
     if not result:
         return result
     risk, reason = rate(result.changes, result.office_changes)
     return replace(result, risk=risk, reason=reason)
+
+
+def _ended(windows: Windows) -> Iterator[Remark]:
+    for slug, lent in windows.items():
+        text = f"This ends its open window for {in_words(lent)}, which was lent for the gateway."
+        yield Remark(slug, text)
 
 
 def _deny_lists(before: Policy, after: Policy) -> Iterator[str]:

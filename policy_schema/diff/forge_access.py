@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from policy_schema.catalog import CATALOG
 from policy_schema.catalog.powers import (
     KINDS_OF_AGENT,
     forge_grants,
@@ -13,7 +14,7 @@ from policy_schema.catalog.powers import (
 )
 from policy_schema.claude.hosts import host_and_port
 from policy_schema.model.models import Office
-from policy_schema.model.policy import Power
+from policy_schema.model.policy import Power, Windows
 from policy_schema.model.problems import listing
 
 FORGE_TOKEN = "Its commands can read its forge token and reach the forge and the office."
@@ -68,6 +69,17 @@ def token_use(old: frozenset[Power], new: frozenset[Power]) -> TokenUse | None:
         uses.append(f"open issues and comment on {listing(read)}")
     values = tuple(sorted(f"{level} on {repo.lower()}" for repo, level in grants.items()))
     return TokenUse(f"use a forge token to {', and to '.join(uses)}", tuple(grants), values)
+
+
+def ending_windows(old: Office, new: Office, windows: Windows) -> Windows:
+    """The repos lent for the gateway, which nobody agreed to lend with a forge token."""
+    if new.by_gateway or not old.by_gateway:
+        return {}
+    return {
+        slug: grants
+        for slug, lent in sorted(windows.items())
+        if (grants := frozenset(power for power in lent if CATALOG[power.capability].grant))
+    }
 
 
 def reach_warnings(powers: frozenset[Power], way: WayToForge) -> Iterator[str]:

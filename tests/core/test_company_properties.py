@@ -2,19 +2,25 @@
 
 import random
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 import yaml
 
 from policy_schema import Context, File, Reader, compile, read_entry
+from policy_schema.catalog.branches import matches, pushable
+from policy_schema.catalog.powers import effective
 from policy_schema.diff import diff
 from policy_schema.diff.effect import assess, narrow
+from policy_schema.diff.forge_access import ending_windows
 from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.rules import must_end, refusals
 
 REPOS, GROUPS, ROLES, SLUGS = ["a", "b", "c", "d"], ["g", "h"], ["r", "s"], ["x", "y"]
 HOSTS = ["p.example.org", "q.example.org", "*.example.org"]
-FORGE = ["forge.read", "forge.write"]
+FORGE = ["forge.read", "forge.write", "forge.review", "forge.issues"]
+GLOBS = ["a/**", "a/*", "A/*", "**"]
+ACCESS = ["direct", "gateway"]
 BASE = {
     "org": "acme",
     "forge_url": "https://git.example.org",
@@ -37,7 +43,11 @@ class Random(random.Random):
         return {name: self.repos()} if name in FORGE else name
 
     def entries(self, least=0):
-        return [self.entry(n) for n in self.some([*FORGE, "net.egress", "hr.propose"], least)]
+        names = self.some([*FORGE, "net.egress", "hr.propose"], least, 3)
+        entries = {name: self.entry(name) for name in names}
+        if "forge.write" in entries:
+            entries["forge.write"]["forge.write"]["branches"] = self.some(GLOBS)
+        return list(entries.values())
 
     def settings(self):
         values = {
@@ -56,7 +66,7 @@ class Random(random.Random):
     def rule(self):
         if self.random() < 0.25:
             return {"max_daily_usd": self.choice([10, 30])}
-        first = self.entry(self.choice(FORGE))
+        first = self.entry(self.choice([*FORGE, "forge.read"]))
         second = self.choice(["net.egress", self.entry("net.egress"), "hr.propose", "forge.write"])
         return {"never": [first, second], "except": self.some(SLUGS, 0, 1)}
 
@@ -66,13 +76,14 @@ class Random(random.Random):
             "repo_groups": {name: self.some(REPOS) for name in GROUPS},
             "roles": {name: self.settings() for name in ROLES},
             "rules": {},
+            "forge_access": self.choice(ACCESS),
         }
         return office, {slug: self.agent() for slug in SLUGS}
 
     def edit(self, office, agents):
         office, agents = deepcopy((office, agents))
         for _ in range(self.choice([1, 1, 2])):
-            slug, kind = self.choice(SLUGS), self.randrange(9)
+            slug, kind = self.choice(SLUGS), self.randrange(10)
             if kind == 0:
                 office["repo_groups"][self.choice(GROUPS)] = self.some(REPOS)
             elif kind == 1:
@@ -85,6 +96,8 @@ class Random(random.Random):
                 office["owners"] = [{**self.repos(), "people": [self.choice(["pat", "sam"])]}]
             elif kind == 6:
                 agents[slug]["capabilities"] = agents[slug]["capabilities"][1:]
+            elif kind == 7:
+                office["forge_access"] = self.choice(ACCESS)
             else:
                 agents[slug] = self.agent()
         return office, agents
@@ -112,7 +125,18 @@ def spelled(entry, office):
     return name, {*given.get("repos", ()), *grouped}
 
 
+def globs_on(repo, slug, agent, office):
+    role = office["roles"].get(agent.get("extends"), {})
+    return {
+        glob
+        for entry in role.get("capabilities", []) + agent["capabilities"]
+        if "forge.write" in entry and repo in spelled(entry, office)[1]
+        for glob in (f"{slug}/**", *entry["forge.write"]["branches"])
+    }
+
+
 def twin(agent, office):
+    """Without `branches`, since one entry cannot give its repos different globs."""
     role = office["roles"].get(agent.get("extends"), {})
     united = {}
     for entry in role.get("capabilities", []) + agent["capabilities"]:
@@ -134,9 +158,15 @@ def test_a_policy_with_roles_and_groups_compiles_as_its_spelled_out_twin(seed):
     for _ in range(40):
         office, agents = choose.company()
         short = reading(office, agents).policy
-        long = reading(BASE | {"repos": REPOS}, {s: twin(a, office) for s, a in agents.items()})
-        assert short.agents == long.policy.agents
-        assert not diff(long.policy, short).changes
+        flat = BASE | {"repos": REPOS, "forge_access": office["forge_access"]}
+        long = reading(flat, {s: twin(a, office) for s, a in agents.items()})
+        for slug, agent in agents.items():
+            powers = short.agents[slug].powers
+            plain = frozenset(power for power in powers if ":" not in power.target)
+            assert replace(short.agents[slug], powers=plain) == long.agents[slug]
+            for repo in REPOS:
+                assert set(pushable(powers, slug, repo)) == globs_on(repo, slug, agent, office)
+        assert all(":" in t for change in diff(long.policy, short).changes for t in change.targets)
         for slug in SLUGS:
             context = Context(SLUGS)
             assert compile(short.agents[slug], short.office, context) == compile(
@@ -148,7 +178,7 @@ def broken_rules(office, agents, windows):
     """The design's sentences, applied one by one."""
     office = office.model_dump(mode="json")
 
-    def matches(entry, power):
+    def forbids(entry, power):
         name, targets = spelled(entry, office)
         if power.capability not in (FORGE if name == "forge.read" else [name]):
             return False
@@ -160,11 +190,22 @@ def broken_rules(office, agents, windows):
             if not agent.active or slug in rule["except"]:
                 continue
             powers = agent.powers.union(*(lent for holder, lent in windows if holder == slug))
-            if rule["never"] and all(any(matches(e, p) for p in powers) for e in rule["never"]):
+            if rule["never"] and all(any(forbids(e, p) for p in powers) for e in rule["never"]):
                 yield name, slug
             cap = rule["max_daily_usd"]
             if cap is not None and not (agent.budget and agent.budget.daily_usd <= cap):
                 yield name, slug
+
+
+def pushes(policy):
+    return {
+        (slug, repo, branch)
+        for slug, agent in policy.agents.items()
+        for repo in REPOS
+        for glob in pushable(effective(agent, policy.office), slug, repo)
+        for branch in ("a/b", "a/b/c", "A/b", "b", f"{slug}/b")
+        if matches(glob, branch)
+    }
 
 
 def lent_to(slug, windows):
@@ -197,6 +238,8 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
             in_force = narrow(in_force, main, after)
             assert not diff(before, in_force).widens
             assert not guard_changes(before.office, in_force.office)
+            assert in_force.office.forge_access == before.office.forge_access
+            assert pushes(in_force) <= pushes(before)
         else:
             lent = {slug: lent_to(slug, windows) for slug, _ in windows}
             result = assess(in_force, main, after, windows=lent)
@@ -207,11 +250,18 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
             in_force = result.target
             assert not list(broken_rules(before.office, in_force.agents, []))
             assert result.approves_waiting or result.own.widens or not result.effect.widens
-            ending = {slug: must_end(in_force, slug, powers) for slug, powers in lent.items()}
+            assert result.effect.widens or pushes(in_force) <= pushes(before)
+            assert result.effect.widens or in_force.office.by_gateway >= before.office.by_gateway
+            ending = {slug: set(must_end(in_force, slug, powers)) for slug, powers in lent.items()}
+            for slug, powers in ending_windows(before.office, in_force.office, lent).items():
+                ending[slug] |= powers
             told = {slug for slug, text in result.effect.warnings if text.startswith("This ends")}
             assert told == {slug for slug, powers in ending.items() if powers}
             windows = [(slug, each) for slug, each in windows if each.isdisjoint(ending[slug])]
             seen.add("merged")
         files, main = edited, after
+        for agent in in_force.agents.values():
+            written = {target for name, target in agent.powers if name == "forge.write"}
+            assert {target.partition(":")[0] for target in written} <= written
         assert not list(broken_rules(in_force.office, in_force.agents, windows))
     assert seen == {"refused", "opened", "blocked", "merged"}

@@ -201,9 +201,12 @@ def test_the_result_is_json():
     mode=st.sampled_from(["default", "acceptEdits", "dontAsk"]),
     system=st.sampled_from(["linux", "macos"]),
     sandbox=st.booleans(),
+    access=st.sampled_from(["direct", "gateway"]),
 )
-def test_the_floor_holds_and_tools_are_exact_for_any_capabilities(entries, mode, system, sandbox):
-    office = host(f"{{ os: {system}, sandbox: {sandbox} }}")
+def test_the_floor_holds_and_tools_are_exact_for_any_capabilities(
+    entries, mode, system, sandbox, access
+):
+    office = host(f"{{ os: {system}, sandbox: {sandbox} }}\nforge_access: {access}")
     context = Context(colleagues=["bob"])
     result, reordered = (
         compile(agent(listing(*order) + f"run: {{ mode: {mode} }}"), office, context)
@@ -233,7 +236,7 @@ def test_the_floor_holds_and_tools_are_exact_for_any_capabilities(entries, mode,
     assert set(result.mcp_tools) == unlocked
     for tool in OFFICE_TOOLS:
         assert f"mcp__office__{tool}" in (allow if tool in unlocked else deny)
-    writes = bool({"vault.write", WRITE} & set(entries))
+    writes = bool({"vault.write", WRITE} & set(entries)) and access == "direct"
     assert result.token_scopes == floor.token_scopes + ["write:repository"] * writes
 
     assert ("sandbox" in result.settings) == sandbox

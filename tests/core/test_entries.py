@@ -132,7 +132,8 @@ def test_an_override_needs_a_sum_above_zero(usd):
     assert len(problems) == 1
 
 
-WORDS = st.sampled_from([*CATALOG, "repos", "to", "via", "profile", "usd", "*", "handbook", "node"])
+KEYS = ("repos", "branches", "to", "via", "profile", "usd")
+WORDS = st.sampled_from([*CATALOG, *KEYS, "*", "handbook", "node"])
 TEXT = WORDS | st.text(max_size=5)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | TEXT,
@@ -142,7 +143,11 @@ JSON = st.recursive(
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(JSON | st.dictionaries(st.sampled_from(list(CATALOG)), JSON, min_size=1, max_size=1))
+@given(
+    JSON
+    | st.dictionaries(st.sampled_from(list(CATALOG)), JSON, min_size=1, max_size=1)
+    | JSON.map(lambda given: {"forge.write": {"repos": ["handbook"], "branches": given}})
+)
 def test_any_json_gives_either_powers_or_printable_problems_with_fixes(entry):
     powers, problems = read_entry(entry, OFFICE, window=True)
     assert bool(powers) != bool(problems)

@@ -15,6 +15,7 @@ WIDER = [
     ("forge.write Billing", "forge.read billing"),
     ("forge.review Billing", "forge.read billing"),
     ("forge.issues billing", "forge.read billing"),
+    ("forge.write Billing:a/**", "forge.write billing:a/b/*"),
     ("mail.send *", "mail.send hr"),
     ("net.egress *.example.org", "net.egress a.b.example.org"),
     ("net.egress *.example.org", "net.egress *.a.example.org"),
@@ -23,6 +24,8 @@ WIDER = [
 UNRELATED = [
     ("forge.write billing", "forge.read handbook"),
     ("forge.review billing", "forge.issues handbook"),
+    ("forge.write billing:a/**", "forge.write billing:A/b"),
+    ("forge.write billing", "forge.write billing:a/**"),
     ("net.egress *.example.org", "net.egress example.org"),
     ("net.egress *.example.org", "net.egress badexample.org"),
     ("net.egress example.org", "net.egress a.example.org"),

@@ -19,6 +19,8 @@ def lent(*powers):
     [
         ("mail.read", READ, [HOST]),
         ("mail.read", EGRESS, [REPO]),
+        ("mail.read", "forge.review: {repos: [billing]}", [HOST]),
+        ("mail.read", EGRESS, [Power("forge.issues", "handbook")]),
         ("forge.read: {repos: [handbook]}", WRITE, [HOST]),
         ("mail.read", READ, [HOST, REPO]),
     ],
