@@ -18,6 +18,7 @@ from bot.errors import BotError
 from bot.forge.values import Repo
 from bot.repo.remote import reaching, reason
 from policy_schema.claude.launch import SHELF_FOLDER
+from policy_schema.model.layout import vault_name
 
 # The sandbox stands empty files in for these, and `git add -A` trips over them.
 _PLACEHOLDERS = (
@@ -35,13 +36,21 @@ class Source:
     bot_url: str
     run_url: str
     token: str
+    # With this, repos are fetched from the gateway, which knows each by its name in the policy.
+    gateway_url: str | None = None
+
+    def addresses(self, name: str, repo: Repo) -> tuple[str, str]:
+        """Where it is fetched from, and the clone's origin."""
+        if self.gateway_url:
+            return f"{self.gateway_url}/{name}.git", f"{self.run_url}/{repo.owner}/{name}.git"
+        return f"{self.bot_url}/{repo.full_name}.git", f"{self.run_url}/{repo.full_name}.git"
 
 
 def prepare(
     home: Path, source: Source, vault: Repo, repos: Mapping[str, Repo], warn: Callable[[str], None]
 ) -> None:
     folder = home / "vault"
-    _update(folder, source, vault, warn, merge=True)
+    _update(folder, source, vault_name(home.name), vault, warn, merge=True)
     exclude = folder / ".git" / "info" / "exclude"
     exclude.parent.mkdir(exist_ok=True)
     have = exclude.read_bytes().split(b"\n") if exclude.exists() else []
@@ -63,17 +72,17 @@ def prepare(
         if (shelf / name).exists() and not (work / name).exists():
             (shelf / name).rename(work / name)
         try:
-            _update(work / name, source, repo, warn, merge=False)
+            _update(work / name, source, name, repo, warn, merge=False)
         except BotError as error:
             warn(str(error))
 
 
 def _update(
-    folder: Path, source: Source, repo: Repo, warn: Callable[[str], None], *, merge: bool
+    folder: Path, source: Source, name: str, repo: Repo, warn: Callable[[str], None], *, merge: bool
 ) -> None:
-    url = f"{source.bot_url}/{repo.full_name}.git"
+    url, origin = source.addresses(name, repo)
     try:
-        git = _open(folder, f"{source.run_url}/{repo.full_name}.git", repo.default_branch)
+        git = _open(folder, origin, repo.default_branch)
         with reaching(git, url) as (remote, proxy):
             # Behind a proxy the address differs anyway, so there any rewriting rule counts.
             if remote.url != url and any(entry.name.endswith(".insteadof") for entry in git.config):
@@ -87,7 +96,9 @@ def _update(
         if obstacle := _catch_up(git, repo.default_branch, merge=merge):
             warn(f"{folder} is fetched but not brought up to date: {obstacle}")
     except (pygit2.GitError, OSError, KeyError, ValueError) as error:
-        raise BotError(f"cannot update {folder}: {reason(error, url, source.token)}") from None
+        hint = "; is `policybot serve` at office_url?" if source.gateway_url else ""
+        why = reason(error, url, source.token)
+        raise BotError(f"cannot update {folder}: {why}{hint}") from None
 
 
 def _forget_branches(git: pygit2.Repository, on_forge: set[str]) -> None:

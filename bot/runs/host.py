@@ -104,7 +104,8 @@ def check_sandbox(office: Office) -> None:
 def local_addresses(office: Office) -> list[str]:
     """Each ip:port at which the forge or the office is this machine: the sandbox must be told."""
     found = []
-    for url in map(urlsplit, (office.forge_url, office.office_url)):
+    reached = [office.office_url] if office.by_gateway else [office.forge_url, office.office_url]
+    for url in map(urlsplit, reached):
         port = url.port or (443 if url.scheme == "https" else 80)
         found += [
             f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"

@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 
 from bot.context import Bot
 from bot.errors import BotError
-from bot.runs import budget, host, network, python, scratch
+from bot.runs import budget, git, host, network, python, scratch
 from bot.store.current import InForce
 from bot.trust.compiled import compiled
 from policy_schema import Compiled
 from policy_schema.claude.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
-from policy_schema.model.agent_names import account_name, home_dir
+from policy_schema.model.agent_names import home_dir
 from policy_schema.model.layout import is_slug
 
-OFFICE_TOKEN, FORGE_TOKEN = "OFFICE_TOKEN", "FORGE_TOKEN"
+OFFICE_TOKEN = "OFFICE_TOKEN"
 # All of the caller's environment that reaches the client, beside the model's credential and the
 # proxy.
 _PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
@@ -60,7 +60,7 @@ class Launch:
             ),
             *("--settings", str(self.folder / "settings.json"), "--setting-sources", ""),
             *("--strict-mcp-config", "--mcp-config", str(self.folder / "mcp.json")),
-            # A transcript would keep the forge token if a command printed it.
+            # A transcript would keep git's token if a command printed it.
             "--no-session-persistence",
             *("--tools", ",".join(BUILT_IN_TOOLS)),
             # With no setting sources the client does not load CLAUDE.md by itself.
@@ -75,6 +75,11 @@ def plan_launch(bot: Bot, in_force: InForce, agent: str) -> Launch:
     output = compiled(in_force, agent, host.local_addresses(office))
     if not in_force.is_active(agent):
         raise BotError(f"{agent} is {in_force.status(agent)}, so cannot run")
+    if bot.identity.is_shared and not office.by_gateway:
+        raise BotError(
+            "with POLICYBOT_AGENTS_TOKEN no run gets a forge token; set `forge_access: gateway` "
+            "in office.yaml"
+        )
     host.check_secrets_are_hidden(bot, office)
     home = Path(home_dir(office, agent))
     homes = {path.name for path in home.parent.glob("*") if is_slug(path.name)}
@@ -88,14 +93,15 @@ def plan_launch(bot: Bot, in_force: InForce, agent: str) -> Launch:
         "headers": {"Authorization": f"Bearer ${{{OFFICE_TOKEN}}}"},
     }
     most_usd, warnings = _allowance(bot, in_force, agent)
-    if office.host.sandbox and _bypasses_the_proxy(office.forge_url):
+    remote = "office" if office.by_gateway else "forge"
+    if office.host.sandbox and _bypasses_the_proxy(getattr(office, f"{remote}_url")):
         warnings.append(
-            "sandboxed git cannot reach a forge_url that is localhost or a private "
-            "address; give the forge a host name"
+            f"sandboxed git cannot reach {'an' if office.by_gateway else 'a'} {remote}_url that is "
+            f"localhost or a private address; give the {remote} a host name"
         )
     if fault := network.bundle_fault(office):
         warnings.append(fault)
-    environment = _environment(home, account_name(office, agent), office.forge_url)
+    environment = _environment(home) | git.variables(office, agent)
     folder = bot.settings.data_dir / "runs" / agent
     if runs_python := python.is_held(in_force.powers(agent)):
         environment |= python.variables(folder)
@@ -130,10 +136,7 @@ def _allowance(bot: Bot, in_force: InForce, agent: str) -> tuple[float | None, l
     return left, []
 
 
-def _environment(home: Path, login: str, forge_url: str) -> dict[str, str]:
-    # Git asks this helper, which answers from the environment, and only for the forge.
-    helper = f'!f() {{ echo username={login}; echo "password=${FORGE_TOKEN}"; }}; f'
-    identity = {"NAME": login, "EMAIL": f"{login}@policybot.invalid"}
+def _environment(home: Path) -> dict[str, str]:
     return {
         "PATH": os.defpath,
         **{name: os.environ[name] for name in _PASSED if os.environ.get(name)},
@@ -142,16 +145,6 @@ def _environment(home: Path, login: str, forge_url: str) -> dict[str, str]:
         "CLAUDE_CONFIG_DIR": str(home / CONFIG_FOLDER),
         "CLAUDE_CODE_TMPDIR": str(scratch.folder_for(home)),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        **{
-            f"GIT_{who}_{key}": value
-            for who in ("AUTHOR", "COMMITTER")
-            for key, value in identity.items()
-        },
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": f"credential.{forge_url}.helper",
-        "GIT_CONFIG_VALUE_0": helper,
     }
 
 

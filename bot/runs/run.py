@@ -12,8 +12,8 @@ from bot.forge.values import Repo
 from bot.forge.vault_files import files_for
 from bot.office import tokens
 from bot.reconcile import ended_runs
-from bot.runs import client, home, host, network, python, scratch
-from bot.runs.launch import FORGE_TOKEN, OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
+from bot.runs import client, git, home, host, network, python, scratch
+from bot.runs.launch import OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
 from bot.runs.watch import Console, Watch
 from bot.store import ledger, runs
 from bot.store.backends import BusyError
@@ -81,8 +81,14 @@ def _run(
         token, credentials[OFFICE_TOKEN] = tokens.for_agent(
             session, in_force, agent, by, expires, "for one run"
         )
-        name = ended_runs.TOKEN_PREFIX + secrets.token_hex(6)
-        run = RunRecord(agent=agent, by=by, token_id=token.id, user_id=user.id, forge_token=name)
+        run = RunRecord(agent=agent, by=by, token_id=token.id, user_id=user.id)
+        if in_force.office.by_gateway:
+            for_git, credentials[git.GIT_TOKEN] = tokens.for_agent(
+                session, in_force, agent, by, expires, "for one run's git", git_only=True
+            )
+            run.git_token_id = for_git.id
+        else:
+            run.forge_token = ended_runs.TOKEN_PREFIX + secrets.token_hex(6)
         runs.add(session, run)
         ledger.record(
             session,
@@ -97,7 +103,8 @@ def _run(
         with bot.store.begin() as session:
             revoke_office_token(session, run)
         try:
-            ended_runs.delete_forge_token(bot, run)
+            if run.forge_token:
+                ended_runs.delete_forge_token(bot, run)
         except BotError as error:
             console.note(f"Warning: the next sweep deletes this run's forge token: {error}.")
 
@@ -105,11 +112,12 @@ def _run(
     hidden = [*credentials.values(), *network.passwords(proxy.values())]
     watch, outcome = Watch(bot, launch, run.id, console, hidden), "could not start"
     try:
-        credentials[FORGE_TOKEN] = bot.identity.create_token(
-            user, name, launch.compiled.token_scopes
-        )
-        hidden.append(credentials[FORGE_TOKEN])
-        _prepare_home(bot, launch, vault, credentials[FORGE_TOKEN], console)
+        if run.forge_token:
+            scopes = launch.compiled.token_scopes
+            credentials[git.FORGE_TOKEN] = bot.identity.create_token(user, run.forge_token, scopes)
+            hidden.append(credentials[git.FORGE_TOKEN])
+        for_fetching = credentials[git.FORGE_TOKEN if run.forge_token else git.GIT_TOKEN]
+        _prepare_home(bot, launch, vault, for_fetching, console)
         command = launch.command(program, _write_files(launch))
         errors = launch.folder / "stderr.txt"
         with (
@@ -142,7 +150,9 @@ def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Co
             repos[name] = repo
         else:
             console.note(f"Warning: {name} is granted, but is not on the forge.")
-    source = home.Source(bot.settings.forge_url, in_force.office.forge_url.rstrip("/"), token)
+    office = in_force.office
+    gateway = git.gateway_url(office) if office.by_gateway else None
+    source = home.Source(bot.settings.forge_url, office.forge_url.rstrip("/"), token, gateway)
     try:
         home.prepare(
             launch.home, source, vault, repos, lambda text: console.note(f"Warning: {text}.")
@@ -152,14 +162,14 @@ def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Co
 
 
 def _write_files(launch: Launch) -> Path | None:
-    """Returns a stand-in for the vault's CLAUDE.md if that is not what the policy in force says."""
+    """Returns a stand-in for the vault's CLAUDE.md if that is not what the agent is to be told."""
     for name, value in {"settings.json": launch.settings, "mcp.json": launch.mcp}.items():
         (launch.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
     if launch.runs_python:
         python.write_prelude(launch.folder)
-    wanted = files_for(launch.agent, launch.in_force.policy.agents[launch.agent].instructions)[
-        "CLAUDE.md"
-    ]
+    agent, in_force = launch.agent, launch.in_force
+    wanted = files_for(agent, in_force.policy.agents[agent].instructions)["CLAUDE.md"]
+    wanted += git.instructions(in_force, agent).encode()
     own = launch.vault / "CLAUDE.md"
     if own.is_file() and not own.is_symlink() and own.read_bytes() == wanted:
         return None

@@ -71,6 +71,8 @@ class Watch:
                 return "it was taken for dead when its database connection was lost"
             if current.wanted(session, in_force).access_of(agent) is None:
                 return "the agent is no longer active on main"
+        if in_force.office.by_gateway and not was.office.by_gateway:
+            return "the office has moved to the gateway"
         held = in_force.powers(agent)
         if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):
             return f"the agent no longer holds {line_key(lost[0])}"
