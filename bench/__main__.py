@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import cost, offline, online, stops
+from bench import cost, gateway, offline, online, stops
 from bot import logs
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "sweep": online.sweep,
     "burst": online.burst,
     "stops": stops.stops,
+    "gateway": gateway.gateway,
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)
