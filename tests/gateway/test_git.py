@@ -335,6 +335,7 @@ def test_what_is_not_gits_smart_http_is_refused(cast):
     zipped = PUSH_REQUEST | {"Content-Encoding": "gzip"}
     fetch = {"Content-Type": "application/x-git-upload-pack-request", "Content-Encoding": "gzip"}
     refs_of_app = "/app.git/info/refs?service=git-upload-pack"
+    main = refs(cast.office, "app")["refs/heads/main"]
     tries = [
         (404, "/app.git/HEAD", None, {}),
         (404, "/app.git/objects/info/packs", None, {}),
@@ -351,7 +352,7 @@ def test_what_is_not_gits_smart_http_is_refused(cast):
         (400, post, packets(head), PUSH_REQUEST),
         (400, post, packets("push-cert\0report-status", None), PUSH_REQUEST),
         (400, post, b"0000", zipped),
-        (413, "/app.git/git-upload-pack", gzip.compress(packets("agent=x") * 2**20), fetch),
+        (413, "/app.git/git-upload-pack", gzip.compress(packets(f"want {main}") * 2**18), fetch),
         (403, post, packets(f"{ZERO} {'1' * 40} refs/tags/v1", None), PUSH_REQUEST),
         (501, "/app.git/info/lfs/objects/batch", b"{}", {}),
     ]
