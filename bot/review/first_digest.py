@@ -8,6 +8,7 @@ the release could not express has no such digest, so an old status never vouches
 import hashlib
 import json
 
+from policy_schema.catalog.globs import glob_in
 from policy_schema.diff import Change, Diff
 from policy_schema.diff.changes import Value
 
@@ -47,6 +48,8 @@ def _hashed(change: Change) -> list[Value] | None:
             return [status or "removed"]
         case "budget", [usd, mode] if budget := _budget(usd, mode):
             return [budget]
+        case "forge.read" | "forge.write", _ if change.values or any(map(glob_in, change.targets)):
+            return None
     return change.exact if change.capability in _PLAIN else None
 
 

@@ -67,6 +67,8 @@ def test_the_fingerprint_of_a_hire_is_these_values(effects):
     "later",
     [
         {"changes": (Change("ada", "forge.review", "widens", "", ("api",), "low", "", 1),)},
+        {"changes": (Change("ada", "forge.write", "widens", "", ("api:a/*",), "low", "", 1),)},
+        {"changes": (Change("ada", "forge.read", "widens", "", ("a",), "low", "", 1, "", ("b",)),)},
         {"changes": (Change("ada", "budget", "widens", "", (), "low", "", 1, "", (5, "new")),)},
         {"changes": (Change("ada", "budget", "widens", "", (), "low", "", 1, "", (5, "warn", 9)),)},
         {"office_changes": (OfficeChange("rules.cap", "", "50", "narrows", ""),)},
