@@ -24,6 +24,7 @@ _VALUES: dict[str, Any] = {
     "head": "q3-figures",
     "id": 1,
     "name": "Grace",
+    "number": 1,
     "reason": "For the quarter's close.",
     "repo": "docs",
     "role": "analyst",
@@ -31,11 +32,15 @@ _VALUES: dict[str, Any] = {
     "title": "Q3 figures",
     "to": "ada",
     "user": "dashboard",
+    "verdict": "comment",
     "what": "mail.read",
 }
 _MORE: dict[str, dict[str, Any]] = {
     "approval_request": {"kind": "action", "reason": _VALUES["reason"]},
     "artifact_publish": {"files": [{"path": "report.md", "content": "# Q3\n"}]},
+    "forge_open_pr": {"title": _VALUES["title"]},
+    "forge_review_pr": {"body": _VALUES["body"]},
+    "forge_update_issue": {"comment": _VALUES["body"]},
     "hr_propose_change": {"add": ["mail.read"]},
     "hr_propose_hire": {"agent": "grace"},
     "policy_validate": {"files": {"agents/grace/personnel.yaml": "name: Grace\nrole: analyst\n"}},

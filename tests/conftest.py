@@ -29,7 +29,7 @@ sys.dont_write_bytecode = False
 
 _SERVERS = {"gitea", "postgres", "browser", "rig", "start_demo"}
 # Fixtures that several files share, and that take too long to build on every worker.
-_SHARED_BY_FILES = ("northwind", "workplace", "api")
+_SHARED_BY_FILES = ("northwind", "workplace", "api", "team")
 # These folders hold the longest tests, which would keep the last worker busy alone.
 _FIRST = ("release", "install", "faults", "replicas")
 
@@ -170,3 +170,11 @@ def workplace(new_office):
     from tests.e2e.workplace import Workplace
 
     return Workplace(new_office())
+
+
+@pytest.fixture(scope="session", params=["own accounts", "shared account"])
+def team(new_office, request):
+    """Agents that work on one repo, for the tests of the forge tools."""
+    from tests.e2e.team import Team
+
+    return Team(new_office(), shared=request.param == "shared account")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
+from bot.forge.collaboration import Collaboration
 from bot.forge.values import (
     Branch,
     Check,
@@ -34,6 +35,9 @@ class Hosting(Protocol):
     @property
     def me(self) -> User:
         """The bot's own account."""
+
+    def acting_as_bot(self) -> Collaboration:
+        """For what the office does on a granted repo in an agent's place."""
 
     # People
 

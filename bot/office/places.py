@@ -1,6 +1,6 @@
 """The repos, the account and the powers that a call works with."""
 
-from bot.forge.values import Repo
+from bot.forge.values import Repo, User
 from bot.office.operation import Call, conflict, denied
 from bot.trust.bound import account_of, repo_bound_to
 
@@ -16,9 +16,9 @@ def confirm_held(call: Call, capability: str) -> None:
         raise denied(f"You lost {capability} while this call waited.", capability)
 
 
-def own_login(call: Call) -> str:
-    """The calling agent's login on the forge."""
+def own_account(call: Call) -> User:
+    """The calling agent's account on the forge."""
     user = account_of(call.bot, call.in_force, call.caller.name)
     if user is None:
         raise conflict("Your forge account is not set up yet. Try again shortly, or tell a lead.")
-    return user.login
+    return user

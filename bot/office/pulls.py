@@ -1,18 +1,19 @@
-"""Pull requests on granted repos, made as the agent, so the forge applies its rights as well."""
+"""Opening, updating and reading pull requests on granted repos, as the agent's account."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import Field
 from pygit2 import reference_is_valid_name
 
-from bot.forge.errors import ForgeError
-from bot.forge.values import Pull, Repo
+from bot.forge.collaboration import Collaboration, PullWithText
+from bot.forge.errors import ForgeError, NotAsWrittenError
+from bot.office import paging, whole_pull
+from bot.office.granted import GrantedRepo, every_granted, granted
 from bot.office.operation import (
     Arguments,
     Body,
     Call,
+    Id,
     Line,
     Result,
     conflict,
@@ -20,111 +21,160 @@ from bot.office.operation import (
     invalid,
     operation,
 )
-from bot.office.places import bound_repo, own_login
-from bot.store import ledger
-from policy_schema import Power
-from policy_schema.catalog.powers import forge_grants, holds
+from bot.office.paging import Page
+from bot.store import branches
+from policy_schema.catalog.branches import matches, pushable
 from policy_schema.model.problems import listing, show
 
 
 class NewPull(Arguments):
     repo: Line = Field(description="A repo that you hold forge.write on, by its bare name.")
     head: Line = Field(description="The branch that you pushed.")
-    title: Line
-    body: Body | Literal[""] = ""
+    title: Line | None = Field(None, description="A new pull request needs one.")
+    body: Body | Literal[""] = Field("", description="Omit it to keep the text that is there.")
     base: Line | None = Field(None, description="Default: the repo's default branch.")
+    comment: Body | None = Field(None, description="A comment to add, as in answer to a review.")
 
 
 @operation("POST", "/pulls")
 def forge_open_pr(call: Call, args: NewPull) -> Result:
-    """Open a pull request from a branch that you pushed. A human merges it."""
-    repo, forge, agent = _granted(call, args.repo, "forge.write"), call.bot.forge, call.caller.name
-    base = args.base or repo.default_branch
-    if args.head == base:
+    """Open a pull request from a branch that you pushed. A human merges it. If you have one open
+    from that branch, this updates the title and text that you give, and adds your `comment`."""
+    place = granted(call, args.repo, "forge.write")
+    base = args.base or place.repo.default_branch
+    _check_branches(place, args.head, base)
+    place.require_unarchived()
+    whole_pull.require_pulls(place)
+    place.check_title(args.title or "")
+    # With an account of its own, the forge itself says whose it is.
+    body = place.sign(args.body) if place.is_shared else args.body
+    with place.as_agent("pull requests") as forge:
+        own = _own_pull(place, forge, args)
+        place.confirm()
+        if own:
+            given = body if "body" in args.model_fields_set else None
+            pull = _update(place, forge, own, args.title, given)
+        else:
+            pull = _open(place, forge, args, base, body)
+        if args.comment:
+            forge.comment(place.path, pull.number, place.sign(args.comment))
+            place.record("pull.commented", "commented on", pull.number, pull.url)
+    return whole_pull.summary(place, pull) | {"created": own is None}
+
+
+def _check_branches(place: GrantedRepo, head: str, base: str) -> None:
+    if head == base:
         raise invalid(f"`head` is the branch that you pushed, and cannot be {show(base)} itself.")
-    for branch in (args.head, base):
+    for branch in (head, base):
         if not reference_is_valid_name(f"refs/heads/{branch}"):
             raise invalid(f"{show(branch)} is not a branch's name.")
-        if forge.branch(repo.full_name, branch) is None:
-            raise invalid(f"{repo.name} has no branch {show(branch)}. Push it first.")
-    try:
-        with _as_agent(call, repo) as login:
-            pull = call.bot.identity.acting_as(login).open_pull(
-                repo.full_name, args.head, base, args.title, args.body
-            )
-    except ForgeError as error:
-        if error.status == 409:
-            raise conflict(f"{args.head} has a pull request already; a push updates it.") from None
-        raise
+    if place.call.in_force.office.by_gateway:
+        _require_own_branch(place, head)
+    for branch in (head, base):
+        if place.call.bot.forge.branch(place.path, branch) is None:
+            raise invalid(f"{place.repo.name} has no branch {show(branch)}. Push it first.")
+
+
+def _require_own_branch(place: GrantedRepo, head: str) -> None:
+    call, agent = place.call, place.agent
+    patterns = pushable(call.caller.powers, agent, place.name)
+    if not any(matches(pattern, head) for pattern in patterns):
+        raise denied(
+            f"{show(head)} is not a branch that you may push. Push your work to one that matches "
+            f"{listing(patterns, 'or', most=20)}, and give that as `head`.",
+            "forge.write",
+        )
     with call.bot.store.begin() as session:
-        text = f"{agent} opened {repo.name}#{pull.number}"
-        ledger.record(session, "pull.opened", text, agent=agent, actor=agent, url=pull.url)
-    return _summary(repo, pull)
+        made = branches.named(session, place.repo, [head]).get(head)
+        # One under its own name may date from before the gateway.
+        is_own = made.agent == agent if made else head.startswith(f"{agent}/")
+    if not is_own and call.bot.forge.branch(place.path, head):
+        raise denied(
+            f"You did not create {show(head)}. Push your work to a new branch, and give that "
+            "as `head`.",
+            "forge.write",
+        )
+
+
+def _own_pull(place: GrantedRepo, forge: Collaboration, args: NewPull) -> PullWithText | None:
+    """A branch can have one for each base. Naming another base opens another."""
+    own = {
+        pull.base: pull
+        for pull in forge.pulls_from(place.path, args.head, place.account)
+        if place.authorship(pull.author, pull.body).agent == place.agent
+    }
+    if args.base or place.repo.default_branch in own:
+        return own.get(args.base or place.repo.default_branch)
+    if len(own) > 1:
+        raise invalid(f"{args.head} has several pull requests. Give `base`: {listing(own, 'or')}.")
+    return next(iter(own.values()), None)
+
+
+def _open(
+    place: GrantedRepo, forge: Collaboration, args: NewPull, base: str, body: str
+) -> PullWithText:
+    if args.title is None:
+        raise invalid(
+            f"You have no open pull request from {args.head}. Give a `title` to open one."
+        )
+    try:
+        pull = forge.open_pull(place.path, args.head, base, args.title, body)
+    except ForgeError as error:
+        if error.status != 409:
+            raise
+        raise conflict(
+            f"{args.head} has a pull request already; a push updates it. Only whoever opened it "
+            "can change its title or text."
+        ) from None
+    place.record("pull.opened", "opened", pull.number, pull.url)
+    return pull
+
+
+def _update(
+    place: GrantedRepo,
+    forge: Collaboration,
+    pull: PullWithText,
+    title: str | None,
+    body: str | None,
+) -> PullWithText:
+    place.require_unlocked(pull.number, pull.locked)
+    title, body = None if title == pull.title else title, None if body == pull.body else body
+    changed = [name for name, text in (("title", title), ("body", body)) if text is not None]
+    if not changed:
+        return pull
+    forge.edit_pull(place.path, pull.number, title, body)
+    place.record("pull.updated", "updated", pull.number, pull.url, changed=changed)
+    stored = forge.pull(place.path, pull.number)
+    if stored is None or title not in (None, stored.title) or body not in (None, stored.body):
+        raise NotAsWrittenError
+    return stored
 
 
 class PullFilter(Arguments):
     repo: Line | None = Field(None, description="Omit for every repo that you hold.")
     state: Literal["open", "closed", "all"] = "open"
+    number: Id | None = Field(None, description="Read this pull request of `repo` whole.")
+    page: Page = 1
 
 
 @operation("GET", "/pulls")
 def forge_list_prs(call: Call, args: PullFilter) -> Result:
-    """List the latest 50 pull requests of each repo that you were granted."""
+    """List the pull requests of the repos that you were granted, the latest 50 of each on a page.
+    With `repo` and `number`, read one whole: its text, diff, comments, reviews and checks, in pages
+    of about 32 kB. `written_by` says whether a text is a person's, an agent's or the office's."""
+    if args.number:
+        if not args.repo:
+            raise invalid("Give `repo` as well: each repo numbers its own pull requests.")
+        return whole_pull.read(granted(call, args.repo, "forge.read"), args.number, args.page)
     if args.repo:
-        repos = [_granted(call, args.repo, "forge.read")]
+        places = [granted(call, args.repo, "forge.read")]
+        whole_pull.require_pulls(places[0])
     else:
-        repos = [
-            repo
-            for name in forge_grants(call.caller.powers)
-            if (repo := bound_repo(call, "repo", name)) and not repo.empty
-        ]
-    pulls = []
-    for repo in repos:
-        with _as_agent(call, repo) as login:
-            found = call.bot.identity.acting_as(login).latest_pulls(repo.full_name, args.state)
-        pulls += [_summary(repo, pull) for pull in found]
-    return {"pulls": pulls}
-
-
-@contextmanager
-def _as_agent(call: Call, repo: Repo) -> Iterator[str]:
-    login = own_login(call)
-    try:
-        yield login
-    except ForgeError as error:
-        if error.status not in (403, 404):
-            raise
-        raise conflict(
-            f"The forge does not let you use pull requests on {repo.name}. A new grant takes "
-            "a moment, so try again shortly, or tell a lead."
-        ) from None
-
-
-def _granted(call: Call, name: str, capability: str) -> Repo:
-    name, powers = (
-        name.lower().removeprefix(f"{call.in_force.office.org.lower()}/"),
-        call.caller.powers,
-    )
-    if not holds(powers, Power(capability, name)):
-        held = [repo for repo in forge_grants(powers) if holds(powers, Power(capability, repo))]
-        raise denied(
-            f"Your {capability} does not cover {show(name)}, only {listing(held, most=20)}.",
-            capability,
-        )
-    repo = bound_repo(call, "repo", name)
-    if repo is None:
-        raise conflict(f"{name} is not available on the forge. Tell a lead.")
-    return repo
-
-
-def _summary(repo: Repo, pull: Pull) -> Result:
-    return {
-        "repo": repo.name,
-        "number": pull.number,
-        "title": pull.title,
-        "author": pull.author.login,
-        "head": pull.head_branch,
-        "base": pull.base,
-        "state": "open" if pull.open else "merged" if pull.merge_commit else "closed",
-        "url": pull.url,
-    }
+        places = [p for p in every_granted(call) if p.repo.has_pulls and not p.repo.empty]
+    pulls, following = [], None
+    for place in places:
+        with place.as_agent("pull requests") as forge:
+            found, more = forge.pulls(place.path, args.state, args.page)
+        pulls += [whole_pull.summary(place, pull) for pull in found]
+        following = args.page + 1 if more else following
+    return {"pulls": pulls, **paging.turning(following)}

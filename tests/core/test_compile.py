@@ -20,8 +20,8 @@ TOOLS = {
     "office.read": {"colleagues_list", "office_overview"},
     READ: {"forge_list_prs"},
     WRITE: {"forge_open_pr", "forge_list_prs"},
-    REVIEW: {"forge_list_prs"},
-    ISSUES: {"forge_list_prs"},
+    REVIEW: {"forge_review_pr", "forge_list_prs"},
+    ISSUES: {"forge_list_issues", "forge_open_issue", "forge_update_issue", "forge_list_prs"},
     "hr.propose": {"hr_agent_personnel", "hr_propose_hire", "hr_propose_change"},
     "artifact.publish": {"artifact_publish", "artifact_list"},
     "approval.request": {"approval_request"},
@@ -39,10 +39,10 @@ def host(text):
     return read({}, office_with(f"host: {text}")).office
 
 
-def test_the_catalog_has_fourteen_capabilities_and_fifteen_tools():
+def test_the_catalog_has_fourteen_capabilities_and_nineteen_tools():
     assert set(CATALOG) == {entry.partition(":")[0] for entry in TOOLS} | {"budget.override"}
     assert sorted(OFFICE_TOOLS) == sorted(set().union(*TOOLS.values()))
-    assert len(OFFICE_TOOLS) == 15
+    assert len(OFFICE_TOOLS) == 19
 
 
 def test_no_capabilities_compile_to_exactly_the_floor():

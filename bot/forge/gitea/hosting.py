@@ -5,6 +5,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from bot.forge.gitea import checks, importing, people, webhooks
+from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.client.writer import Forge
@@ -49,6 +50,9 @@ class GiteaHosting(Forge):
             return people.readable_repos(self, org, login, among)
         found = super().readable_repos(org, login)
         return [repo for repo in found if among is None or repo.id in among]
+
+    def acting_as_bot(self) -> GiteaCollaboration:
+        return GiteaCollaboration(self)
 
     def org_owners(self, org: str) -> list[User]:
         owners = [team for team in self.teams(org) if team.name == "Owners"]

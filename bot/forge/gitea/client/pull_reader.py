@@ -28,7 +28,7 @@ from bot.forge.values import (
 
 _LONGEST_REVIEW, _MOST_LINE_COMMENTS = 10_000, 50
 # The other states are a draft, which a site admin is shown too, and a request for a review.
-_SENT: dict[str, RemarkKind] = {
+SENT: dict[str, RemarkKind] = {
     "APPROVED": "approval",
     "REQUEST_CHANGES": "request_for_changes",
     "COMMENT": "review",
@@ -58,7 +58,8 @@ class PullReader:
         found = self.api.every(PullReply, in_repo(repo, "pulls"), {"state": "open"})
         return list(map(wire.pull, found))
 
-    def latest_pulls(self, repo: str, state: str, *, sudo: str | None) -> list[Pull]:
+    def latest_pulls(self, repo: str, state: str, *, sudo: str) -> list[Pull]:
+        """A released name."""
         query = {"state": state, "page": 1, "limit": 50}
         found = self.api.page(PullReply, in_repo(repo, "pulls"), params=query, sudo=sudo)
         return list(map(wire.pull, found))
@@ -104,7 +105,7 @@ class PullReader:
     def remarks(self, repo: str, number: int) -> list[PullRemark]:
         path = in_repo(repo, "pulls", number, "reviews")
         # First, since for a deleted pull request this answers 404 and its comments 500.
-        sent = [data for data in self.api.every(ReviewReply, path) if data.state in _SENT]
+        sent = [data for data in self.api.every(ReviewReply, path) if data.state in SENT]
         comments = self.api.page(replies.RemarkReply, in_repo(repo, "issues", number, "comments"))
         found = [
             PullRemark(wire.user(data.user), data.created_at, _cut(data.body), "comment")
@@ -112,7 +113,7 @@ class PullReader:
             if data.user
         ]
         for review in self._dated(repo, number, sent):
-            at, kind = review.submitted_at, _SENT[review.state]
+            at, kind = review.submitted_at, SENT[review.state]
             if review.user and (review.body or kind != "review"):
                 found.append(PullRemark(wire.user(review.user), at, _cut(review.body), kind))
             if review.comments_count:

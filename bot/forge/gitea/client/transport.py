@@ -8,7 +8,7 @@ that includes a reply of the wrong shape, and a 404 or a redirect from a gateway
 import copy
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Generator, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import quote
@@ -85,6 +85,7 @@ class Transport:
         sudo: str | None = None,
         basic_as: str | None = None,
         allow: Collection[int] = (),
+        stream: bool = False,
     ) -> httpx.Response:
         """Raises unless the reply is a success or its status is in `allow`."""
         hurry = HURRY.get()
@@ -102,21 +103,20 @@ class Transport:
             metrics.FORGE_REQUESTS.labels(method).inc()
             token = self._token()
             try:
-                reply = self._client.request(
+                request = self._client.build_request(
                     method,
                     address,
                     json=json,
                     params=params,
                     headers={"Authorization": f"token {token}"} | ({"Sudo": sudo} if sudo else {}),
-                    auth=(basic_as, token) if basic_as else httpx.USE_CLIENT_DEFAULT,
                     timeout=min(self._timeout, hurry or self._timeout),
                 )
+                auth = (basic_as, token) if basic_as else None
+                reply = self._client.send(request, auth=auth, stream=stream)
+                if not reply.is_success:
+                    reply.read()
             except httpx.HTTPError as error:
-                timed_out = isinstance(error, httpx.TimeoutException)
-                raise (TimedOutError if timed_out else UnreachableError)(
-                    f"cannot reach the forge at {self.url} ({_clean(str(error), token)}); "
-                    "check that it is up, and POLICYBOT_FORGE_URL"
-                ) from None
+                raise self._unreachable(error, token) from None
             if _from_a_gateway(reply):
                 raise self._strange(reply)
             if reply.is_success or reply.status_code in allow:
@@ -146,6 +146,16 @@ class Transport:
 
     def json(self, method: str, path: str, json: Any = None, **options: Any) -> Any:
         return self.decode(self.send(method, path, json, **options))
+
+    def download(self, path: str, **options: Any) -> Generator[bytes, None, None]:
+        """A body of any size, in pieces."""
+        reply = self.send("GET", path, stream=True, **options)
+        try:
+            yield from reply.iter_bytes()
+        except httpx.HTTPError as error:
+            raise self._unreachable(error, self._token()) from None
+        finally:
+            reply.close()
 
     def find(self, path: str, **options: Any) -> Any | None:
         """The thing at `path`, or None if it is missing or has moved away."""
@@ -201,6 +211,13 @@ class Transport:
         if not isinstance(items, list | None):
             raise self._strange(reply)
         return items or []
+
+    def _unreachable(self, error: httpx.HTTPError, token: str) -> ForgeError:
+        timed_out = isinstance(error, httpx.TimeoutException)
+        return (TimedOutError if timed_out else UnreachableError)(
+            f"cannot reach the forge at {self.url} ({_clean(str(error), token)}); "
+            "check that it is up, and POLICYBOT_FORGE_URL"
+        )
 
     def _strange(self, reply: httpx.Response) -> ForgeError:
         return StrangeReplyError(self.url, reply.request.url.path)

@@ -1,0 +1,175 @@
+"""A repo that the calling agent holds, the account as which it acts there, and who wrote what.
+
+Under a shared account the forge would allow whatever any agent may do, so `granted` is the only
+check. It comes first in every forge tool.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.clock import stamp
+from bot.forge.collaboration import Collaboration, Contribution
+from bot.forge.errors import ForgeError
+from bot.forge.values import Repo, User
+from bot.office import signing
+from bot.office.operation import Call, Result, conflict, denied, invalid
+from bot.office.places import bound_repo, own_account
+from bot.store import accounts, ledger, machine_account
+from policy_schema import Power
+from policy_schema.catalog.powers import forge_grants, holds
+from policy_schema.model.problems import listing, show
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """Who wrote a text, and the text without the office's line."""
+
+    # `author`, `written_by` and `agent`, as results give them.
+    who: Result
+    text: str
+    deed: str | None = None
+
+    @property
+    def agent(self) -> str | None:
+        agent: str | None = self.who["agent"]
+        return agent
+
+
+@dataclass(frozen=True)
+class GrantedRepo:
+    call: Call
+    capability: str
+    # As the policy knows it. The forge may have renamed it since.
+    name: str
+    repo: Repo
+    account: User
+    # By account id: the agent whose own account it is, and whether agents share it or once did.
+    _holders: dict[int, tuple[str | None, bool]] = field(default_factory=dict)
+
+    @property
+    def agent(self) -> str:
+        return self.call.caller.name
+
+    @property
+    def path(self) -> str:
+        return self.repo.full_name
+
+    @property
+    def is_shared(self) -> bool:
+        return self.call.bot.identity.is_shared
+
+    @contextmanager
+    def as_agent(self, what: str) -> Iterator[Collaboration]:
+        try:
+            yield self.call.bot.identity.acting_as(self.account.login)
+        except ForgeError as error:
+            if error.status not in (403, 404):
+                raise
+            raise conflict(
+                f"The forge does not let you use {what} on {self.name}. A new grant takes "
+                "a moment, so try again shortly, or tell a lead."
+            ) from None
+
+    def confirm(self) -> None:
+        """For after a wait, in which the power may have been taken away."""
+        powers = self.call.bot.in_force().powers(self.agent)
+        if not holds(powers, Power(self.capability, self.name)):
+            raise denied(f"You lost {self.capability} while this call waited.", self.capability)
+
+    def require_unarchived(self) -> None:
+        if self.repo.archived:
+            raise conflict(f"{self.name} is archived, so it can only be read. Tell a lead.")
+
+    def require_unlocked(self, number: int, locked: bool) -> None:
+        """The forge lets a writer past a lock, and the bot too."""
+        if locked:
+            raise conflict(
+                f"A person has locked {self.name}#{number}, so agents can only read it. "
+                "Tell a lead if it needs a change."
+            )
+
+    def sign(self, text: str, deed: str = signing.WROTE) -> str:
+        return signing.sign(self.agent, text, deed, confined=self.is_shared)
+
+    def check_title(self, title: str) -> None:
+        if self.is_shared and signing.refers_elsewhere(title):
+            raise invalid(
+                "A title cannot refer to an issue by its repo or its address. Write #12 for one "
+                "in this repo, and put any other in the body."
+            )
+
+    def record(self, kind: str, did: str, number: int, url: str, **data: Any) -> None:
+        agent = self.agent
+        data |= {"repo": self.name, "number": number, "url": url}
+        with self.call.bot.store.begin() as session:
+            text = f"{agent} {did} {self.repo.name}#{number}"
+            ledger.record(session, kind, text, agent=agent, actor=agent, **data)
+
+    def authorship(self, author: User | None, text: str) -> Authorship:
+        """The office's line is believed only on the shared account, where no agent can type it."""
+
+        def by(kind: str, agent: str | None = None) -> Result:
+            return {"author": author and author.login, "written_by": kind, "agent": agent}
+
+        if author is None or author.id < 1:
+            return Authorship(by("unknown"), text)
+        if author.id == self.call.bot.forge.me.id:
+            return Authorship(by("office"), text)
+        agent, is_machine = self._holder_of(author)
+        if agent is None and not is_machine:
+            return Authorship(by("person"), text)
+        signed = signing.read(text)
+        agent = agent or (signed.agent if signed else None)
+        if signed and signed.agent == agent:
+            return Authorship(by("agent", agent), signed.text, signed.deed)
+        return Authorship(by("agent", agent), text)
+
+    def shown(self, each: Contribution) -> Result:
+        written = self.authorship(each.author, each.text)
+        objects = each.kind == "review" and written.deed == signing.REQUESTS_CHANGES
+        on_line = (
+            {"file": each.file[:1000], "line": each.line, "side": each.side} if each.file else {}
+        )
+        flags = {"commit": each.commit, "dismissed": each.dismissed, "edited": each.edited}
+        return {
+            **written.who,
+            "at": stamp(each.at),
+            "kind": "request_for_changes" if objects else each.kind,
+            **on_line,
+            **{name: value for name, value in flags.items() if value},
+            "text": written.text,
+        }
+
+    def _holder_of(self, user: User) -> tuple[str | None, bool]:
+        if user.id not in self._holders:
+            with self.call.bot.store.begin() as session:
+                agent = accounts.agent_behind(session, user)
+                self._holders[user.id] = agent, machine_account.is_or_was(session, user)
+        return self._holders[user.id]
+
+
+def granted(call: Call, name: str, capability: str) -> GrantedRepo:
+    name = name.lower().removeprefix(f"{call.in_force.office.org.lower()}/")
+    powers = call.caller.powers
+    if not holds(powers, Power(capability, name)):
+        held = [repo for repo in forge_grants(powers) if holds(powers, Power(capability, repo))]
+        raise denied(
+            f"Your {capability} does not cover {show(name)}, only {listing(held, most=20)}.",
+            capability,
+        )
+    repo = bound_repo(call, "repo", name)
+    if repo is None:
+        raise conflict(f"{name} is not available on the forge. Tell a lead.")
+    return GrantedRepo(call, capability, name, repo, own_account(call))
+
+
+def every_granted(call: Call) -> list[GrantedRepo]:
+    """The repos that it can read, and that are there."""
+    names = forge_grants(call.caller.powers)
+    found = {name: repo for name in names if (repo := bound_repo(call, "repo", name))}
+    if not found:
+        return []
+    account = own_account(call)
+    return [GrantedRepo(call, "forge.read", name, repo, account) for name, repo in found.items()]
