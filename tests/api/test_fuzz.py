@@ -32,7 +32,8 @@ def api(new_office):
     office = new_office()
     office.add_repo("docs")
     bare = [name for name, each in CATALOG.items() if each.tools and each.parameters.bare]
-    office.found(office.file(office.slug("ada"), *bare, writes("docs")), leads=["alice"])
+    jobs = [{name: {"repos": ["docs"]}} for name in ("forge.review", "forge.issues")]
+    office.found(office.file(office.slug("ada"), *bare, *jobs, writes("docs")), leads=["alice"])
     with served(office, POLICYBOT_CALLS_PER_MINUTE="1000000") as running:
         yield running
 

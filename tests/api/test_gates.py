@@ -15,6 +15,7 @@ TOOLS = contract("mcp-capability-map")
 SAMPLES = contract("http-capability-routes")
 ENTRIES = {name: name for name, capability in CATALOG.items() if capability.tools}
 ENTRIES |= {"forge.read": reads("wiki"), "forge.write": writes("docs")}
+ENTRIES |= {name: {name: {"repos": ["docs"]}} for name in ("forge.review", "forge.issues")}
 TOOLLESS = ["vault.write", "shell", {"net.egress": ["api.example.org"]}]
 
 
