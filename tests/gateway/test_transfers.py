@@ -9,7 +9,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
-from itertools import count
 from types import SimpleNamespace
 
 import httpx
@@ -112,20 +111,21 @@ def get(agent, path=LIST):
 
 
 def test_a_suspension_cuts_a_clone_and_after_a_resumption_git_works_again(scene, ada):
-    body, size = packets(f"want {scene.large} side-band-64k\n", None, "done\n"), count()
+    body = packets(f"want {scene.large} side-band-64k\n", None, "done\n")
     headers = {"Content-Type": "application/x-git-upload-pack-request"}
-    path, received = "/large.git/git-upload-pack", 0
+    path = "/large.git/git-upload-pack"
     with ada.http() as http, http.stream("POST", path, content=body, headers=headers) as reply:
+        pieces = reply.iter_raw()
+        received = len(next(pieces))
+        assert suspend(scene, ada).is_success
+        # Once a later transfer has been cut, the gateway has looked at this one too.
+        bea = GitAgent(scene.office, "bea")
+        with half_pushed(bea, bea.clone("app"), bea.branch()) as (later, _):
+            bea.revoke_token()
+            assert later.getresponse().status == 401
         with pytest.raises(httpx.RemoteProtocolError):
-            for piece in reply.iter_raw():
+            for piece in pieces:
                 received += len(piece)
-                if next(size) == 0:
-                    assert suspend(scene, ada).is_success
-                    # A transfer that comes later is seen no sooner than this one.
-                    other = GitAgent(scene.office, "bea")
-                    with half_pushed(other, other.clone("app"), other.branch()) as (late, _):
-                        other.revoke_token()
-                        assert late.getresponse().status == 401
     assert 0 < received < LARGE
     assert get(ada).status_code == 401
 

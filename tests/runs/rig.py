@@ -217,17 +217,24 @@ def running_rig(office):
             NODE_EXTRA_CA_CERTS=str(certificate),
             PATH=f"{office.folder}/bin:{os.environ['PATH']}",
         )
-        office.env["POLICYBOT_DATA_DIR"] = str(rig.state / "data")
-        for name in ("billing", "handbook"):
-            office.add_repo(name)
-        office.found(
-            forge_url=office.gitea.url.replace("127.0.0.1", "forge.test"),
-            office_url=f"http://office.test:{office.port}",
-            host={
-                "state_dir": str(rig.state),
-                "homes_dir": str(rig.homes),
-                "ca_bundle": str(certificate),
-            },
-        )
-        with office.serving():
+        with at_work(rig, certificate):
             yield rig
+
+
+def at_work(rig, certificate, **fields):
+    """Founds the rig's office, and serves it for the length of the block."""
+    office = rig.office
+    office.env["POLICYBOT_DATA_DIR"] = str(rig.state / "data")
+    for name in ("billing", "handbook"):
+        office.add_repo(name)
+    office.found(
+        forge_url=office.gitea.url.replace("127.0.0.1", "forge.test"),
+        office_url=f"http://office.test:{office.port}",
+        host={
+            "state_dir": str(rig.state),
+            "homes_dir": str(rig.homes),
+            "ca_bundle": str(certificate),
+        },
+        **fields,
+    )
+    return office.serving()
