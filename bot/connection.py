@@ -6,11 +6,13 @@ This is the only place that knows which forge it is.
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.gitea.access import GiteaAccess
+from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.transport import Transport
 from bot.forge.gitea.hosting import GiteaHosting
 from bot.forge.gitea.identity import GiteaIdentity
-from bot.forge.gitea.shared_identity import SharedIdentity
+from bot.forge.gitea.shared_identity import VARIABLE, SharedIdentity
 from bot.forge.identity import Identity
+from bot.forge.values import User
 from bot.repo.mirror import Mirror
 from bot.settings import Settings
 from bot.store import Store
@@ -23,6 +25,13 @@ def connect_forge(settings: Settings) -> GiteaHosting:
     )
     shared = settings.shares_account
     return GiteaHosting(transport, lambda: settings.token, settings.org, shared=shared)
+
+
+def machine_account(settings: Settings, forge: GiteaHosting) -> User | None:
+    """The account that all agents share, if they do. For a command that opens no database."""
+    if not settings.shares_account:
+        return None
+    return ForgeReader(forge.http.with_token(lambda: settings.machine_token, VARIABLE)).me
 
 
 def connect(settings: Settings, *, migrate: bool = True) -> Bot:

@@ -58,10 +58,18 @@ def import_accounts(
         list[str] | None,
         typer.Option(metavar="LOGIN", help="An approver. Default: the org's owners."),
     ] = None,
+    gateway: Annotated[
+        bool,
+        typer.Option(
+            "--gateway",
+            help="Draft `forge_access: gateway`, under which the accounts' tokens and keys "
+            "are deleted.",
+        ),
+    ] = False,
 ) -> None:
     """Draft a policy from accounts' present grants, and report what they would lose."""
     from bot.cli.session import progress
-    from bot.connection import connect_forge
+    from bot.connection import connect_forge, machine_account
     from bot.settings import load_settings
     from bot.setup import starter
     from bot.setup.importing import draft
@@ -78,10 +86,16 @@ def import_accounts(
             found, among = guesses(forge, settings.org, approvers, show)
         options = ["--dir", str(folder)] * (folder != _DRAFT)
         options += [word for login in named for word in ("--approver", login)]
+        options += ["--gateway"] * gateway
+        if not forge.me.admin:
+            typer.echo("Only a site admin sees who has tokens, so that sign of a bot is missing.")
         _show_guesses(found, f"{among:,} with access in {settings.org}", options)
         return
+    machine = machine_account(settings, forge)
     with progress() as show:
-        drafted = draft(forge, settings, accounts, approvers, show)
+        drafted = draft(
+            forge, settings, accounts, approvers, show, gateway=gateway, machine=machine
+        )
     if taken := [name for name in drafted.files if (folder / name).exists()]:
         raise BotError(f"{folder / taken[0]} exists, and nothing was written; choose another --dir")
     try:

@@ -24,6 +24,14 @@ def init(
             metavar="LOGIN", help="An approver for the starter. Default: the org's owners."
         ),
     ] = None,
+    gateway: Annotated[
+        bool,
+        typer.Option(
+            "--gateway",
+            help="Start on `forge_access: gateway`, where runs hold no forge token. "
+            "Files that are not the starter must say so already.",
+        ),
+    ] = False,
 ) -> None:
     """Create or take over the policy repo, protect it and install the webhook."""
     from bot.cli.session import connected, operator, show_outcome
@@ -34,9 +42,10 @@ def init(
     with connected() as bot:
         outcome = init.initialise(
             bot,
-            lambda: files_in(source) if source else init.starter(bot, approvers),
+            lambda: files_in(source) if source else init.starter(bot, approvers, gateway=gateway),
             operator(),
             typer.echo,
+            gateway=gateway,
         )
     show_outcome(outcome)
     typer.echo(

@@ -1,7 +1,7 @@
 """Identity: who an agent is on the forge. Makes its account, stops it, and acts as it."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import Literal, Protocol
 
 from bot.forge.collaboration import Collaboration
 from bot.forge.records import AccountRecord
@@ -47,5 +47,14 @@ class Identity(Protocol):
     def check_sign_in(self, org: str) -> Checks:
         """Settings that would shut agents out, as far as reading shows."""
 
-    def run_trials(self) -> Checks:
-        """Tries what an agent could do, on scratch accounts that are deleted afterwards."""
+    def run_trials(self, org: str) -> Checks:
+        """Tries what an agent could do, on a scratch repo that is deleted afterwards."""
+
+    def check_account(self, org: str, office: Office | None) -> Checks:
+        """Whether the account that agents share is fit for that. Nothing if they share none."""
+
+    def holds_token(self, user: User) -> bool:
+        """Whether the token that agents share is this account's. False if it is dead."""
+
+    def token_fault(self) -> Literal["another account", "weak"] | None:
+        """Of the token that agents share, asked afresh. Raises if the forge refuses it."""

@@ -224,3 +224,5 @@ class Imported:
 
     grants: dict[str, Literal["read", "write"]]
     losses: list[str]
+    # The names of its teams, whose access is not among `grants`.
+    teams: tuple[str, ...] = ()

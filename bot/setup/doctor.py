@@ -12,10 +12,11 @@ from bot.forge.values import Check, Checks
 from bot.forge.wanted import Scope
 from bot.notify.checks import check_addresses
 from bot.reconcile.one_pass import plan_for
-from bot.store import (
-    deliveries,
-)
+from bot.setup import modes
+from bot.store import deliveries
+from bot.store.current import NotTrustedError
 from bot.trust.waiting import waiting_notice
+from policy_schema import Office
 from policy_schema.model.problems import printable
 
 
@@ -24,6 +25,8 @@ def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
     yield (version := bot.forge.check_version())
     _ = bot.forge.me
     yield from _attempt("token", bot.forge.check_token)
+    yield modes.identity(bot)
+    yield from _attempt("access", lambda: iter([modes.access(bot, _office(bot))]))
     obstacles = list(_attempt("forge", lambda: bot.forge.check_reach(bot.settings.repo)))
     yield from obstacles
     if obstacles or version.status == "problem":
@@ -31,12 +34,15 @@ def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
         yield Check("forge", "warning", "the other checks wait for the problem above", fix)
         return
     rest: dict[str, Callable[[], Checks]] = {
+        "machine": lambda: bot.identity.check_account(bot.settings.org, _office(bot)),
         "forge": lambda: bot.identity.check_sign_in(bot.settings.org),
         "policy": lambda: _policy(bot),
+        "people": lambda: modes.hidden_leads(bot, _office(bot)),
         "webhook": lambda: _webhook(bot, patience),
         "teams": lambda: _teams(bot),
-        "server": lambda: bot.identity.run_trials() if trials else iter(()),
+        "server": lambda: bot.identity.run_trials(bot.settings.org) if trials else iter(()),
         "health": lambda: _health(bot),
+        "gateway": lambda: modes.gateway_answers(_office(bot)),
         "notify": lambda: check_addresses(bot.settings, bot.store),
     }
     seen = set()
@@ -53,6 +59,14 @@ def _attempt(name: str, examine_one: Callable[[], Checks]) -> Checks:
     except BotError as error:
         text = f"could not be checked: {error}"
         yield Check(name, "problem", text, "Mend that, and run doctor again.")
+
+
+def _office(bot: Bot) -> Office | None:
+    """None if no policy is in force, which the check of the policy reports."""
+    try:
+        return bot.in_force().office
+    except NotTrustedError:
+        return None
 
 
 def _policy(bot: Bot) -> Checks:

@@ -1,15 +1,15 @@
 """`import`: drafts a policy from what accounts hold today, and says what they would lose."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import yaml
 
 from bot.errors import BotError
 from bot.forge.hosting import Hosting
-from bot.forge.records import nonce_of
-from bot.forge.values import Repo, User
+from bot.forge.records import nonce_of, or_hidden
+from bot.forge.values import Imported, Repo, User
 from bot.parallel import Progress, quietly
 from bot.settings import Settings
 from policy_schema.model.layout import (
@@ -22,7 +22,7 @@ from policy_schema.model.layout import (
     reserved_for,
     schema_hint,
 )
-from policy_schema.model.problems import show
+from policy_schema.model.problems import listing, show
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,15 @@ def draft(
     names: Sequence[str],
     approvers: Sequence[str],
     progress: Progress = quietly,
+    *,
+    gateway: bool = False,
+    machine: User | None = None,
 ) -> DraftPolicy:
-    """Each name is a login, or `slug=login`."""
-    accounts = _accounts(forge, names, approvers)
+    """Each name is a login, or `slug=login`. With a `machine` account, none is adopted."""
+    # An org's owner learns only from the org who is a site admin, and who is private.
+    listed = () if forge.me.admin else forge.org_accounts(settings.org, progress)
+    known = {account.user.login.lower(): account.user for account in listed}
+    accounts = _accounts(forge, known, names, approvers)
     users = list(accounts.values())
     held = forge.holdings(settings.org, users, lambda r: _reserved(r, settings, accounts), progress)
     files: dict[str, object] = {}
@@ -51,7 +57,7 @@ def draft(
         entries = [{name: {"repos": names}} for name, names in grants.items() if names]
         fields = {"name": user.login, "role": "imported", "capabilities": entries}
         files[personnel_path(slug)] = fields
-    office = {
+    office: dict[str, object] = {
         "version": 1,
         "org": settings.org,
         "policy_repo": settings.repo.partition("/")[2],
@@ -59,10 +65,39 @@ def draft(
         "office_url": settings.public_url,
         "approvers": list(approvers),
         "repos": sorted({repo for found in held for repo in found.grants}, key=str.lower),
-        "adopt": {slug: user.login for slug, user in accounts.items()},
     }
+    if gateway or machine:
+        office["forge_access"] = "gateway"
+    if not machine:
+        office["adopt"] = {slug: user.login for slug, user in accounts.items()}
     texts = {p: schema_hint(p) + _yaml(f) for p, f in {OFFICE_FILE: office, **files}.items()}
-    return DraftPolicy(texts, [loss for found in held for loss in found.losses])
+    losses: list[str] = []
+    for (slug, user), found in zip(accounts.items(), held, strict=True):
+        if machine:
+            losses += _beside_machine(slug, user, found, machine)
+            continue
+        losses += found.losses
+        if gateway:
+            losses.append(
+                f"every access token and SSH key of {user.login} is deleted, now and later, so "
+                "whatever uses one must go through policybot instead"
+            )
+    return DraftPolicy(texts, losses)
+
+
+def _beside_machine(slug: str, user: User, found: Imported, machine: User) -> Iterator[str]:
+    if user.id == machine.id:
+        yield from found.losses
+        yield f"{user.login} is the machine account, so also gets every other agent's grants"
+        return
+    yield (
+        f"{user.login} keeps all its access until a person removes it: policybot never changes "
+        f"that account, and the agent {slug} works as {machine.login}"
+    )
+    if "write" in found.grants.values():
+        yield f"the agent {slug} pushes only its own branches, and neither approves nor merges"
+    if found.teams:
+        yield f"the agent {slug} gets nothing of what the teams ({listing(found.teams)}) give"
 
 
 def slug_for(login: str) -> str:
@@ -77,13 +112,15 @@ def obstacle(user: User, approvers: Sequence[str]) -> str | None:
     return None
 
 
-def _accounts(forge: Hosting, names: Sequence[str], approvers: Sequence[str]) -> dict[str, User]:
+def _accounts(
+    forge: Hosting, known: Mapping[str, User], names: Sequence[str], approvers: Sequence[str]
+) -> dict[str, User]:
     accounts: dict[str, User] = {}
     for name in names:
         slug, _, login = name.rpartition("=")
-        user = forge.user(login) if login else None
+        user = (known.get(login.lower()) or forge.user(login)) if login else None
         if user is None:
-            raise BotError(f"there is no account {show(login)} on the forge")
+            raise BotError(f"there is no account {show(login)} on the forge{or_hidden(forge.me)}")
         if why := obstacle(user, approvers):
             raise BotError(why)
         slug = slug or slug_for(user.login)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from bot.context import Bot
 from bot.errors import BotError
@@ -10,15 +11,17 @@ from bot.forge.plans import Finding, Outcome
 from bot.forge.values import Check, Repo
 from bot.forge.wanted import Scope
 from bot.reconcile.passes import reconcile_part
-from bot.setup import sign_in
+from bot.setup import modes, sign_in
 from bot.setup.starter import texts as starter_texts
 from bot.store import steps
 from bot.store.steps import Step
 from bot.trust import judging, recording
 from bot.trust.checking import checked
-from policy_schema import File, Reader
+from policy_schema import File, Policy, Reader, Reading
 from policy_schema.model.layout import OFFICE_FILE
 from policy_schema.model.problems import printable
+
+_Accept = Callable[[Reading, str], Policy]
 
 
 def default_approvers(forge: Hosting, org: str) -> list[str]:
@@ -27,15 +30,21 @@ def default_approvers(forge: Hosting, org: str) -> list[str]:
     ]
 
 
-def starter(bot: Bot, approvers: Sequence[str]) -> dict[str, File]:
+def starter(bot: Bot, approvers: Sequence[str], *, gateway: bool = False) -> dict[str, File]:
     approvers = approvers or default_approvers(bot.forge, bot.settings.org)
-    texts = starter_texts(bot.settings, approvers)
+    texts = starter_texts(bot.settings, approvers, gateway=gateway)
     return {path: File(None, len(text.encode()), text.encode) for path, text in texts.items()}
 
 
 def initialise(
-    bot: Bot, source: Callable[[], Mapping[str, File]], actor: str, say: Callable[[str], None]
+    bot: Bot,
+    source: Callable[[], Mapping[str, File]],
+    actor: str,
+    say: Callable[[str], None],
+    *,
+    gateway: bool = False,
 ) -> Outcome:
+    """With `gateway`, it refuses a policy that is not on the gateway. It edits none to be."""
     settings, forge = bot.settings, bot.forge
     hook_url, secret = f"{settings.public_url}/webhook", settings.secret
     _heed([forge.check_version()], say)
@@ -51,7 +60,13 @@ def initialise(
                 "restore it, or run `policybot trust` to look over main and approve it"
             )
         if first:
-            _trust_first_commit(bot, _filled(bot, repo, source, say), actor, say)
+            accept = partial(_accepted, bot, gateway)
+            _trust_first_commit(bot, _filled(bot, repo, source, accept, say), accept, actor, say)
+        elif gateway and not bot.in_force().office.by_gateway:
+            raise BotError(
+                f"{settings.repo} is set up already with `forge_access: direct`, and `init` "
+                f"changes no policy, so nothing was done. {modes.MOVE}"
+            )
         else:
             say(f"{settings.repo} is set up already; its files and the policy in force stay.")
     outcome = _protect(bot, repo)
@@ -60,13 +75,31 @@ def initialise(
         say(f"Installed the webhook to {hook_url}.")
     sign_in.register(bot)
     say(f"People sign in to the desk at {settings.browser_url}.")
+    office = bot.in_force().office
     agents = (
+        *(c for c in bot.identity.check_account(office.org, office) if c.status != "ok"),
+        *(c for c in [modes.access(bot, office)] if c.status != "ok"),
         *bot.identity.check_sign_in(settings.org),
         *bot.access.check_agents(bot.in_force().policy),
     )
     for check in filter(None, [no_hooks, *agents]):
         _warn(check, say)
     return outcome
+
+
+def _accepted(bot: Bot, gateway: bool, reading: Reading, where: str) -> Policy:
+    """The policy, if an office may be founded on it."""
+    policy = checked(bot, reading, where)
+    if (gateway or bot.identity.is_shared) and not policy.office.by_gateway:
+        asker = "POLICYBOT_AGENTS_TOKEN" if bot.identity.is_shared else "--gateway"
+        raise BotError(
+            f"{asker} needs `forge_access: gateway`, but the policy in {where} is on `direct`, "
+            "the default. Put that line in its office.yaml, and run `policybot init` again"
+        )
+    for check in bot.identity.check_account(policy.office.org, policy.office):
+        if check.status == "problem":
+            raise BotError(f"{check.text}. {check.fix}")
+    return policy
 
 
 def _heed(found: Iterable[Check], say: Callable[[str], None]) -> None:
@@ -110,6 +143,7 @@ def _filled(
     bot: Bot,
     repo: Repo | None,
     source: Callable[[], Mapping[str, File]],
+    accept: _Accept,
     say: Callable[[str], None],
 ) -> Repo:
     """The policy repo, with a policy in it."""
@@ -124,9 +158,9 @@ def _filled(
         return repo
     files = _without_hidden(source(), say)
     if tip:
-        checked(bot, bot.mirror.read_over(tip, files), f"{name} with the files to start from")
+        accept(bot.mirror.read_over(tip, files), f"{name} with the files to start from")
     else:
-        checked(bot, Reader().read(files), "the files to start from")
+        accept(Reader().read(files), "the files to start from")
     if repo is None:
         description = "Who may do what: the office's personnel files"
         repo = bot.forge.create_repo(bot.settings.org, name.partition("/")[2], description)
@@ -150,11 +184,13 @@ def _without_hidden(files: Mapping[str, File], say: Callable[[str], None]) -> di
     return {path: file for path, file in files.items() if path not in hidden}
 
 
-def _trust_first_commit(bot: Bot, repo: Repo, actor: str, say: Callable[[str], None]) -> None:
+def _trust_first_commit(
+    bot: Bot, repo: Repo, accept: _Accept, actor: str, say: Callable[[str], None]
+) -> None:
     tip = bot.mirror.fetch_branch(repo.default_branch)
     if tip is None:
         raise BotError(f"{repo.full_name} has no branch {repo.default_branch}")
-    policy = checked(bot, bot.mirror.read(bot.mirror.commit(tip).tree), repo.full_name)
+    policy = accept(bot.mirror.read(bot.mirror.commit(tip).tree), repo.full_name)
     with bot.store.begin() as session:
         steps.bind_policy_repo(session, repo)
         recording.record(session, None, Step(commit=tip, merged_by=actor), policy)

@@ -11,13 +11,15 @@ from policy_schema.model.layout import OFFICE_SCHEMA, PERSONNEL_SCHEMA, personne
 from policy_schema.read.json_schema import office_schema, personnel_schema
 
 
-def texts(settings: Settings, approvers: Sequence[str]) -> dict[str, str]:
+def texts(settings: Settings, approvers: Sequence[str], *, gateway: bool = False) -> dict[str, str]:
     values = {
         "org": settings.org,
         "policy_repo": settings.repo.partition("/")[2],
         "forge_url": settings.forge_url,
         "office_url": settings.public_url,
         "approvers": list(approvers),
+        "gateway": gateway or settings.shares_account,
+        "shared": settings.shares_account,
         "desk_url": settings.browser_url,
         "personnel_hint": schema_hint(personnel_path("analyst")),
     }

@@ -59,6 +59,24 @@ _AWAY = HealthProblem(
 _STOP_FAILS = HealthProblem(
     "degraded", "Access that was taken away may still work on the forge. The log says whose."
 )
+# These stop agents' work on the forge, but no review or revocation.
+_MACHINE_FAULTS = {
+    "rejected": HealthProblem(
+        "degraded",
+        "The forge rejects the machine account's token, so agents cannot reach it. Put a valid one "
+        "in the file that POLICYBOT_AGENTS_TOKEN_FILE names, or change POLICYBOT_AGENTS_TOKEN and "
+        "restart.",
+    ),
+    "another account": HealthProblem(
+        "degraded",
+        "The agents' token is now another account's, so agents cannot reach the forge. Put back "
+        "one of the machine account, or run `policybot trust`.",
+    ),
+    "weak": HealthProblem(
+        "degraded",
+        "The machine account is locked, or its token is too weak. `policybot doctor` says which.",
+    ),
+}
 _FAILING = {
     "review": HealthProblem("degraded", "A review keeps failing. The log says why."),
     "reconcile": HealthProblem(
@@ -85,11 +103,12 @@ class Health:
             self._stale_at = time.monotonic() + _FRESH_SECONDS
         lasting = {job for job, count in self._worker.failures.items() if count >= _LASTING}
         # What a trial finds is the cause of whatever else fails.
-        problems = self._found or [
+        machine = [problem for problem in self._found if problem in _MACHINE_FAULTS.values()]
+        problems = [problem for problem in self._found if problem not in machine] or [
             *[_NO_MAIN] * ("trust" in lasting),
             *(problem for job, problem in _FAILING.items() if job in lasting),
         ]
-        problems = problems + [_STOP_FAILS] * self._worker.stop_is_failing
+        problems = problems + machine + [_STOP_FAILS] * self._worker.stop_is_failing
         worst = max((_BY_WEIGHT.index(problem.status) for problem in problems), default=0)
         return _BY_WEIGHT[worst], [problem.sentence for problem in problems]
 
@@ -120,8 +139,20 @@ class Health:
         weak = HealthProblem("unhealthy", text)
         try:
             with hurried(_SECONDS):
-                return {"another account": _OTHER_ACCOUNT, "weak": weak, None: None}[
-                    forge.token_fault()
-                ]
+                if fault := forge.token_fault():
+                    return {"another account": _OTHER_ACCOUNT, "weak": weak}[fault]
+                return self._machine()
         except ForgeError as error:
             return {401: _REJECTED, 403: weak}.get(error.status or 0, _AWAY)
+
+    def _machine(self) -> HealthProblem | None:
+        try:
+            with self._bot.store.impatient(_SECONDS - 1):
+                fault = self._bot.identity.token_fault()
+        except ForgeError as error:
+            if error.status not in (401, 403):
+                raise
+            return _MACHINE_FAULTS["rejected" if error.status == 401 else "weak"]
+        except database.FAILURES:
+            return None  # The other trial reports that.
+        return _MACHINE_FAULTS[fault] if fault else None

@@ -12,7 +12,8 @@ class Guest:
         there = self.http.get("/sign-in", params={"moved": 1}).headers["Location"]
         # The forge sends browsers to POLICYBOT_URL, which is not where `served` listens.
         back = httpx.URL(authorise(person, there)).raw_path.decode()
-        assert self.http.get(back).status_code == 303
+        reply = self.http.get(back)
+        assert reply.status_code == 303, reply.text
         self.csrf = hidden_fields(self.get("/").text)["csrf"]
 
     def get(self, path):

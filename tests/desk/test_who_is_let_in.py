@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 from sqlalchemy import update
@@ -13,6 +14,7 @@ from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.forges import office_on_own_gitea
+from tests.quick_gitea import with_oauth_token
 
 pytestmark = pytest.mark.server
 
@@ -43,6 +45,11 @@ def join_team(office, person, unit, repo=None):
         office.admin.call("PUT", f"/teams/{team}/repos/{office.org}/{repo}")
 
 
+def reads_code_and_wikis(office, repo, person):
+    join_team(office, person, "repo.wiki")
+    office.give(person.login, repo, "read")
+
+
 @pytest.fixture(scope="module")
 def guests(api):
     """Each with whether they were given the vault's code."""
@@ -53,6 +60,7 @@ def guests(api):
         "wikis": (False, lambda person: join_team(office, person, "repo.wiki")),
         "other": (False, lambda person: join_team(office, person, "repo.code", "policy")),
         "code": (True, lambda person: join_team(office, person, "repo.code", vault)),
+        "both": (True, partial(reads_code_and_wikis, office, vault)),
         "direct": (True, lambda person: office.give(person.login, vault, "read")),
     }
     found = []
@@ -66,6 +74,16 @@ def guests(api):
     return [*found, (admin, Guest(api, admin), True)]
 
 
+@pytest.fixture(scope="module")
+def as_owner(api):
+    """The forge as a bot that is no site admin sees it, with a repo that is not private."""
+    office, owner = api.office, org.human(api.office, "owner")
+    (owners,) = office.admin.call("GET", f"/orgs/{office.org}/teams/search?q=Owners")["data"]
+    office.admin.call("PUT", f"/teams/{owners['id']}/members/{owner.login}")
+    office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": "open"})
+    return office.connect(POLICYBOT_FORGE_TOKEN=with_oauth_token(owner).token).forge
+
+
 @pytest.mark.parametrize("visibility", ["public", "limited", "private"])
 def test_an_agent_is_shown_to_exactly_those_who_can_read_its_vaults_files(api, guests, visibility):
     office, ada = api.office, api.office.slug("ada")
@@ -76,6 +94,19 @@ def test_an_agent_is_shown_to_exactly_those_who_can_read_its_vaults_files(api, g
         assert on_forge == given, person.login
         statuses = [guest.get(path).status_code for path in paths]
         assert statuses == [200 if on_forge else 403] * 2, person.login
+
+
+@pytest.mark.parametrize("visibility", ["public", "limited", "private"])
+def test_an_orgs_owner_finds_the_repos_that_sudo_does(api, guests, as_owner, visibility):
+    office = api.office
+    office.admin.call("PATCH", f"/orgs/{office.org}", json={"visibility": visibility})
+    answers = set()
+    for login in [person.login for person, _, _ in guests] + [as_owner.me.login, "alice"]:
+        found = tuple(repo.name for repo in as_owner.readable_repos(office.org, login))
+        by_sudo = api.bot.forge.readable_repos(office.org, login)
+        assert found == tuple(repo.name for repo in by_sudo), login
+        answers.add(found)
+    assert len(answers) > 4
 
 
 def test_a_readable_repo_is_found_behind_pages_of_others(api):

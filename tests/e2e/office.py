@@ -13,7 +13,8 @@ import yaml
 from bot.connection import connect
 from bot.demo import server
 from bot.demo.server import free_port
-from bot.forge.gitea.checks import TOKEN_SCOPES
+from bot.forge.gitea.checks import OWNER_SCOPES, TOKEN_SCOPES
+from bot.forge.gitea.machine_checks import MACHINE_SCOPES
 from bot.reconcile import passes
 from bot.review.comment import MARKER
 from bot.reviewing import review_pulls
@@ -76,7 +77,13 @@ class Office:
 
     def use_personal_token(self):
         """The token that the docs ask for, with no more scopes than they name."""
-        self.env["POLICYBOT_FORGE_TOKEN"] = self.gitea.act_as("policybot", TOKEN_SCOPES).token
+        wanted = {"POLICYBOT_FORGE_TOKEN": ("policybot", TOKEN_SCOPES)}
+        if self.machine:
+            wanted = {
+                "POLICYBOT_FORGE_TOKEN": (self.slug("bot"), OWNER_SCOPES),
+                "POLICYBOT_AGENTS_TOKEN": (self.machine.login, MACHINE_SCOPES),
+            }
+        self.env |= {name: self.gitea.act_as(*holder).token for name, holder in wanted.items()}
         return self
 
     def share_account(self):

@@ -11,8 +11,9 @@ import pytest
 from bot.demo.office import GITEA_SETTINGS
 from bot.demo.server import wait_for
 from bot.setup.doctor import examine
+from tests import forked
 from tests.e2e.forges import office_on_own_gitea
-from tests.e2e.office import reads, writes
+from tests.e2e.office import Office, reads, writes
 from tests.e2e.test_init import init, make_repo
 
 pytestmark = pytest.mark.server
@@ -68,6 +69,25 @@ def test_enforced_two_factor_is_named_whether_or_not_the_bot_has_enrolled(tmp_pa
         agent = office.agent(ada)
         assert agent.api.get(f"/repos/{office.org}/billing/pulls").status_code == 404
         assert (agent.clone(f"{office.org}/billing", tmp_path / "clone").folder / ".git").exists()
+
+        people = {name: getattr(office, name) for name in ("alice", "bob", "carol")}
+        shared = Office(office.gitea, people | {"policybot": office.admin}, tmp_path / "2", forked)
+        with shared.cleanup:
+            enrolling_lets_the_machine_account_in(shared.share_account())
+
+
+def enrolling_lets_the_machine_account_in(office):
+    office.add_repo("billing")
+    assert f"Sign in as {office.slug('bot')}, and enrol it" in refusal(office)
+    enrol(office, office.slug("bot"))
+    office.found(office.file("ada", reads("billing")))
+
+    def named(trials):
+        return sum("has not enrolled" in line for line in doctor(office, trials=trials))
+
+    assert (named(trials=True), named(trials=False)) == (1, 1)
+    enrol(office, office.machine.login)
+    assert named(trials=True) == 0
 
 
 def test_without_git_over_http_init_creates_nothing_and_both_name_the_setting(tmp_path):

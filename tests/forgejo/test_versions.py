@@ -5,8 +5,10 @@ import pytest
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.gitea.client import versions
+from bot.parallel import quietly
 from bot.setup.doctor import examine
 from bot.trust import suspension
+from tests.e2e import org
 from tests.e2e.office import reads
 from tests.e2e.test_init import init
 
@@ -46,6 +48,22 @@ def test_a_release_that_wants_a_password_for_tokens_is_named(office, forgejo, re
 
     assert office.admin.call("GET", f"/orgs/{office.org}/repos") == []
     assert problems(doctor(office)) == [f"problem forge: {refused.value}"]
+
+
+def test_such_a_release_serves_agents_that_share_an_account(office, forgejo):
+    forgejo.release, ada = (15, 0, 12), office.slug("ada")
+    office.share_account().use_personal_token().add_repo("billing")
+    office.found(office.file(ada, reads("billing")))
+    forge = office.bot.forge
+    with office.serving():
+        assert problems(doctor(office)) == []
+
+    org.add_team(office, "readers", [f"vault-{ada}"], ["carol"], "read")
+    readable = forge.readable_repos(office.org, "carol")
+    assert [repo.name for repo in readable] == ["billing", f"vault-{ada}"]
+    assert all(forge.may_sign_in(office.policy, forge.user(who)) for who in ("alice", "carol"))
+    assert "carol" in [each.user.login for each in forge.org_accounts(office.org, quietly)]
+    assert versions.unsupported("10.0.3+gitea-1.22.0", makes_tokens=False)
 
 
 @pytest.mark.parametrize(

@@ -117,19 +117,21 @@ def obstacles(forge: ForgeReader, policy_repo: str) -> Checks:
 
 
 def bot_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
-    if _hidden(forge, repo):
+    if is_hidden(forge, repo):
         login = forge.me.login
         text = f"the forge has {TWO_FACTOR}, and hides every repo from {login} until it enrols"
         fix = (
             "Remove that setting from [security] in the forge's app.ini. Enrolling "
             f"{login} is enough only if no agent is to open or list pull requests."
         )
+        if not forge.me.admin:
+            fix = f"Sign in as {login}, and enrol it. The machine account must enrol too."
         yield Check("forge", "problem", text, fix)
 
 
 def agents_shut_out(forge: ForgeReader, repo: Repo) -> Checks:
     """The repo's owner stands in for an agent: an org or a scratch account, so never enrolled."""
-    if _hidden(forge, repo, sudo=repo.owner):
+    if is_hidden(forge, repo, sudo=repo.owner):
         text = (
             f"the forge has {TWO_FACTOR} and agents cannot enrol, so they can use git but cannot "
             "open or list pull requests"
@@ -177,7 +179,7 @@ def agents_in_teams(forge: ForgeReader, policy: Policy, records: Sequence[Accoun
             yield Check("teams", "problem", text, fix)
 
 
-def _hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
+def is_hidden(forge: ForgeReader, repo: Repo, sudo: str | None = None) -> bool:
     """No API shows the setting. It hides a repo under its name, but not under its id."""
     return (
         forge.http.find(in_repo(repo.full_name), sudo=sudo) is None

@@ -105,8 +105,17 @@ class GiteaIdentity:
     def check_sign_in(self, org: str) -> Checks:
         return checks.two_factor(self._forge, org)
 
-    def run_trials(self) -> Checks:
+    def run_trials(self, org: str) -> Checks:
         return probes.trials(self._forge, self._token())
+
+    def check_account(self, org: str, office: Office | None) -> Checks:
+        return iter(())
+
+    def holds_token(self, user: User) -> bool:
+        return False
+
+    def token_fault(self) -> None:
+        return None
 
     def _belonging(self, policy: Policy, repos: list[Repo]) -> Callable[[str, User], bool]:
         """Accounts are global, and another office's bear the same mark. Ours left traces here."""

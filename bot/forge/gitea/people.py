@@ -77,10 +77,19 @@ def readable_repos(
     direct = each(lambda repo: forge.is_collaborator(repo.full_name, user.login), doubtful)
     closed = {repo.id for repo, is_direct in zip(doubtful, direct, strict=True) if not is_direct}
     readable = {repo.id: repo for repo in reached if repo.id not in closed}
-    if not user.restricted and (joined or owner.visibility != "private"):
-        public = search(own | {"is_private": "false"})
-        readable |= {repo.id: repo for repo in public if not repo.private}
+    public = [repo for repo in search(own | {"is_private": "false"}) if not repo.private]
+    if public and _reads_without_grant(forge, owner, user, public[0], member=bool(joined)):
+        readable |= {repo.id: repo for repo in public}
     return [readable[key] for key in sorted(readable)]
+
+
+def _reads_without_grant(
+    forge: ForgeReader, org: _OrgReply, user: User, public: Repo, *, member: bool
+) -> bool:
+    if not user.restricted:
+        return member or org.visibility != "private"
+    # What a restricted account sees of a public org depends on the forge's version and settings.
+    return org.visibility == "public" and forge.level(public.full_name, user.login) != "none"
 
 
 def _is_in(forge: ForgeReader, team: Team, user: User) -> bool:

@@ -74,6 +74,14 @@ def renames_slip_through(forge: Forge, token: str, repo: Repo) -> bool:
         return True
 
 
+def of_renames(slip_through: bool) -> Check:
+    if not slip_through:
+        return Check("server", "ok", "protected files cannot be renamed away")
+    text = "an agent can rename its vault's protected files away until the next sweep"
+    fix = "Set `diff.renames = false` under [git.config] in app.ini."
+    return Check("server", "warning", text, fix)
+
+
 def token_refusal(forge: Forge, repo: Repo, login: str) -> str | None:
     """Makes, uses and deletes a token, as a run does. What the forge said if using it failed."""
     secret = forge.create_token(login, "trial", ["read:repository"])
@@ -120,13 +128,7 @@ def trials(forge: Forge, token: str) -> Checks:
         yield Check("server", "problem", f"an agent's token does not work: {refusal}", fix)
     else:
         yield Check("server", "ok", "an agent's token can be made, used and deleted")
-    if renames:
-        text = "an agent can rename its vault's protected files away until the next sweep"
-        yield Check(
-            "server", "warning", text, "Set `diff.renames = false` under [git.config] in app.ini."
-        )
-    else:
-        yield Check("server", "ok", "protected files cannot be renamed away")
+    yield of_renames(renames)
     if forks:
         text = "an agent can fork a repo, and keep the fork after its grant ends"
         fix = "Set `ALLOW_FORK_WITHOUT_MAXIMUM_LIMIT = false` under [repository] in app.ini."

@@ -3,14 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
+from typing import Literal
 
 from bot.errors import BotError
+from bot.forge.errors import ForgeError
+from bot.forge.gitea import checks, machine_checks
 from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.git_remote import git_remote
 from bot.forge.gitea.machine import VARIABLE as VARIABLE
 from bot.forge.gitea.machine import MachineFinder, org_owners
-from bot.forge.records import AccountRecord, Bound, still_there
+from bot.forge.records import MACHINE, AccountRecord, Bound, is_bound, still_there
 from bot.forge.values import Checks, GitRemote, Repo, User
 from bot.store import Store, bindings
 from policy_schema import Office, Policy
@@ -92,7 +95,40 @@ class SharedIdentity:
         return git_remote(self._forge.http, self._token(), VARIABLE, repo_id)
 
     def check_sign_in(self, org: str) -> Checks:
-        return iter(())
+        return machine_checks.two_factor(self.as_machine(), org)
 
-    def run_trials(self) -> Checks:
-        return iter(())
+    def run_trials(self, org: str) -> Checks:
+        if any(check.status == "problem" for check in self.check_account(org, None)):
+            return iter(())  # That check has said why.
+        return machine_checks.trials(self._forge, self.as_machine(), self._token(), org)
+
+    def check_account(self, org: str, office: Office | None) -> Checks:
+        # Without a policy, nobody is named in it.
+        office = office or Office.model_construct(
+            org=org, approvers=(), forge_url="", office_url=""
+        )
+        with self._store.begin() as session:
+            barred = self.finder(office, bindings.every(session)).barred
+        return machine_checks.account(self._forge, self.as_machine(), self._token(), org, barred)
+
+    def holds_token(self, user: User) -> bool:
+        try:
+            return self.token_holder().id == user.id
+        except BotError as error:
+            if isinstance(error, ForgeError) and error.transient:
+                raise
+            return False
+
+    def token_fault(self) -> Literal["another account", "weak"] | None:
+        try:
+            token = self._token()
+        except BotError:
+            return "weak"  # It holds what no token does.
+        machine = self.as_machine()
+        user = machine.me
+        with self._store.begin() as session:
+            on_record = bindings.of_kind(session, MACHINE)
+        if on_record and not any(is_bound(user, *each) for each in on_record.items()):
+            return "another account"
+        scopes = machine_checks.MACHINE_SCOPES
+        return "weak" if any(checks.lacking_scopes(machine, token, scopes, "")) else None

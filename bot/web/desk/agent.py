@@ -42,13 +42,15 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 # A chore stays until the worker gets to it, even if the forge followed at once.
                 "behind": _has_chore(session, agent) and "followed" not in request.query_params,
             }
+        shared = desk.bot.identity.is_shared
         response = desk.page(
             request,
             "agent",
             200,
             agent=in_force.policy.agents[agent],
             standing=in_force.status(agent),
-            adopted=in_force.office.adopt.get(agent),
+            adopted=None if shared else in_force.office.adopt.get(agent),
+            shared=shared,
             commit=in_force.commit,
             windows=[
                 (

@@ -14,7 +14,7 @@ from bot.office.leads import DECIDE, decides
 from bot.office.operation import Call, Caller, RefusalError
 from bot.office.tokens import hashed
 from bot.review.people import logins_of, may_sign_in
-from bot.store import accounts, bindings, sign_ins
+from bot.store import accounts, bindings, machine_account, sign_ins
 from bot.store.current import InForce
 from policy_schema.model.layout import VAULT_PREFIX
 
@@ -110,12 +110,14 @@ def _signed_in(bot: Bot, secret: str) -> User | None:
 def _viewer(bot: Bot, secret: str, user: User, *, confirmed: bool) -> Viewer:
     in_force, login = bot.in_force(), user.login.lower()
     with bot.store.begin() as session:
-        agent = accounts.agent_behind(session, user)
+        agent = accounts.agent_behind(session, user) or machine_account.is_or_was(session, user)
     known_as = frozenset(() if agent else logins_of(bot, user))
     deciding = frozenset(DECIDE for known in known_as if decides(in_force, known))
     caller = Caller(login, False, _STOPPING | deciding, known_as=known_as)
     if not caller.is_among((*in_force.office.leads, *in_force.office.approvers)):
-        agents = _vaults_read_by(bot, in_force, user) if confirmed and not agent else frozenset()
+        # The machine account is not on record until a pass or `trust` has bound it.
+        is_person = confirmed and not agent and not bot.identity.holds_token(user)
+        agents = _vaults_read_by(bot, in_force, user) if is_person else frozenset()
         reading = _READING if agents else frozenset()
         caller = replace(caller, capabilities=reading | deciding, sees=agents)
     csrf = hmac.new(secret.encode(), b"csrf", hashlib.sha256).hexdigest()
