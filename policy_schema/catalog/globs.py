@@ -12,6 +12,8 @@ from functools import lru_cache
 from policy_schema.model.problems import BadValueError, show
 
 MOST_GLOBS, LONGEST_GLOB = 20, 200
+# Each part costs a look-up for each repo. A deeper prefix is reviewed as a glob of its own.
+_DEEPEST_COVER = 8
 # For editors. `checked` refuses more.
 GLOB_PATTERN = rf"(?!refs/|[-!/.]|.*[/.]$)[^\x00-\x20\x7f~^:?\[\\]{{1,{LONGEST_GLOB}}}"
 _EXAMPLE = 'Write a branch\'s name or a glob, such as "docs/**".'
@@ -50,7 +52,7 @@ def by_repo(targets: Iterable[str]) -> dict[str, tuple[str, ...]]:
 def wider_globs(target: str) -> Iterator[str]:
     """Those that plainly cover it: "**", "a/**" and "a/b/**" for "a/b/c"."""
     repo, _, glob = target.partition(":")
-    parts = glob.split("/") if glob else []
+    parts = glob.split("/")[:_DEEPEST_COVER] if glob else []
     return (on_branches(repo, "/".join([*parts[:end], "**"])) for end in range(len(parts)))
 
 
