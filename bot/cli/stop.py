@@ -71,6 +71,8 @@ def _suspend(agent: str, reason: str) -> None:
             f"{name} is locked on the forge, but not stopped in the office. "
             "No sweep or `resume` lifts this lock: a site admin does."
         )
+    elif bot.identity.is_shared:
+        typer.echo(f"{name} is still active, and nothing is on record.")
     elif outcome.recorded:
         typer.echo(
             f"{name} is still active on the forge. The suspension is on record, so the office "

@@ -28,8 +28,8 @@ def suspend(reason: str) -> None:
         typer.echo(f"policybot: {error}", err=True)
         raise typer.Exit(1) from None
     typer.echo(_how_it_stands(stop))
-    outcome = Outcome()
-    if isinstance(stop.recorded, str):
+    outcome = stop.shared or Outcome()
+    if isinstance(stop.recorded, str) and not stop.shared:
         text = (
             f"the suspension is not on record ({stop.recorded}), so agents keep their grants, "
             "office tokens and runs, and some may not have been found; mend the database and "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from bot.forge.plans import Outcome, Plan
-from bot.forge.values import Checks, Repo
+from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import Scope, Wanted
 from bot.parallel import Progress
 from policy_schema import Policy
@@ -28,6 +28,9 @@ class AccessControl(Protocol):
 
     def own_repo(self, org: str, name: str, description: str) -> Repo | str:
         """A private repo of the bot's, made if need be; or what stands in the way."""
+
+    def machine_to_bind(self, policy: Policy) -> tuple[User, list[str]] | None:
+        """The account behind the agents' token, if it waits for `trust`, and what that brings."""
 
     def recognise_protection(self, wanted: Wanted) -> None:
         """After the database was lost: records which of the forge's rules the bot had set."""

@@ -24,6 +24,7 @@ PROTECTION = "*"
 ELSEWHERE = "#"
 # Stand in `Finding.agent` for why the machine account is given nothing, and why it loses nothing.
 NOT_GRANTED, NOT_REVOKED = "+", "-"
+NO_ADOPTION = "`adopt` in office.yaml has no effect, since all agents share the machine account"
 
 
 def about_owner(login: str) -> str:

@@ -69,6 +69,13 @@ class Wanted:
     def access_by_agent(self, agents: Iterable[str]) -> dict[str, AgentAccess]:
         return {agent: access for agent in sorted(agents) if (access := self.access_of(agent))}
 
+    def union(self) -> dict[str, Access]:
+        """By repo, the most that any active agent has: what an account that they share holds."""
+        most: dict[str, Access] = {}
+        for access in self.access_by_agent(self.policy.agents).values():
+            most |= {r: level for r, level in access.grants.items() if most.get(r) != "write"}
+        return most
+
     def under(self, policy: Policy) -> "Wanted":
         """The same suspensions and windows, on top of another policy."""
         return Wanted(policy, self.suspended, self.windows)
@@ -140,12 +147,18 @@ def grants_of(*windows: Window) -> Scope:
     return Scope(grants=frozenset(pairs))
 
 
-def touched(before: Wanted, after: Wanted) -> Scope:
+def touched(before: Wanted, after: Wanted, *, shared: bool = False) -> Scope:
+    """Agents with a `shared` account have no login of their own, and no grant but on `gateway`."""
     agents, grants = set(), set()
     for agent in _maybe_changed(before, after):
         old, new = before.access_of(agent), after.access_of(agent)
-        moved = old is None or new is None or old.login != new.login
-        if old != new and (moved or (old and new and old.instructions != new.instructions)):
+        if old is None or new is None:
+            moved = old != new
+        elif shared:
+            moved = before.office.by_gateway != after.office.by_gateway
+        else:
+            moved = old.login != new.login
+        if moved or (old and new and old.instructions != new.instructions):
             agents.add(agent)
         elif new and after.office.by_gateway and not before.office.by_gateway:
             agents.add(agent)  # Its account loses its tokens and keys.

@@ -20,6 +20,7 @@ from bot.office.threads import Threads
 from bot.store import current, ledger
 from bot.store.current import UnknownAgentError
 from bot.store.database import DatabaseError
+from bot.trust.shared_suspension import WITHOUT_DATABASE
 from policy_schema.model.problems import listing, printable
 
 log = structlog.get_logger()
@@ -148,7 +149,7 @@ def as_refusals() -> Iterator[None]:
 
 
 @contextmanager
-def saying_who_is_still_active() -> Iterator[None]:
+def saying_who_is_still_active(bot: Bot) -> Iterator[None]:
     """Around finding out who asks for a suspension, which cannot be done without the database."""
     try:
         with as_refusals():
@@ -156,8 +157,8 @@ def saying_who_is_still_active() -> Iterator[None]:
     except RefusalError as refusal:
         if refusal.status != 503:
             raise
-        message = (
-            "The database failed to answer, so the agent is still active. `policybot suspend` "
-            "locks its account without the database."
-        )
+        advice = "`policybot suspend` locks its account without the database."
+        if bot.identity.is_shared:
+            advice = f"Try again once it is back, or, {WITHOUT_DATABASE}."
+        message = f"The database failed to answer, so the agent is still active. {advice}"
         raise RefusalError(503, refusal.code, message) from None

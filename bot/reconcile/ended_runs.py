@@ -73,6 +73,9 @@ def delete_unrecorded_tokens(bot: Bot, user: User) -> None:
 def delete_left_tokens(bot: Bot) -> list[Finding]:
     with bot.store.begin() as session:
         ended = runs.ended_with_forge_token(session)
+    if ended and bot.identity.is_shared and not bot.forge.me.admin:
+        # They are on agents' old accounts, and stay on record for a bot that can reach them.
+        return []
     findings = []
     for run in ended:
         try:

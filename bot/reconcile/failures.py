@@ -47,9 +47,10 @@ def of_pass(plan: Plan, outcome: Outcome) -> list[FailedRevocation]:
     """A sweep also takes away what no chore asked for, such as a grant that was made by hand."""
     failed = [finding.text for finding in outcome.findings if finding.kind == "failed"]
     return [
-        FailedRevocation(action.agent, _part(action.agent, action.repo_name), text)
+        FailedRevocation(loser, _part(loser, action.repo_name), text)
         for action in plan.actions
-        if action.phase == REVOKE and action.agent
+        # What the machine account loses in a sweep may have been no agent's.
+        if action.phase == REVOKE and (loser := action.agent or action.login)
         for text in failed
         if text.startswith(action.failure("").text)
     ]
@@ -72,7 +73,10 @@ def record(bot: Bot, failures: Sequence[FailedRevocation]) -> None:
             for agent, whys in new.items():
                 failed_stops.add(session, agent, whys)
                 if (agent, ACCOUNT) not in known:
-                    text = f"{agent} may still have access: {next(iter(whys.values()))}"
+                    left = f"{agent} may still have access"
+                    if bot.identity.is_shared:
+                        left = f"a grant that {agent} has lost may be left on the forge"
+                    text = f"{left}: {next(iter(whys.values()))}"
                     ledger.record(session, "revocation.failed", text, agent=agent)
 
 

@@ -20,6 +20,44 @@ _NOT_OURS = (
 )
 
 
+class Troubles:
+    """What a pass failed at or withheld, and so what it makes of each line of one receipt."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        self.found: dict[Subject, Finding] = {}
+        for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
+            if finding.kind != "notice":
+                self.found.setdefault((finding.repo, finding.agent), finding)
+        # Repos whose protection has its line, or needs none.
+        self._protected = {f.repo for f in findings if f.kind == "notice" and f.agent == PROTECTION}
+
+    def line(
+        self, text: str, current: bool, *subjects: Subject, taking: bool = False
+    ) -> ReceiptLine:
+        if not current:
+            return ReceiptLine(
+                "superseded", text, "a later change, a window or a suspension counts instead"
+            )
+        for subject in ((None, None), *subjects):
+            trouble = self.found.get(subject)
+            if trouble and trouble.kind == "failed":
+                return ReceiptLine("failed", text, trouble.text)
+            if trouble and (not taking or subject == (None, None)):
+                return ReceiptLine("withheld", text, trouble.text)
+        return ReceiptLine("applied", text)
+
+    def protection(self, repo: str, agent: str) -> Iterator[ReceiptLine]:
+        """Once for each repo, before the line of an agent that is to write there."""
+        if repo in self._protected:
+            return
+        text = f"protect the default branch of {repo}"
+        guarded = self.line(text, True, (repo, PROTECTION), (repo, None))
+        # With every grant on it withheld, nothing was protected either.
+        if guarded.outcome != "applied" or (repo, agent) not in self.found:
+            self._protected.add(repo)
+            yield guarded
+
+
 def lines(
     before: Wanted,
     after: Wanted,
@@ -32,24 +70,8 @@ def lines(
     `owned` are the logins of the accounts that the bot has made or taken over, without any
     that an approver, a lead or an owner has now.
     """
-    troubles: dict[Subject, Finding] = {}
-    for finding in sorted(findings, key=lambda finding: finding.kind != "failed"):
-        if finding.kind != "notice":
-            troubles.setdefault((finding.repo, finding.agent), finding)
-
-    def line(text: str, current: bool, *subjects: Subject, taking: bool = False) -> ReceiptLine:
-        if not current:
-            return ReceiptLine(
-                "superseded", text, "a later change, a window or a suspension counts instead"
-            )
-        for subject in ((None, None), *subjects):
-            trouble = troubles.get(subject)
-            if trouble and trouble.kind == "failed":
-                return ReceiptLine("failed", text, trouble.text)
-            if trouble and (not taking or subject == (None, None)):
-                return ReceiptLine("withheld", text, trouble.text)
-        return ReceiptLine("applied", text)
-
+    troubles = Troubles(findings)
+    line = troubles.line
     adopters = {login.lower(): agent for agent, login in in_force.office.adopt.items()}
 
     def removal(text: str, agent: str, old: AgentAccess, repo: str | None) -> ReceiptLine:
@@ -91,8 +113,6 @@ def lines(
             text = f"set up {vault}, with CLAUDE.md written and protected"
             yield line(text, same, (vault, agent), (vault, PROTECTION), (vault, None))
 
-    # Repos whose protection has its line, or needs none.
-    protected = {f.repo for f in findings if f.kind == "notice" and f.agent == PROTECTION}
     for repo, agent in sorted(scope.grants):
         old, new, current = (
             before.access_of(agent),
@@ -102,19 +122,19 @@ def lines(
         level = new.grants.get(repo) if new else None
         same = level == (current.grants.get(repo) if current else None)
         if new and level:
-            if same and level == "write" and repo not in protected:
-                text = f"protect the default branch of {repo}"
-                guarded = line(text, True, (repo, PROTECTION), (repo, None))
-                # With every grant on it withheld, nothing was protected either.
-                if guarded.outcome != "applied" or (repo, agent) not in troubles:
-                    protected.add(repo)
-                    yield guarded
+            if same and level == "write":
+                yield from troubles.protection(repo, agent)
             yield line(f"grant {new.login} {level} on {repo}", same, (repo, agent), (repo, None))
         moved = old and new and old.login != new.login
         if old and repo in old.grants and (moved or not level):
             yield removal(f"remove {old.login} from {repo}", agent, old, repo)
+    yield from office_lines(before, after, in_force, troubles)
 
-    name = after.office.policy_repo.lower()
+
+def office_lines(
+    before: Wanted, after: Wanted, in_force: Wanted, troubles: Troubles
+) -> Iterator[ReceiptLine]:
+    name, line = after.office.policy_repo.lower(), troubles.line
     for login in sorted(owners_of(after.office) - owners_of(before.office)):
         text = f"let the owner {login} read {after.office.policy_repo}"
         admitted = line(text, login in owners_of(in_force.office), (name, about_owner(login)))

@@ -7,11 +7,11 @@ from bot.errors import BotError
 from bot.forge.plans import ELSEWHERE, Finding, Outcome
 from bot.forge.records import people_of
 from bot.forge.wanted import Scope, Wanted
-from bot.reconcile import receipt_lines
+from bot.reconcile import receipt_lines, shared_receipt_lines
 from bot.review import comment
 from bot.review.posting import sync_comment
 from bot.review.verdict import Receipt
-from bot.store import accounts, bindings, current, reviews, steps
+from bot.store import accounts, bindings, current, machine_account, reviews, steps
 from bot.store.chores import Chore
 from bot.store.current import InForce
 from bot.store.steps import policy_after, policy_before
@@ -24,6 +24,7 @@ def write(
         step_ids = steps.unsettled(session, in_force.step)
         people = {person.forge_id for person in bindings.of_kind(session, "person").values()}
         owned = {r.login for r in accounts.every(session) if r.user_id and r.user_id not in people}
+        machine = machine_account.login(session) if bot.identity.is_shared else None
     if not scope.everything:
         step_ids = sorted({*step_ids} & {chore.step_id for chore in chores})
     owned -= people_of(in_force.office)
@@ -35,11 +36,14 @@ def write(
             states = Wanted(before), Wanted(after), current.wanted(session, in_force)
         assert step.pull is not None
         try:
-            stopped = owned | _given_back(bot, states[0], in_force, owned)
+            if bot.identity.is_shared:
+                lines = tuple(shared_receipt_lines.lines(*states, outcome.findings, machine))
+            else:
+                stopped = owned | _given_back(bot, states[0], in_force, owned)
+                lines = tuple(receipt_lines.lines(*states, outcome.findings, stopped))
         except BotError as error:
             outcome.findings.append(_not_written(step.pull, error))
             continue
-        lines = tuple(receipt_lines.lines(*states, outcome.findings, stopped))
         text = comment.render_receipt(
             Receipt(step.commit, step.merged_by or "", step.unapproved, lines)
         )

@@ -14,7 +14,7 @@ from bot.errors import BotError
 from bot.forge.records import or_hidden
 from bot.forge.values import Pull, Review, Status
 from bot.repo.mirror import TooLargeError
-from bot.review import approvals, owners, people, renames
+from bot.review import approvals, owners, people, renames, sharing
 from bot.review.main import main_reading, misplaced
 from bot.review.verdict import Approvals, Verdict
 from bot.review.waited import self_proposed
@@ -66,7 +66,10 @@ def examine(bot: Bot, in_force: InForce, pull: Pull, tree: str) -> Verdict:
     if assessment.approves_waiting and (own := self_proposed(bot, in_force, assessment.target)):
         assessment = assessing(self_proposed=own)
     paths = bot.mirror.changed_paths(bot.mirror.commit(in_force.commit).tree, tree)
-    refusals = list(_as_proposal(in_force, agent, paths)) if agent else []
+    refusals = (
+        (sharing.as_author(bot, pull) or [*_as_proposal(in_force, agent, paths)]) if agent else []
+    )
+    refusals += sharing.refusals(bot, in_force.office, assessment)
     refusals += misplaced(assessment.target.office, bot.settings.repo, in_force.office)
     refusals += _unknown_people(bot, in_force.office, assessment.target.office)
     refusals += renames.refusals(bot, in_force.policy, assessment)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from bot.context import Bot
 from bot.forge.values import Pull
-from bot.forge.wanted import Scope
+from bot.forge.wanted import Scope, Wanted
 from bot.review import comment, owners
 from bot.review.preview import cautions, scope_of
 from bot.review.verdict import Approvals, Preview, Verdict
@@ -32,7 +32,7 @@ class LastReview:
         if not (verdict.valid and verdict.assessment):
             return LastReview(pull, verdict.approvals, verdict.preview, Scope(), ())
         target, office = verdict.assessment.target, in_force.office
-        scope, after = scope_of(in_force, target), in_force.under(target)
+        scope, after = scope_of(bot, in_force, target), in_force.under(target)
         inputs = (
             verdict.digest,
             (office.approvers, office.reviews, target.office.approvers),
@@ -41,6 +41,8 @@ class LastReview:
             cautions(bot, in_force, target),
             scope,
             [wanted.access_by_agent(scope.all_agents) for wanted in (in_force, after)],
+            # What the machine account is given or loses depends on the other agents too.
+            bot.identity.is_shared and _others(in_force, scope),
         )
         return LastReview(
             pull, verdict.approvals, verdict.preview, scope, inputs, verdict.only_narrows
@@ -56,3 +58,12 @@ class LastReview:
             and self == LastReview.of(bot, in_force, self.pull, verdict)
             and (row.head, row.body) == (self.pull.head, comment.render(verdict))
         )
+
+
+def _others(wanted: Wanted, scope: Scope) -> set[tuple[str, str]]:
+    """The levels at which agents outside the scope hold its repos."""
+    repos = {repo for repo, _ in scope.grants}
+    others = wanted.access_by_agent(wanted.policy.agents.keys() - scope.all_agents if repos else ())
+    return {
+        grant for access in others.values() for grant in access.grants.items() if grant[0] in repos
+    }

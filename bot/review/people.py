@@ -8,7 +8,7 @@ from bot.context import Bot
 from bot.forge.records import is_bound, still_there
 from bot.forge.values import Pull, Review, User
 from bot.review.verdict import Proposer
-from bot.store import accounts, bindings, proposals
+from bot.store import accounts, bindings, machine_account, proposals
 from policy_schema import Office
 
 
@@ -17,6 +17,8 @@ def proposer_of(bot: Bot, pull: Pull) -> Proposer:
     with bot.store.begin() as session:
         if agent := accounts.agent_behind(session, pull.author):
             return Proposer(agent, True, pull.title)
+        if machine_account.is_or_was(session, pull.author):
+            return Proposer(pull.author.login, True, pull.title)
         proposal = proposals.on_branch(session, pull.head_branch)
         proposal = proposal or proposals.numbered(session, pull.number)
     # A restored forge hands a number out again, to anyone's pull request. Number and branch
@@ -41,6 +43,8 @@ def listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
 def logins_of(bot: Bot, user: User) -> list[str]:
     """A role stays with its account through a rename, and not with a login that changes hands."""
     with bot.store.begin() as session:
+        if machine_account.is_or_was(session, user):
+            return []
         people = bindings.of_kind(session, "person")
     own = user.login.lower()
     bound = [name for name, person in people.items() if is_bound(user, name, person)]

@@ -2,12 +2,14 @@
 
 from bot.context import Bot
 from bot.forge.errors import ForgeError
+from bot.forge.plans import NO_ADOPTION, NOT_GRANTED
 from bot.forge.wanted import Scope, touched
 from bot.review import workflows
 from bot.review.verdict import Preview
-from bot.store import accounts
+from bot.store import accounts, bindings
 from bot.store.current import InForce
 from policy_schema import Policy
+from policy_schema.model.layout import vault_name
 
 # What any hire, change or firing writes. A kind that is not named here is shown unfolded.
 _ROUTINE = frozenset({
@@ -16,12 +18,12 @@ _ROUTINE = frozenset({
 })  # fmt: skip
 
 
-def scope_of(in_force: InForce, target: Policy) -> Scope:
-    return touched(in_force, in_force.under(target))
+def scope_of(bot: Bot, in_force: InForce, target: Policy) -> Scope:
+    return touched(in_force, in_force.under(target), shared=bot.identity.is_shared)
 
 
 def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
-    scope, known = scope_of(in_force, target), cautions(bot, in_force, target)
+    scope, known = scope_of(bot, in_force, target), cautions(bot, in_force, target)
     if not scope:
         return Preview(cautions=known)
     try:
@@ -36,6 +38,7 @@ def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
         found.text
         for found in due.findings
         if not found.agent or agents.get(found.agent) == target.agents.get(found.agent)
+        if not (found.agent == NOT_GRANTED and scope.all_agents)
     )
     writes = [action for action in coming.actions if action.text not in drift]
     policy_repo = in_force.office.policy_repo.lower()
@@ -56,10 +59,15 @@ def cautions(bot: Bot, in_force: InForce, target: Policy) -> tuple[str, ...]:
     hired = {a for a in target.agents if _employs(target, a) and not _employs(in_force.policy, a)}
     with bot.store.begin() as session:
         known = {record.agent for record in accounts.every(session)} if hired else set()
+        vaults = bindings.of_kind(session, "own") if hired else {}
+    shared = bot.identity.is_shared
     reused = (
-        f"the slug {agent} was used before: this hire takes over its account, vault and mail"
-        for agent in sorted(known & hired)
+        f"the slug {agent} was used before: this hire takes over its "
+        f"{'account, ' * (agent in known and not shared)}vault and mail"
+        for agent in sorted(hired)
+        if agent in known or vault_name(agent) in vaults
     )
+    adopting = shared and target.office.adopt.items() - in_force.office.adopt.items()
     suspended = (
         f"{agent} is suspended by an operator, and gets nothing until `policybot resume`"
         for agent in sorted(in_force.suspended)
@@ -67,7 +75,7 @@ def cautions(bot: Bot, in_force: InForce, target: Policy) -> tuple[str, ...]:
         and personnel.active
         and personnel != in_force.policy.agents.get(agent)
     )
-    return (*reused, *suspended)
+    return (*reused, *suspended, *[NO_ADOPTION] * bool(adopting))
 
 
 def _employs(policy: Policy, agent: str) -> bool:

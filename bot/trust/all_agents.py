@@ -20,7 +20,7 @@ from bot.reconcile.locking import Locking
 from bot.reconcile.passes import reconcile_part
 from bot.store import accounts, suspensions
 from bot.store.suspensions import Suspension
-from bot.trust import resumption, suspension
+from bot.trust import resumption, shared_suspension, suspension
 from bot.trust.suspension import Suspended
 from bot.trust.suspension_record import Entry, part_for, record
 from policy_schema.model.layout import VAULT_PREFIX
@@ -34,6 +34,8 @@ class AllSuspended:
     agents: dict[str, Suspended]
     # Those on record as suspended, or why the database did not take it.
     recorded: frozenset[str] | str
+    # Set if agents share the machine account, which is no one agent's. `agents` is then empty.
+    shared: Outcome | None = None
 
 
 @dataclass
@@ -62,6 +64,9 @@ def suspend_all(
     bot: Bot, by: str, reason: str, *, seconds: float, progress: Progress = quietly
 ) -> AllSuspended:
     """Waits for no other work, and gives each request to the forge `seconds`."""
+    if bot.identity.is_shared:
+        made, rest = shared_suspension.suspend(bot, None, by, reason, progress)
+        return AllSuspended({}, made if isinstance(made, str) else made.suspended, rest)
     outage, locks = _Outage(bot), dict[str, Locking]()
 
     def lock(entry: Entry | None, agent: str) -> None:

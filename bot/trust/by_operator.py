@@ -19,7 +19,16 @@ from bot.forge.values import Repo, User
 from bot.forge.wanted import EVERYTHING
 from bot.reconcile import ended_runs
 from bot.review.waited import brought, self_proposed
-from bot.store import Session, accounts, bindings, chores, ledger, steps, suspensions
+from bot.store import (
+    Session,
+    accounts,
+    bindings,
+    chores,
+    ledger,
+    machine_account,
+    steps,
+    suspensions,
+)
 from bot.store.current import InForce, NotTrustedError
 from bot.trust import judging, recording
 from bot.trust.checking import checked
@@ -91,6 +100,7 @@ def offer(bot: Bot) -> TrustPreview:
     found = (
         *_policy_repo(in_force, repo),
         *_accounts(policy, unrecorded),
+        *_machine(bot, policy),
         *_repos(policy, known, repos),
         *_people(bot, policy, known),
     )
@@ -147,6 +157,13 @@ def _accounts(policy: Policy, found: list[tuple[User, AccountRecord]]) -> Iterat
         if user.locked and personnel and personnel.active:
             text = f"{agent} stays suspended until `policybot resume`: its account is locked"
             yield NewBinding(text, partial(suspend, agent), agent)
+
+
+def _machine(bot: Bot, policy: Policy) -> Iterator[NewBinding]:
+    if found := bot.access.machine_to_bind(policy):
+        user, changes = found
+        text = "; ".join([f"{user.login} is the machine account of all agents", *changes])
+        yield NewBinding(text, lambda session, _: machine_account.keep(session, user))
 
 
 def _repos(

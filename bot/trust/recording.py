@@ -81,6 +81,10 @@ def record(
             # An account that changes hands holds grants under another agent's name.
             chores.add(session, scope)
             scope = EVERYTHING
+        elif before.office.forge_access != policy.office.forge_access:
+            # A machine account has all of its grants on `gateway`, and none on `direct`.
+            chores.add(session, scope)
+            scope = EVERYTHING
     chores.add(session, scope, step.id)
 
 

@@ -45,6 +45,8 @@ def unfinished(bot: Bot) -> list[Scope]:
 
 def finish_stop(bot: Bot, agent: str, scopes: Sequence[Scope]) -> str | None:
     """Why it could not. Once the agent is resumed, nothing would delete its old tokens."""
+    if bot.identity.is_shared:
+        return None  # Its office tokens ended with the record, and it has no others.
     own = Scope()
     for scope in scopes:
         if agent in scope.agents:

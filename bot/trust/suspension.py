@@ -2,6 +2,7 @@
 
 It has two halves, and neither needs the other: the record in the database, which counts for the
 office's tools and runs, and the lock on the forge. Each that did not happen is a failed finding.
+Agents that share an account have only the first: see `shared_suspension`.
 """
 
 from contextlib import ExitStack, suppress
@@ -17,6 +18,7 @@ from bot.forge.wanted import Scope
 from bot.reconcile import locking, stops
 from bot.reconcile.locking import Locking, lock_accounts
 from bot.store import accounts, bindings, database
+from bot.trust import shared_suspension
 from bot.trust.resumption import resume as resume
 from bot.trust.suspension_record import Entry, adopted_accounts, part_for, record, tokens_go
 from policy_schema.model.agent_names import account_name
@@ -28,7 +30,8 @@ SECOND_PATIENCE = 5.0
 @dataclass
 class Suspended(Outcome):
     recorded: bool = False
-    # The forge showed the agent's account locked, or showed that it has none.
+    # The forge showed the agent's account locked, or showed that it has none. For an agent of the
+    # machine account, the record is enough.
     shut_out: bool = False
 
 
@@ -36,6 +39,10 @@ def suspend(
     bot: Bot, agent: str, by: str, reason: str, *, seconds: float = stops.REQUEST_SECONDS
 ) -> Suspended:
     """Waits for no other work, and gives each request to the forge `seconds`."""
+    if bot.identity.is_shared:
+        made, rest = shared_suspension.suspend(bot, agent, by, reason)
+        stopped = not isinstance(made, str)
+        return Suspended(rest.done, rest.findings, recorded=stopped, shut_out=stopped)
     with hurried(seconds), ExitStack() as stack:
         entry = record(bot, agent, by, reason, locking.PATIENCE)
         if isinstance(entry, str):

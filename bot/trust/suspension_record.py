@@ -68,7 +68,7 @@ def part_for(agent: str, scope: Scope) -> Scope:
 def adopted_accounts(bot: Bot, in_force: InForce, agents: Collection[str]) -> dict[str, str]:
     """By agent, the adopted accounts that the bot has taken over: no other loses its tokens."""
     adopted = {a: login for a, login in sorted(in_force.office.adopt.items()) if a in agents}
-    if not adopted:
+    if not adopted or bot.identity.is_shared:
         return {}
     with bot.store.begin() as session:
         held = {(r.agent, r.login) for r in accounts.every(session) if r.user_id}

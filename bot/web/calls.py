@@ -12,7 +12,8 @@ from bot.office.stops import is_stop, may_stop
 
 async def identify(gate: Gate, authorization: str | None, operation: str = "") -> Call:
     pool = gate.threads.stop_lookups if may_stop(operation) else gate.threads.lookups
-    with saying_who_is_still_active() if operation == agent_suspend.name else nullcontext():
+    suspending = operation == agent_suspend.name
+    with saying_who_is_still_active(gate.bot) if suspending else nullcontext():
         return await pool.run(authorization or "", gate.identify, authorization)
 
 

@@ -12,7 +12,7 @@ from bot.forge.gitea import checks, remember
 from bot.forge.gitea.apply import Applier
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
-from bot.forge.gitea.machine import VARIABLE, MachineFinder, org_owners
+from bot.forge.gitea.machine import VARIABLE, MachineFinder, on_taking_over, org_owners
 from bot.forge.gitea.observe import Observer, RemovalObserver
 from bot.forge.gitea.org import repo_lookup
 from bot.forge.gitea.planner import names, sharing
@@ -98,6 +98,18 @@ class GiteaAccess:
         with self._store.begin() as session:
             bindings.bind(session, "own", name, repo, nonce_of(repo))
         return repo
+
+    def machine_to_bind(self, policy: Policy) -> tuple[User, list[str]] | None:
+        if not isinstance(self._identity, SharedIdentity):
+            return None
+        with self._store.begin() as session:
+            finder = self._identity.finder(policy.office, bindings.every(session))
+        machine = finder.find(self._identity.token_holder, may_take_over=False)
+        if machine.waiting is None or finder.barred(machine.waiting):
+            return None
+        replaced = [f"{user.login} loses its grants" for user in machine.left]
+        changes = on_taking_over(self._forge, Wanted(policy), machine.waiting)
+        return machine.waiting, [*changes, *replaced]
 
     def recognise_protection(self, wanted: Wanted) -> None:
         observed = self.plan(wanted, EVERYTHING, quietly).observed

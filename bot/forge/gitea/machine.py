@@ -9,14 +9,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from bot.errors import BotError
-from bot.forge.errors import ForgeError
+from bot.forge.errors import ForgeError, UnreachableError
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.planner.state import Machine
 from bot.forge.gitea.values import Team
 from bot.forge.plans import ELSEWHERE, NOT_GRANTED, NOT_REVOKED, Finding
 from bot.forge.records import FORMER_MACHINE, MACHINE, Bound, is_bound, is_human
 from bot.forge.values import Repo, User
+from bot.forge.wanted import Wanted
 from policy_schema import Office
+from policy_schema.model.layout import vault_name
+from policy_schema.model.problems import listing
 
 VARIABLE = "POLICYBOT_AGENTS_TOKEN"
 
@@ -39,6 +42,25 @@ def held_by(forge: ForgeReader, org: str, user: User) -> Iterator[Team | Repo]:
             yield repo
 
 
+def on_taking_over(forge: ForgeReader, wanted: Wanted, user: User) -> Iterator[str]:
+    """What it means for an account to become the machine account. Nothing, if it holds nothing."""
+    active = [a for a in wanted.policy.agents if wanted.is_active(a) and wanted.office.by_gateway]
+    given = wanted.union() if active else {}
+    given |= dict.fromkeys(map(vault_name, active), "write")
+    held = list(held_by(forge, wanted.office.org, user))
+    lost = []
+    for repo in (each for each in held if isinstance(each, Repo)):
+        has, gets = forge.level(repo.full_name, user.login), given.get(repo.name.lower())
+        if gets is None or has not in (gets, "read", "none"):
+            lost.append(f"{has} on {repo.name}" + f" (it keeps {gets})" * bool(gets))
+    if lost:
+        yield f"it loses {listing(sorted(lost), most=len(lost))}"
+    if held:
+        yield "it is kept off protected branches, as any agent is"
+    if teams := [each.name for each in held if isinstance(each, Team)]:
+        yield f"take it out of {listing(teams, most=len(teams))}, since policybot changes no team"
+
+
 @dataclass(frozen=True)
 class MachineFinder:
     forge: ForgeReader
@@ -51,6 +73,8 @@ class MachineFinder:
         """With `may_take_over`, an office's first account needs no `trust` if it holds nothing."""
         try:
             holder = token_holder()
+        except UnreachableError:
+            raise
         except BotError as error:
             return self._unconfirmed(error)
         if self.is_on_record(holder):
@@ -74,9 +98,13 @@ class MachineFinder:
 
     def barred(self, user: User) -> str | None:
         """Why agents may not be this account. Only its own token shows it to be a site admin."""
-        return self._plainly_barred(user) or (
-            f"is an owner of {self.office.org}" if user.id in self.owners() else None
-        )
+        if user.id == self.forge.me.id:
+            return "is the bot's own account"
+        if user.admin:
+            return "is a site admin"
+        if is_human(user, self.office, self.forge.me, self.bindings):
+            return "is an approver, a lead or an owner in office.yaml"
+        return f"is an owner of {self.office.org}" if user.id in self.owners() else None
 
     def left(self, *kinds: str) -> tuple[User, ...]:
         """The accounts on record under these kinds, without those that are people's by now."""
@@ -106,15 +134,6 @@ class MachineFinder:
         if isinstance(error, ForgeError) and error.transient:
             finding = replace(finding, kind="failed")
         return Machine(None, self.left(FORMER_MACHINE), (finding,))
-
-    def _plainly_barred(self, user: User) -> str | None:
-        if user.id == self.forge.me.id:
-            return "is the bot's own account"
-        if user.admin:
-            return "is a site admin"
-        if is_human(user, self.office, self.forge.me, self.bindings):
-            return "is an approver, a lead or an owner in office.yaml"
-        return None
 
     def _on_record(self, kind: str) -> dict[str, Bound]:
         return {login: bound for (its, login), bound in self.bindings.items() if its == kind}

@@ -44,7 +44,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
 
     @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
     async def suspend(request: Request) -> Response:
-        with saying_who_is_still_active():
+        with saying_who_is_still_active(desk.bot):
             known, fields = await desk.form(request, stop=True)
         agent = request.path_params["agent"]
 

@@ -4,11 +4,11 @@ The planner is handed that account once for each agent, and gives it the most th
 to have on a repo. So every active agent counts, whichever of them a pass is about.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.forge.gitea.planner.state import AgentAccount, Machine, Observed
-from bot.forge.plans import NOT_GRANTED, Action, Finding
+from bot.forge.plans import NO_ADOPTION, NOT_GRANTED, Action, Finding
 from bot.forge.records import AccountRecord, StoredRecords
 from bot.forge.values import User
 from bot.forge.wanted import AgentAccess, Scope, Wanted
@@ -62,7 +62,7 @@ def findings(wanted: Wanted, observed: Observed, actions: Sequence[Action]) -> I
     if not wanted.office.by_gateway:
         yield Finding("withheld", NEEDS_GATEWAY, agent=NOT_GRANTED)
     if wanted.office.adopt and observed.scope.everything:
-        yield Finding("notice", no_adoption(wanted.office.adopt))
+        yield Finding("notice", NO_ADOPTION)
     yield from left_unlocked(observed, actions)
 
 
@@ -75,13 +75,6 @@ def left_unlocked(observed: Observed, actions: Sequence[Action]) -> Iterator[Fin
             "agents' old accounts or delete their tokens; ask a site admin to"
         )
         yield Finding("notice", text)
-
-
-def no_adoption(agents: Collection[str]) -> str:
-    return (
-        f"`adopt` in office.yaml has no effect on {listing(sorted(agents), most=5)}, since all "
-        "agents share the machine account"
-    )
 
 
 def _account(user: User, agent: str, access: AgentAccess | None) -> AgentAccount:

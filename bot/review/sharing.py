@@ -1,0 +1,39 @@
+"""What a review refuses because all agents share the machine account."""
+
+from collections.abc import Iterator
+
+from bot.context import Bot
+from bot.forge.records import people_of
+from bot.forge.values import Pull
+from bot.store import machine_account
+from policy_schema import Office
+from policy_schema.diff.effect import Assessment
+from policy_schema.model.layout import OFFICE_FILE
+
+
+def as_author(bot: Bot, pull: Pull) -> list[str]:
+    with bot.store.begin() as session:
+        if not machine_account.is_or_was(session, pull.author):
+            return []
+    return [
+        f"It was opened by {pull.author.login}, the machine account of all agents, so nobody can "
+        "tell whose it is. Close it, and propose the change with the office's tools or as yourself."
+    ]
+
+
+def refusals(bot: Bot, was: Office, assessment: Assessment) -> Iterator[str]:
+    if not (bot.identity.is_shared and assessment.effect.widens):
+        return
+    office = assessment.target.office
+    if was.by_gateway and not office.by_gateway:
+        yield (
+            "All agents share one machine account, so none can be given a forge token of its own. "
+            f"Keep `forge_access: gateway` in {OFFICE_FILE}."
+        )
+    with bot.store.begin() as session:
+        login = machine_account.login(session)
+    if login in people_of(office) - people_of(was):
+        yield (
+            f"{login} is the machine account of all agents, so cannot be an approver, a lead or an "
+            f"owner. Take it out of {OFFICE_FILE}."
+        )
