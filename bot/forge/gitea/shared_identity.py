@@ -13,10 +13,11 @@ from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.git_remote import git_remote
 from bot.forge.gitea.machine import VARIABLE as VARIABLE
 from bot.forge.gitea.machine import MachineFinder, org_owners
-from bot.forge.records import MACHINE, AccountRecord, Bound, is_bound, still_there
+from bot.forge.records import MACHINE, AccountRecord, Bound, is_bound, nonce_of, still_there
 from bot.forge.values import Checks, GitRemote, Repo, User
-from bot.store import Store, bindings
+from bot.store import Store, accounts, bindings
 from policy_schema import Office, Policy
+from policy_schema.model.layout import ACCOUNT_PREFIX, VAULT_PREFIX
 
 # How long a call goes by the org's owners as they were last read. Every pass reads them anew.
 _OWNERS_SECONDS = 10.0
@@ -74,7 +75,21 @@ class SharedIdentity:
     def find_unrecorded(
         self, policy: Policy, repos: list[Repo]
     ) -> list[tuple[User, AccountRecord]]:
-        return []
+        """Agents' old accounts that still hold their vaults, which would pass for people's."""
+        with self._store.begin() as session:
+            known = {record.login for record in accounts.every(session)}
+            bound = bindings.every(session)
+        found = []
+        for repo in repos:
+            agent = repo.name.lower().removeprefix(VAULT_PREFIX)
+            login = ACCOUNT_PREFIX + agent
+            if agent not in policy.agents or login in known or ("own", repo.name.lower()) in bound:
+                continue
+            for user in self._forge.collaborators(repo.full_name) if nonce_of(repo) else ():
+                if user.login.lower() == login:
+                    # With no mark on record, it is forgotten once it has lost its grants.
+                    found.append((user, AccountRecord(login, agent, user.id, created=user.created)))
+        return found
 
     def lock(self, user: User) -> None:
         raise BotError(_NEEDS_ADMIN)
