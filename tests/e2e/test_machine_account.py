@@ -10,11 +10,11 @@ import pytest
 from bot.clock import now
 from bot.demo.server import free_port
 from bot.office import approvals, tokens
-from bot.office.gate import Gate
+from bot.office.gate import Gate, saying_who_is_still_active
 from bot.office.operation import RefusalError
 from bot.reconcile import passes
 from bot.review import people
-from bot.store import ledger, requests
+from bot.store import chores, ledger, requests
 from bot.trust import suspension
 from tests.e2e import org
 from tests.e2e.machine import acting, held, receipt
@@ -65,6 +65,7 @@ def test_a_sweep_takes_all_else_from_it_and_then_writes_nothing(shared):
     shared.bot.access.own_repo(shared.org, "mail", "Mail")
     for repo, level in {"policy": "write", "mail": "read", "open": "read", "docs": "admin"}.items():
         shared.give(shared.machine.login, repo, level)
+    assert f"Would remove {shared.machine.login} from policy." in shared.cli("plan").stdout
     org.sweep(shared)
     assert held(shared, "policy", "mail", "open") == [None] * 3
     with org.requests(shared) as sent:
@@ -152,6 +153,12 @@ def test_without_the_database_suspend_says_that_nothing_was_stopped(shared, tmp_
     assert "lock" not in done.stdout.lower()
 
 
+def test_the_api_gives_the_same_advice_when_the_database_fails(shared):
+    advice = "still active.*deleting the machine account's token"
+    with pytest.raises(RefusalError, match=advice), saying_who_is_still_active(shared.bot):
+        raise RefusalError(503, "unavailable", "The database failed to answer.")
+
+
 def test_a_window_raises_the_grant_and_falls_back_to_another_agents_level(shared):
     gate, cy = Gate(shared.bot), call_as(shared, tokens.for_agent, "cy")
     lead = call_as(shared, tokens.for_user, "alice", ["approval.decide"])
@@ -171,8 +178,9 @@ def test_a_stop_that_undoes_another_agents_pass_has_it_made_again(shared):
     def resume_bea_first(request, forward):
         if request.method == "DELETE" and "/billing/" in request.path:
             suspension.resume(shared.bot, "bea", "tester")
-            passes.reconcile(shared.bot)
-            # ada's own chore is done with, so only the stop can notice.
+            # As after the chores' own passes, so that only the stop can notice.
+            with shared.bot.store.begin() as session:
+                chores.remove(session, chores.ids(session))
         return forward(request)
 
     with proxy_to(shared.gitea.url, resume_bea_first) as proxy:
