@@ -1,13 +1,12 @@
 """Reads the part of the forge that a scope names. It is handed a reader, so cannot write."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
 from bot.clock import now
 from bot.forge.errors import ForgeError
-from bot.forge.gitea import git_tokens, vaults
+from bot.forge.gitea import git_tokens, notices, vaults
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.org import Org
 from bot.forge.gitea.planner import names, sharing
@@ -21,14 +20,13 @@ from bot.forge.gitea.planner.state import (
 from bot.forge.gitea.protection import read_protection
 from bot.forge.gitea.repos import find_repos
 from bot.forge.gitea.values import Team
-from bot.forge.plans import ELSEWHERE, PROTECTION, Finding
+from bot.forge.plans import PROTECTION, Finding
 from bot.forge.records import Bound, StoredRecords, is_bound, is_human, owners_of, still_there
 from bot.forge.values import Level, Repo, User
 from bot.forge.vault_files import files_for
 from bot.forge.wanted import Scope, Wanted
 from bot.parallel import WORKERS, Progress, each, in_background, quietly, when_asked
 from policy_schema.model.layout import VAULT_PREFIX, vault_name
-from policy_schema.model.problems import listing
 
 # The forge stamps a push from a queue, which can drop it or stall, so no check is trusted for ever.
 VAULT_CHECK_SECONDS = 3600
@@ -82,7 +80,9 @@ class Observer:
         leads = [login.lower() for login in office.leads] if self.scope.office else []
         owners = sorted(owners_of(office)) if self.scope.office else []
         if self.scope.everything:
-            self.findings += [*self._agents_in_teams(), *self._admins_left_out(repos)]
+            writers = self._writers_of_protected(repos)
+            self.findings += notices.agents_in_teams(self.org, self._is_agent)
+            self.findings += notices.admins_left_out(self.org, self._is_agent, writers)
         return Observed(
             self.scope,
             me,
@@ -307,36 +307,13 @@ class Observer:
         humans = frozenset(user.login.lower() for user in members) - agents
         return TeamAccess(team.name.lower(), team.level, humans, agents, team.shown)
 
-    def _agents_in_teams(self) -> Iterator[Finding]:
-        if error := self.org.teams_error:
-            yield Finding("failed", f"the teams of {self.org.name}: {error}", ELSEWHERE)
-        for team in self.org.all_teams:
-            for login in sorted(self._access(team).agents):
-                text = (
-                    f"{login} is in the team {team.name} ({team.level}), "
-                    "which the policy does not govern; remove it from the team"
-                )
-                yield Finding("notice", text)
-
-    def _admins_left_out(self, repos: list[RepoState]) -> Iterator[Finding]:
-        """The forge drops a site admin from an allowlist unless a grant or a team backs it."""
-        writers = {
+    def _writers_of_protected(self, repos: list[RepoState]) -> dict[str, frozenset[str]]:
+        return {
             state.name: state.protection.all_writers
             for state in repos
             if state.repo and state.protection and state.kind in ("listed", "other")
             if state.protection.branches or self._has_our_lists(state.repo)
         }
-        for user in self.org.all_users:
-            if user.admin and user.id != self.forge.me.id and not self._is_agent(user):
-                closed = sorted(
-                    n for n, logins in writers.items() if user.login.lower() not in logins
-                )
-                if closed:
-                    text = (
-                        f"the site admin {user.login} needs a grant or a team to push or merge "
-                        f"on the protected branches of {listing(closed, most=5)}"
-                    )
-                    yield Finding("notice", text)
 
 
 class RemovalObserver(Observer):
