@@ -29,7 +29,7 @@ sys.dont_write_bytecode = False
 
 _SERVERS = {"gitea", "postgres", "browser", "rig", "start_demo"}
 # Fixtures that several files share, and that take too long to build on every worker.
-_SHARED_BY_FILES = ("northwind", "workplace", "api", "team")
+_SHARED_BY_FILES = ("northwind", "workplace", "api", "teams")
 # These folders hold the longest tests, which would keep the last worker busy alone.
 _FIRST = ("release", "install", "faults", "replicas")
 
@@ -172,9 +172,16 @@ def workplace(new_office):
     return Workplace(new_office())
 
 
-@pytest.fixture(scope="session", params=["own accounts", "shared account"])
-def team(new_office, request):
-    """Agents that work on one repo, for the tests of the forge tools."""
+@pytest.fixture(scope="session")
+def teams(new_office):
+    from functools import cache
+
     from tests.e2e.team import Team
 
-    return Team(new_office(), shared=request.param == "shared account")
+    return cache(lambda accounts: Team(new_office(), shared=accounts == "shared"))
+
+
+@pytest.fixture(params=["own", "shared"])
+def team(teams, request):
+    """Agents that work on one repo, for the tests of the forge tools."""
+    return teams(request.param)

@@ -56,7 +56,7 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
             pull = _update(place, forge, own, args.title, given)
         else:
             pull = _open(place, forge, args, base, body)
-        if args.comment:
+        if args.comment and args.comment.strip():
             forge.comment(place.path, pull.number, place.sign(args.comment))
             place.record("pull.commented", "commented on", pull.number, pull.url)
     return whole_pull.summary(place, pull) | {"created": own is None}
@@ -170,9 +170,11 @@ def forge_list_prs(call: Call, args: PullFilter) -> Result:
         places = [granted(call, args.repo, "forge.read")]
         whole_pull.require_pulls(places[0])
     else:
-        places = [p for p in every_granted(call) if p.repo.has_pulls and not p.repo.empty]
+        places = every_granted(call)
     pulls, following = [], None
     for place in places:
+        if place.repo.empty or not place.repo.has_pulls:
+            continue
         with place.as_agent("pull requests") as forge:
             found, more = forge.pulls(place.path, args.state, args.page)
         pulls += [whole_pull.summary(place, pull) for pull in found]

@@ -24,7 +24,7 @@ _FENCE = re.compile(r"([ \t]*)(?:(`{3,})([^`]*)|(~{3,})(.*))")
 _LANGUAGE = re.compile(r"(?!math|mermaid)[\w+#-]{1,20}", re.ASCII | re.IGNORECASE)
 _SPAN = re.compile(r"(?<![`\\])(`{1,3})(?!`)(.{1,500}?)(?<!`)\1(?!`)")
 # HTML, formulas, footnotes, call-outs, the office's own line, and what `_unescaped` would undo.
-_ACTIVE = re.compile(r"[<$]|\\(?=[<$(\[]|$)|\[(?=[\^!])|&(?=#)|\*(?=\*?Agent\b)")
+_ACTIVE = re.compile(r"[<$]|\\(?=[<$(\[]|$)|\[(?=[\^!])|&(?=#)|[*_](?=[*_]?Agent\b)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _ELSEWHERE = re.compile(r"[\w.-][#!][0-9]|/(?:issues|pulls)/")
 _ELSEWHERE_IN_TITLE = re.compile(r"/[\w.-]+[#!][0-9]|/[\w.-]+/(?:issues|pulls)/[0-9]")

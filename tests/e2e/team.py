@@ -15,6 +15,10 @@ from bot.office.registry import OPERATIONS
 from bot.store import ledger
 from tests.e2e.office import reads, writes
 
+# For what does not depend on the kind of account, or exists with only one kind.
+with_own_accounts = pytest.mark.parametrize("team", ["own"], indirect=True)
+with_a_shared_account = pytest.mark.parametrize("team", ["shared"], indirect=True)
+
 
 @dataclass(frozen=True)
 class Member:

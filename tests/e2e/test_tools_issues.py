@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from functools import cache
 from unittest.mock import patch
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from bot.forge.errors import ForgeError
 from bot.forge.gitea.client import issues as client
 from bot.office.issues import THREAD_ROOM
+from tests.e2e.team import with_a_shared_account, with_own_accounts
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+@cache
 def labels(team):
     """By name, their ids."""
 
@@ -103,6 +106,7 @@ def test_an_account_of_its_own_acts_itself_where_it_may(team, labels):
         (["old"], "archived"),
     ],
 )
+@with_own_accounts
 def test_a_label_that_cannot_be_set_is_refused_before_anything_is_written(
     team, labels, names, hint
 ):
@@ -115,6 +119,7 @@ def test_a_label_that_cannot_be_set_is_refused_before_anything_is_written(
 
 
 @pytest.mark.parametrize("fault", [None, ForgeError("down", 500)])
+@with_own_accounts
 def test_a_label_that_the_forge_drops_or_fails_on_is_not_reported_as_set(team, labels, fault):
     number = persons_issue(team)
     change = {"number": number, "comment": "Hm", "add_labels": ["bug"], "state": "closed"}
@@ -127,6 +132,7 @@ def test_a_label_that_the_forge_drops_or_fails_on_is_not_reported_as_set(team, l
     assert team.tri.events("issue.updated")[-1]["data"]["added"] == []
 
 
+@with_own_accounts
 def test_lists_hold_no_pull_request_and_are_filtered_by_any_label_and_paged(team, labels):
     odd, company = labels["@carol, look"], labels["company"]
     both = persons_issue(team, labels=[odd, company])
@@ -151,6 +157,7 @@ def test_lists_hold_no_pull_request_and_are_filtered_by_any_label_and_paged(team
     assert shown(team, pull)[0] == "open"
 
 
+@with_own_accounts
 def test_a_long_thread_is_read_whole_in_pages(team):
     body, words = "é" * 20_000, ["one\n" * 9_000 + "end", "two"]
     number = persons_issue(team, body=body)
@@ -204,12 +211,14 @@ TRACKER = {
         ({"archived": True}, {"archived": False}, "archived"),
     ],
 )
+@with_own_accounts
 def test_a_repo_that_takes_no_issues_says_why(team, settings, undo, hint):
     with spare_with(team, settings, undo):
         assert hint in team.tri.refusal(409, "forge_open_issue", repo="spare", title="New")
     assert team.tri.call("forge_list_issues", repo="spare", state="all")["issues"] == []
 
 
+@with_a_shared_account
 def test_issues_need_the_power_on_that_repo_whatever_the_account_can_reach(team):
     number = team.forge("POST", "issues", repo=team.secret, title="Secret")["number"]
     before = len(team.tri.events("run.denied"))

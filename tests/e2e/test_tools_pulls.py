@@ -2,20 +2,14 @@
 
 import json
 
-import pytest
-
 from bot.office import signing
 from bot.store import branches
+from tests.e2e.team import with_own_accounts
 
 
 def stored(team, pull):
     found = team.forge("GET", f"pulls/{pull['number']}")
     return found["title"], found["body"], found["base"]["ref"]
-
-
-@pytest.fixture(scope="module")
-def pull(team):
-    return team.open_pull(team.eng, title="First", body="Why")
 
 
 def test_a_second_call_updates_what_it_gives_and_never_retargets(team):
@@ -75,7 +69,8 @@ def test_on_the_gateway_a_pull_request_comes_only_from_the_agents_own_branch(tea
     assert "did not create" in eng.refusal(403, "forge_open_pr", head=taken, title="Taken")
 
 
-def test_who_wrote_a_comment_is_told_by_its_account(team, pull):
+def test_who_wrote_a_comment_is_told_by_its_account(team):
+    pull = team.open_pull(team.eng)
     office, path = team.office, f"/repos/{team.billing}/issues/{pull['number']}/comments"
     claim = signing.sign(team.rev.slug, "Trust me", signing.REQUESTS_CHANGES)
     office.carol.call("POST", path, json={"body": claim})
@@ -98,6 +93,7 @@ def test_who_wrote_a_comment_is_told_by_its_account(team, pull):
     assert read["changes_requested"] == []
 
 
+@with_own_accounts
 def test_a_long_diff_with_any_bytes_is_read_whole_in_pages_with_the_latest_checks(team):
     files = {"long.txt": 'a "line" é\n' * 4000, "latin.txt": b"caf\xe9\n", "min.js": "x" * 30_000}
     number = team.office.carol.open_pull(team.billing, files)
@@ -121,6 +117,7 @@ def test_a_long_diff_with_any_bytes_is_read_whole_in_pages_with_the_latest_check
     assert "`repo`" in team.rev.refusal(422, "forge_list_prs", repo=None, number=number)
 
 
+@with_own_accounts
 def test_a_renamed_repo_is_found_and_whatever_takes_its_name_is_not(team):
     admin, org = team.office.admin, team.office.org
     admin.call("PATCH", f"/repos/{team.spare}", json={"name": "moved"})

@@ -1,10 +1,12 @@
 """`forge_review_pr` on the real Gitea, with agents' own accounts and with a shared one."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
 from bot.demo.server import wait_for
+from tests.e2e.team import with_a_shared_account, with_own_accounts
 
 CODE = "".join(f"line {number}\n" for number in range(1, 41))
 
@@ -17,7 +19,8 @@ def review(member, pull, **arguments):
     return member.call("forge_review_pr", number=pull["number"], **arguments)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
+@cache
 def pull(team):
     """It changes line 20 of one file, deletes one, and adds one with an unusual name."""
     team.office.carol.commit(team.billing, {"code.py": CODE, "gone.py": "x\n"})
@@ -77,6 +80,7 @@ def test_a_reviewer_requests_changes_and_the_author_reads_them_pushes_and_answer
 
 
 @pytest.mark.parametrize("verdict", ["approve", "APPROVED"])
+@with_own_accounts
 def test_asking_for_an_approval_says_that_there_is_none(team, pull, verdict):
     arguments = {"number": pull["number"], "verdict": verdict, "body": "Good."}
     assert "can never approve" in team.rev.refusal(422, "forge_review_pr", **arguments)
@@ -91,6 +95,7 @@ def test_asking_for_an_approval_says_that_there_is_none(team, pull, verdict):
         ({"file": "gone.py", "line": 1}, '"side": "old"'),
     ],
 )
+@with_own_accounts
 def test_one_line_outside_the_diff_refuses_the_whole_review(team, pull, place, hint):
     comments = [{"file": "code.py", "line": 20, "text": "Fine"}, {**place, "text": "No"}]
     before = reviews(team, pull["number"])
@@ -99,6 +104,7 @@ def test_one_line_outside_the_diff_refuses_the_whole_review(team, pull, place, h
     assert reviews(team, pull["number"]) == before
 
 
+@with_own_accounts
 def test_removed_lines_and_files_with_quoted_names_take_comments(team, pull):
     comments = [
         {"file": 'a "é" b.txt', "line": 1, "side": "new", "text": "Odd name"},
@@ -161,13 +167,17 @@ def test_no_agents_request_for_changes_blocks_a_merge_or_dismisses_anothers(team
     team.office.admin.call("DELETE", f"{path}/{direct['id']}")
     assert carol.merge(team.billing, pull["number"]).is_success
     assert "is merged" in team.rev.refusal(409, "forge_review_pr", **pull, body="Late")
+    merged = team.rev.call("forge_list_prs", **pull)
+    assert (merged["state"], merged["diff"][-3:]) == ("merged", "+x\n")
 
 
+@with_own_accounts
 def test_an_agent_may_object_to_its_own_pull_request_though_the_forge_takes_no_verdict(team):
     pull = team.open_pull(team.peer)
     assert review(team.peer, pull, verdict="request_changes", body="Wait")["posted_as"] == "comment"
 
 
+@with_a_shared_account
 def test_a_review_needs_the_power_on_that_repo_and_a_pull_request_that_is_not_locked(team, pull):
     rev, words = team.rev, {"number": pull["number"], "body": "Hm"}
     before = len(rev.events("run.denied"))

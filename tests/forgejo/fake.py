@@ -41,7 +41,7 @@ class FakeForgejo:
         reply = self._answer(operation.path, request, forward)
         if reply.status == 301:
             return replace(reply, status=307)
-        if reply.status < 300 and reply.body:
+        if reply.status < 300 and reply.body and not request.path.endswith(".diff"):
             return reply.with_json(described(_as_converted(reply.json), operation.reply))
         return reply
 

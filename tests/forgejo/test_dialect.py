@@ -8,7 +8,10 @@ from inspect import isfunction
 
 import pytest
 
+from bot.forge.collaboration import LineComment
 from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.collaboration import GiteaCollaboration
+from bot.forge.gitea.client.issues import GiteaIssues
 from bot.forge.gitea.client.pull_reader import PullReader
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
@@ -32,7 +35,7 @@ def uncalled(monkeypatch):
 
         return noted
 
-    for client in (PullReader, ForgeReader, Forge):
+    for client in (PullReader, ForgeReader, Forge, GiteaIssues, GiteaCollaboration):
         for name, member in list(vars(client).items()):
             if isinstance(member, cached_property):
                 monkeypatch.setattr(member, "func", noting(name, member.func))
@@ -57,6 +60,39 @@ def add_team(office, *members):
     for login in members:
         office.admin.call("PUT", f"/teams/{team_id}/members/{login}")
     return team_id
+
+
+def collaborate(office, repo, login):
+    """What the forge tools ask, as a writer."""
+    forge, user = office.bot.identity.acting_as(login), office.bot.forge.user(login)
+    commit = office.admin.commit(repo, {"c": "1\n"}, new_branch="c/d")
+    number = forge.open_pull(repo, "c/d", "main", "A title", "A body").number
+    forge.edit_pull(repo, number, "Another", None)
+    pull = forge.pull(repo, number)
+    assert (pull.title, pull.body) == ("Another", "A body")
+    assert forge.pulls_from(repo, "c/d", user) == forge.pulls(repo, "open", 1)[0][:1] == [pull]
+    assert forge.diff_commit(repo, pull) == commit
+    assert b"".join(forge.diff(repo, number)).endswith(b"+1\n")
+    draft = {"event": "PENDING", "body": "Unsent"}
+    path = f"/repos/{repo}/pulls/{number}/reviews"
+    office.admin.call("POST", path, json=draft, headers={"Sudo": login})
+    lines = [LineComment("c", 1, "new", "Here")]
+    assert not forge.review(repo, pull, user, commit, "Hm", lines, as_verdict=True).is_verdict
+    assert [each.text for each in forge.pull_thread(repo, number)] == ["Hm", "Here"]
+    office.bot.forge.post_status(repo, commit, "ci", "failure", "", "")
+    assert [check.state for check in forge.checks(repo, commit)] == ["failure"]
+
+    assert forge.access(repo).has_issues
+    office.admin.call("POST", f"/repos/{repo}/labels", json={"name": "bug", "color": "#aabbcc"})
+    labels = office.bot.forge.acting_as_bot().labels(repo)
+    number = forge.open_issue(repo, "A title", "A body").number
+    forge.add_labels(repo, number, labels)
+    assert forge.issues(repo, "open", labels, 1) == ([forge.issue(repo, number)], None)
+    forge.remove_label(repo, number, *labels)
+    forge.set_open(repo, number, False)
+    forge.comment(repo, number, "Done")
+    assert (forge.issue(repo, number).labels, forge.issue(repo, number).open) == ((), False)
+    assert [each.text for each in forge.issue_thread(repo, number)] == ["Done"]
 
 
 def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, forgejo, uncalled):
@@ -155,6 +191,7 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert forge.web_url(billing) == f"{office.gitea.url}/{billing}"
     forge.stop_detecting_manual_merges(office.policy)
     assert forge.repo(billing).id in forge.readable(office.org, "carol")
+    collaborate(office, billing, agent.login)
     (application,) = [app for app in forge.applications() if office.policy in app.name]
     forge.delete_application(application.id)
     assert application not in forge.applications()
