@@ -1,5 +1,6 @@
 """An engineer, two reviewers and a triage agent on one repo, with their own accounts or one shared.
 
+The office is on `gateway`; `workplace` has one on `direct`.
 Tools are called through the gate in this process. Tests keep apart by branch and by issue.
 """
 
@@ -56,20 +57,21 @@ class Team:
         self.billing, self.spare, self.secret = map(office.add_repo, ("billing", "spare", "secret"))
         review = {"forge.review": {"repos": ["billing"]}}
         held = {
-            "eng": [writes("billing")],
+            "eng": [writes("billing"), reads("secret")],
             "rev": [review],
             "peer": [review, writes("billing"), {"forge.issues": {"repos": ["billing"]}}],
             "tri": [{"forge.issues": {"repos": ["billing", "spare"]}}],
-            "other": [reads("secret")],
+            # For the one test that suspends it.
+            "late": [review],
         }
         files = {}
         for name, capabilities in held.items():
             files |= office.file(office.slug(name), *capabilities)
-        office.found(files)
+        office.found(files, forge_access="gateway")
         self.bot = office.connect(POLICYBOT_CALLS_PER_MINUTE="100000")
         gate = Gate(self.bot)
-        self.eng, self.rev, self.peer, self.tri = (
-            self._member(gate, office.slug(name)) for name in ("eng", "rev", "peer", "tri")
+        self.eng, self.rev, self.peer, self.tri, self.late = (
+            self._member(gate, office.slug(name)) for name in held
         )
 
     def _member(self, gate, slug):

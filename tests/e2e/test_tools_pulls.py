@@ -58,9 +58,6 @@ def test_nobody_elses_pull_request_is_changed(team):
 
 def test_on_the_gateway_a_pull_request_comes_only_from_the_agents_own_branch(team):
     eng, theirs = team.eng, team.push(team.peer)
-    if not team.shared:  # That office is on `direct`, where a writer may push any branch.
-        assert eng.call("forge_open_pr", head=theirs, title="Theirs")["created"]
-        return
     assert f"{eng.slug}/**" in eng.refusal(403, "forge_open_pr", head=theirs, title="Theirs")
     assert eng.events("run.denied")[-1]["data"]["tool"] == "forge_open_pr"
     taken, repo = team.push(eng), team.bot.forge.repo(team.billing)

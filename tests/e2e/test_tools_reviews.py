@@ -2,10 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from unittest.mock import patch
 
 import pytest
 
 from bot.demo.server import wait_for
+from bot.forge.errors import ForgeError
+from bot.forge.gitea.client.transport import Transport
+from bot.office import reviews as review_tool
 from tests.e2e.team import with_a_shared_account, with_own_accounts
 
 CODE = "".join(f"line {number}\n" for number in range(1, 41))
@@ -193,3 +197,32 @@ def test_a_review_needs_the_power_on_that_repo_and_a_pull_request_that_is_not_lo
         assert "locked" in team.eng.refusal(409, "forge_open_pr", head=pull["head"], comment="Hm")
     finally:
         team.forge("DELETE", f"issues/{pull['number']}/lock")
+
+
+@with_a_shared_account
+def test_a_review_that_breaks_off_leaves_no_draft(team, pull):
+    send, before = Transport.send, reviews(team, pull["number"])
+
+    def breaking_off(http, method, path, json=None, **options):
+        if method != "POST":
+            return send(http, method, path, json, **options)
+        send(http, method, path, json | {"event": "PENDING"}, **options)
+        raise ForgeError("it broke off", 500)
+
+    comments = [{"file": "code.py", "line": 20, "text": "Half"}]
+    with patch.object(Transport, "send", breaking_off):
+        team.rev.refusal(502, "forge_review_pr", number=pull["number"], comments=comments)
+    assert reviews(team, pull["number"]) == before
+
+
+@with_a_shared_account
+def test_an_agent_that_is_suspended_during_its_call_posts_nothing(team, pull):
+    """The account stays open, since the others use it."""
+    late, before = team.late, reviews(team, pull["number"])
+
+    def suspend(*_):
+        assert team.office.cli("suspend", late.slug, "--reason", "A test.").returncode == 0
+
+    with patch.object(review_tool, "_check_lines", suspend):
+        assert "You lost" in late.refusal(403, "forge_review_pr", number=pull["number"], body="Hm")
+    assert reviews(team, pull["number"]) == before

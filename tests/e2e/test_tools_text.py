@@ -136,7 +136,7 @@ def test_the_shared_account_leaves_no_reference_in_a_repo_that_only_others_hold(
         return sum(event["type"].endswith("_ref") for event in events)
 
     issue = team.tri.call("forge_open_issue", title="Far", body=text)["number"]
-    pull = team.open_pull(team.eng, {"far.txt": "x\n"}, body=text, comment=text)["number"]
+    pull = team.open_pull(team.peer, {"far.txt": "x\n"}, body=text, comment=text)["number"]
     lines = [{"file": "far.txt", "line": 1, "text": text}]
     team.rev.call("forge_review_pr", number=pull, body=text, comments=lines)
     for title in (ways[0], url):
