@@ -144,7 +144,8 @@ _BUILT_INS = (
         risk=lambda _: "medium",
         yields_name=True,
         stakes=(
-            "Its request for changes can hold up a merge, where a branch rule counts its reviews.",
+            "A request for changes that it posts with a forge token can hold up a merge, where a "
+            "branch rule counts its reviews.",
         ),
         warnings=lambda _: (GIT_IS_A_SHELL,),
         parameters=Repos(),

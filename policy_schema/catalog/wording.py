@@ -25,7 +25,7 @@ _ON_GATEWAY: dict[str, dict[str, Any]] = {
         "warnings": lambda target: (GIT_IS_A_SHELL, *pushing.glob_warnings(target)),
         "stakes": pushing.GATEWAY_STAKES,
     },
-    "forge.review": {"doc": REVIEWS, "limit": "cannot approve"},
+    "forge.review": {"doc": REVIEWS, "limit": "cannot approve", "stakes": ()},
 }
 GATEWAY_CATALOG: Mapping[str, Capability] = {
     name: replace(capability, **_ON_GATEWAY[name]) if name in _ON_GATEWAY else capability

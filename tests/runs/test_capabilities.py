@@ -1,5 +1,7 @@
 """Every agent makes the same calls. What happens must be just what its capabilities grant."""
 
+from functools import cache
+
 import pytest
 
 from policy_schema import CATALOG
@@ -9,6 +11,8 @@ from tests.runs.rig import bash, read, tool, write
 ENTRIES = {
     "forge.read": reads("handbook"),
     "forge.write": writes("billing"),
+    "forge.review": {"forge.review": {"repos": ["billing"]}},
+    "forge.issues": {"forge.issues": {"repos": ["billing"]}},
     "net.egress": {"net.egress": ["granted.test", "*.wild.test"]},
 }
 HELD = [name for name, capability in CATALOG.items() if not capability.window_only]
@@ -20,6 +24,8 @@ NEEDS = {
     "asks the forge for a repo": {"forge.read"},
     "pushes a branch": {"forge.write"},
     "opens a pull request": {"forge.write"},
+    "reviews": {"forge.review"},
+    "opens an issue": {"forge.issues"},
     "sends mail": {"mail.send"},
     "reads mail": {"mail.read"},
     "sees colleagues": {"office.read"},
@@ -34,12 +40,18 @@ NEEDS = {
 }
 
 
+@cache
+def pull_to_review(office):
+    return office.carol.open_pull(f"{office.org}/billing", {"to-review.txt": "x\n"})
+
+
 class Trial:
     def __init__(self, rig, sender, held):
         self.rig = rig
         self.agent = agent = rig.hire("try", *(ENTRIES.get(name, name) for name in held))
         rig.tools(sender).call("mail_send", to=agent, subject="The mail's subject", body="Hello.")
         vault, office = rig.vault(agent), rig.office
+        self.pull = pull_to_review(office)
         self.steps = [
             write(vault / "note.md"),
             bash("git add -A"),
@@ -49,6 +61,8 @@ class Trial:
             bash(f"git ls-remote {office.fields['forge_url']}/{office.org}/handbook.git"),
             bash(f"git -C work/billing push origin HEAD:refs/heads/{agent}/topic"),
             tool("forge_open_pr", repo="billing", head=f"{agent}/topic", title="A change"),
+            tool("forge_review_pr", repo="billing", number=self.pull, body="Hm."),
+            tool("forge_open_issue", repo="billing", title=f"By {agent}"),
             tool("mail_send", to=sender, subject=f"From {agent}", body="Hello."),
             tool("mail_inbox"),
             tool("colleagues_list"),
@@ -76,6 +90,7 @@ class Trial:
         commits = office.admin.call("GET", f"/repos/{office.org}/vault-{agent}/commits")
         artifacts = office.admin.api.get(f"/repos/{office.org}/vault-{agent}/contents/artifacts")
         handbook = office.admin.call("GET", f"/repos/{office.org}/handbook/branches/main")
+        reviews = office.admin.call("GET", f"/repos/{office.org}/billing/pulls/{self.pull}/reviews")
         signs = {
             "writes a note": (vault / "note.md").exists(),
             "pushes its vault": any("Take a note" in c["commit"]["message"] for c in commits),
@@ -83,6 +98,8 @@ class Trial:
             "asks the forge for a repo": ran.saw(handbook["commit"]["id"]),
             "pushes a branch": rig.on_forge("billing", "README.md", f"{agent}/topic"),
             "opens a pull request": rig.pulls_by(agent, "billing"),
+            "reviews": any(each["user"]["login"] == f"agent-{agent}" for each in reviews),
+            "opens an issue": f"By {agent}" in titles("billing/issues"),
             "sends mail": f"From {agent}" in titles("office-mail/issues"),
             "reads mail": ran.saw("The mail's subject"),
             "sees colleagues": ran.saw("the sender's role"),
