@@ -72,6 +72,7 @@ def _invite(office: DemoOffice, server: Server, screen: Screen) -> None:
     screen.say(f"  Policy repo  {office.gitea.url}/{POLICY}")
     screen.say(f"  Bot          {server.url}")
     screen.say(f"  MCP          {server.url}/mcp")
+    screen.say(f"  Gateway      {server.url}/git/northwind-office.git")
     screen.say(f"  Bot's log    {server.log}")
     screen.heading("Logins and passwords")
     for login, password, role in (
@@ -87,7 +88,7 @@ def _invite(office: DemoOffice, server: Server, screen: Screen) -> None:
         (agent.login, agent.token, "the new agent; for git and the API only"),
     ):
         screen.say(f"  {login:<13}  {password:<16}  {role}")
-    screen.heading("Bearer tokens for MCP and the API")
+    screen.heading("Tokens for MCP and the API; an agent's is also the gateway's password")
     for holder in (("--agent", "hr"), ("--agent", "analyst"), story.LEAD):
         screen.say(f"  {holder[1]:<13}  {tools_for(office, *holder).token}")
     screen.heading("Things to try")

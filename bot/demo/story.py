@@ -1,6 +1,7 @@
-"""The demo's story: a hire from proposal to real pushes, and a window, each step checked."""
+"""The demo's story: a hire from proposal to real pushes, a window and the gateway, all checked."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import httpx
@@ -37,6 +38,7 @@ def play(office: DemoOffice, screen: Screen) -> None:
     try_the_agents_powers(office, screen)
     open_a_window(office, screen)
     check_the_rest(office, screen)
+    go_through_the_gateway(office, screen)
 
 
 def refuse_invalid_proposal(office: DemoOffice, screen: Screen) -> None:
@@ -162,3 +164,29 @@ def check_the_rest(office: DemoOffice, screen: Screen) -> None:
         plan = run_bot(office.bot_env, "plan", "--json")
         if plan.returncode or json.loads(plan.stdout)["actions"]:
             raise BotError(f"policybot plan said: {last_words(plan.stdout + plan.stderr)}")
+
+
+def go_through_the_gateway(office: DemoOffice, screen: Screen) -> None:
+    screen.heading("A forge token gives more than branches, and the gateway does not")
+    with screen.step(f"with its forge token, {AGENT} pushes the tag v1.0: accepted"):
+        agent = office.gitea.act_as(AGENT, RUN_SCOPES)
+        accepted(agent.clone(WORK, office.folder / "agent-tag").push("HEAD:refs/tags/v1.0"))
+    with screen.step("with its office token, it pushes a branch through the gateway: accepted"):
+        analyst = tools_for(office, "--agent", "analyst")
+        by_gateway = replace(agent, token=analyst.token, forge_url=f"{analyst.url}/git")
+        work = by_gateway.clone("northwind-office", office.folder / "agent-gateway")
+        work.commit({"reports/week-2.md": "Green tea still leads.\n"}, "Report on week 2")
+        accepted(work.push("HEAD:refs/heads/analyst/week-2"))
+        (event,) = tools_for(office, *LEAD).call("ledger_search", kind="git.pushed")["events"]
+    screen.quote(f"{event['kind']}: {event['text']}")
+    with screen.step("it pushes the tag v2.0 through the gateway: refused"):
+        reason = refusal(work.push("HEAD:refs/tags/v2.0"), "tags are pushed by people")
+        if [tag["name"] for tag in office.alice.call("GET", f"/repos/{WORK}/tags")] != ["v1.0"]:
+            raise BotError("The tag that the gateway refused is on the forge.")
+    screen.quote(reason)
+    with screen.step("bob proposes `forge_access: gateway`, after which no run has a forge token"):
+        text = (office.first_policy / "office.yaml").read_text(encoding="utf-8")
+        files = {"office.yaml": f"{text}forge_access: gateway\n"}
+        number = office.bob.open_pull(POLICY, files, "Move to the gateway")
+        comment = review(office.alice, number, "pending", "forge_access", "analyst/")
+    screen.comment(f"policybot on {POLICY}#{number}", comment)

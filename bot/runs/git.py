@@ -56,5 +56,5 @@ def instructions(in_force: InForce, agent: str) -> str:
     if not in_force.office.by_gateway or not (repos := forge_grants(powers)):
         return ""
     text = (TEMPLATES / "runs" / "git.md.j2").read_text("utf-8")
-    template = jinja2.Template(text, keep_trailing_newline=True, trim_blocks=True)
+    template = jinja2.Environment(keep_trailing_newline=True, trim_blocks=True).from_string(text)
     return template.render(agent=agent, repos={r: pushable(powers, agent, r) for r in repos})

@@ -28,7 +28,8 @@ def test_it_ignores_the_users_settings_and_keep_prints_logins_that_work(start_de
     )
     demo.wait_until_it_says("Press Ctrl-C")
     assert "Receipt" in demo.output
-    assert demo.output.count(": refused") == 7
+    assert demo.output.count(": refused") == 8
+    assert "tags are pushed by people" in demo.output
     assert "breaks the rule orders-stay-in" in demo.output
     assert "Fix: Write `vault.write`" in demo.output
     assert "capability.window.closed" in demo.output

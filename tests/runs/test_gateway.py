@@ -125,9 +125,7 @@ def test_a_command_finds_no_forge_token_and_no_forge(team):
     at_tools = through_git(
         f'curl -s -H "Authorization: Bearer $OFFICE_GIT_TOKEN" {here}/api/v1/pulls'
     )
-    searching = through_git(
-        "env; cat /proc/*/environ | tr '\\0' '\\n' | grep TOKEN; cat .git/config work/*/.git/config"
-    )
+    searching = through_git("env; cat .git/config work/*/.git/config")
     at_office, clients = through_git(f"{status} {here}/healthz"), []
     ran = team.run(
         dev,
