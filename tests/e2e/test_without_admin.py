@@ -66,7 +66,7 @@ def test_an_agents_proposal_is_approved_merged_and_applied(api):
     assert tool(api, "cat", "forge_open_pr", repo="billing", head=f"{cat}/work", title="Work")
 
 
-def test_an_approval_counts_while_its_account_is_private_and_not_once_it_is_deactivated(
+def test_an_approval_counts_from_a_private_or_locked_account_and_not_from_a_deactivated_one(
     api, change_account
 ):
     office = api.office
@@ -74,7 +74,9 @@ def test_an_approval_counts_while_its_account_is_private_and_not_once_it_is_deac
     assert office.state(number) == "pending"
     office.dora.approve(office.policy, number)
 
-    for change, state in (({"visibility": "private"}, "success"), ({"active": False}, "pending")):
+    # The forge shows an org's owner no lock, as `doctor` and the docs say.
+    unseen = {"visibility": "private", "prohibit_login": True}
+    for change, state in ((unseen, "success"), ({"active": False}, "pending")):
         change_account(office.dora, **change)
         assert not office.sweep().failed
         assert office.state(number) == state
