@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from bench.measure import Row, medians, timed
-from bench.online import offices, swept
+from bench.online import deliver, offices, swept
 from tests.e2e.office import writes
 from tests.gateway.agents import GitAgent
 
@@ -59,7 +59,8 @@ def gateway():
             small = [p.clone("small", office.folder / f"small-{n}") for n, p in enumerate(ways)]
             fetches = medians(*(partial(fetch, behind) for behind in small), rounds=11)
             # Before any other large transfer has made the server grow.
-            growth = _growth(server.pid, lambda: clone(ways[1]))
+            delivery = partial(deliver, client, office, 1)
+            growth, slowest = _ten_at_once(server.pid, lambda: clone(ways[1]), delivery)
             clones = medians(*(partial(clone, person) for person in ways), rounds=_ROUNDS)
             pushes = medians(*(partial(push, person) for person in ways), rounds=_ROUNDS)
     for work, (straight, through), most in (
@@ -70,23 +71,25 @@ def gateway():
         measured = f"{through:.2f} s; direct {straight:.2f} s"
         yield Row(f"{work} through the gateway", measured, through / straight, "x", most)
     yield Row("Ten such clones at once", "the server's memory grows by", growth, " MiB", 50)
+    work = "Deliveries meanwhile, slowest answer against the forge's 5 s"
+    yield Row(work, f"{slowest:.2f} s", slowest / 5, "x", 0.2)
 
 
-def _growth(pid, clone):
-    """At its highest."""
+def _ten_at_once(pid, clone, delivery):
+    """The most that the server's memory grew by, and the seconds of the slowest delivery."""
 
     def memory():
         return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
-    def sample():
-        while not done.wait(0.02):
-            seen.append(memory())
+    def sampled(measure, pause):
+        return max(measure() for _ in iter(lambda: done.wait(pause), True))
 
-    seen, done = [memory()], threading.Event()
-    with ThreadPoolExecutor(11) as pool:
-        pool.submit(sample)
+    before, done = memory(), threading.Event()
+    with ThreadPoolExecutor(12) as pool:
+        highest = pool.submit(sampled, memory, 0.02)
+        slowest = pool.submit(sampled, partial(timed, delivery), 0.5)
         try:
             list(pool.map(lambda _: clone(), range(10)))
         finally:
             done.set()
-    return max(seen) - seen[0]
+    return highest.result() - before, slowest.result()

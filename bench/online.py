@@ -37,7 +37,7 @@ def without_webhook(office):
         office.bot.forge.delete_hook(office.policy, hook.id)
 
 
-def _deliver(client, office, number):
+def deliver(client, office, number):
     body = json.dumps({"pull_request": {"number": number}, "padding": "x" * 14_000}).encode()
     secret = office.env["POLICYBOT_WEBHOOK_SECRET"].encode()
     headers = {"X-Gitea-Signature": hmac.new(secret, body, hashlib.sha256).hexdigest()}
@@ -76,7 +76,7 @@ def review():
         def reviewed(office, server):
             number = open_pull(office)
             start = time.perf_counter()
-            _deliver(client, office, number)
+            deliver(client, office, number)
             # It is logged once the status is posted. Asking the server would slow the review.
             while f'"pull": {number},' not in server.log.read_text():
                 assert time.perf_counter() - start < 60, server.log.read_text()
@@ -194,7 +194,7 @@ def burst():
             def volley():
                 times = list(
                     senders.map(
-                        lambda _: timed(lambda: _deliver(client, office, number)), range(1000)
+                        lambda _: timed(lambda: deliver(client, office, number)), range(1000)
                     )
                 )
                 time.sleep(1)

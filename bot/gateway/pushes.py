@@ -26,7 +26,7 @@ def objections(bot: Bot, admission: Admission, repo: Repo, push: Push) -> dict[s
     with bot.store.begin() as session:
         known = branches.named(session, repo, names)
     ruled, tips = forge.under_rules(repo.full_name, names), _tips(bot, repo, push)
-    moved = [u.branch for u in push.updates if tips[u.branch] and not u.deletes]
+    moved = [u.branch for u in push.updates if not u.deletes]
     merging = forge.set_to_merge(repo.full_name, moved) if moved else {}
     anew = f"push your work to a new branch, such as {agent}/<topic>"
 

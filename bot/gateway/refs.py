@@ -18,9 +18,7 @@ _KINDS = {
     "for": "open a pull request with forge_open_pr",
 }
 # In a person's clone or on the forge, such a branch could be taken for something else.
-_MISLEADING = re.compile(
-    r"(refs|heads|tags|remotes|origin|upstream)/.*|(\w+_)?head|@|[0-9a-f]{40,}|-.*", re.IGNORECASE
-)
+_MISLEADING = re.compile(r"(refs|origin)/.*|(\w+_)?head|@|[0-9a-f]{40,}|-.*", re.IGNORECASE)
 
 
 def objections(push: Push, patterns: Sequence[str]) -> dict[str, str]:
@@ -49,6 +47,9 @@ def _objection(update: RefUpdate, patterns: Sequence[str]) -> str | None:
         return f"a branch's name has at most {LONGEST_BRANCH} bytes; choose another"
     if not any(matches(pattern, name) for pattern in patterns):
         return allowed
+    if update.creates and update.deletes:
+        # Git would delete whatever has that name by then.
+        return "there is no such branch to delete"
     if _MISLEADING.fullmatch(name):
         return "git could take this name for another ref or for a commit; choose another"
     return None

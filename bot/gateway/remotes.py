@@ -43,6 +43,9 @@ class Remotes:
             raise conflict(f"The forge does not give you {name}. {_WAIT}")
         if admission.patterns and (remote.repo.archived or remote.repo.mirror):
             raise conflict(f"{name} is archived or a mirror, and takes no push. Tell a lead.")
+        if admission.patterns and remote.repo.empty:
+            # The first branch would become the default one.
+            raise conflict(f"{name} is empty, and a person has to push its first commit.")
         if admission.patterns and not remote.can_push:
             raise conflict(f"The forge does not give you write on {name}. {_WAIT}")
         moment = time.monotonic()

@@ -5,6 +5,7 @@ import base64
 import zlib
 from collections.abc import AsyncIterator
 
+import structlog
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.requests import ClientDisconnect
@@ -13,6 +14,8 @@ from starlette.types import Receive, Scope, Send
 from bot.gateway.relay import FETCH, PUSH, Gateway, GitRequest
 from bot.office.operation import RefusalError
 from bot.web.api import classed
+
+log = structlog.get_logger()
 
 # Of a request's body, once it is unpacked.
 MOST_BYTES = {FETCH: 10 * 2**20, PUSH: 2 * 2**30}
@@ -27,17 +30,17 @@ def routes(gateway: Gateway) -> APIRouter:
     async def refs(request: Request, repo: str) -> Response:
         """The refs of a granted repo or of the agent's vault."""
         named = request.url.query.removeprefix("service=")
-        return _Relayed(gateway, request, repo, named)
+        return _GitResponse(gateway, request, repo, named)
 
     @router.post(f"/git/{{repo:path}}/{FETCH}", openapi_extra=guarded)
     async def fetch(request: Request, repo: str) -> Response:
         """A fetch."""
-        return _Relayed(gateway, request, repo, FETCH)
+        return _GitResponse(gateway, request, repo, FETCH)
 
     @router.post(f"/git/{{repo:path}}/{PUSH}", openapi_extra=guarded)
     async def push(request: Request, repo: str) -> Response:
         """A push."""
-        return _Relayed(gateway, request, repo, PUSH)
+        return _GitResponse(gateway, request, repo, PUSH)
 
     @router.post("/git/{repo:path}/info/lfs/{rest:path}", openapi_extra=classed("public"))
     async def lfs() -> Response:
@@ -51,7 +54,7 @@ def routes(gateway: Gateway) -> APIRouter:
     return router
 
 
-class _Relayed(Response):
+class _GitResponse(Response):
     def __init__(self, gateway: Gateway, request: Request, repo: str, service: str) -> None:
         super().__init__()
         self._gateway, self._request, self._repo, self._service = gateway, request, repo, service
@@ -65,7 +68,9 @@ class _Relayed(Response):
             await send({"type": "http.response.body"})
         except RefusalError as refusal:
             # An answer that has started is left without its end, so git cannot take it for whole.
-            if not self._started:
+            if self._started:
+                log.warning(f"a git transfer was cut: {refusal}", service=self._service)
+            else:
                 await _refused(refusal)(scope, receive, send)
         finally:
             if self._hang_up:

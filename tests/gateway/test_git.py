@@ -25,12 +25,13 @@ def cast(new_office, request):
         office.share_account()
     for name in ("app", "docs", "secret", "moving", "other"):
         office.add_repo(name)
+    office.add_repo("empty", auto_init=False)
     for number in range(2):
         office.carol.commit(f"{office.org}/docs", {f"page-{number}": "text\n"})
     wide = {"forge.write": {"repos": ["app"], "branches": ["**"]}}
     office.found(
         office.file(office.slug("ada"), "vault.write", writes("app", "moving"), reads("docs"))
-        | office.file(office.slug("bea"), writes("app", "secret", "docs", "other"))
+        | office.file(office.slug("bea"), writes("app", "secret", "docs", "other", "empty"))
         | office.file(office.slug("wide"), wide),
         forge_access="gateway",
     )
@@ -221,7 +222,7 @@ def test_a_push_that_lies_about_the_old_commit_takes_no_branch(cast):
         for old, new in ((ZERO, tip), (tip, ZERO), ("1" * 40, ZERO), (ZERO, ZERO)):
             body = opening(old, new, ref)
             reply = http.post("/app.git/git-receive-pack", content=body, headers=PUSH_REQUEST)
-            assert "you did not create this branch" in reply.text
+            assert ("no such branch" if old == new else "you did not create") in reply.text
     assert refs(office, "app")[ref] == tip
 
 
@@ -301,6 +302,23 @@ def test_a_name_leads_to_the_repo_that_was_granted_whatever_the_forge_calls_it(c
     assert "is archived" in refused(cast, clone, branch, repo="moved")
     office.admin.call("DELETE", f"/repos/{office.org}/moved")
     assert "The forge does not give you moving" in cast.ada.refused_clone("moving")
+
+
+def test_an_empty_repo_takes_no_push_which_would_make_its_default_branch(cast):
+    clone = cast.bea.clone("empty")
+    change(clone)
+    assert "push its first commit" in clone.push(f"HEAD:refs/heads/{cast.bea.branch()}").stderr
+
+
+def test_a_commits_message_can_close_an_issue_as_the_review_says(cast):
+    office, vault = cast.office, cast.ada.clone(f"vault-{cast.ada.slug}")
+    # ada holds nothing on secret, but a colleague writes there.
+    repo = "secret" if office.machine else "app"
+    number = org.api(office, "POST", repo, "/issues", title="Open")["number"]
+    vault.commit({"closing": "x"}, f"Closes {office.org}/{repo}#{number}")
+    vault.git("push")
+    path = f"/issues/{number}"
+    wait_for(lambda: org.api(office, "GET", repo, path)["state"] == "closed", "the issue's end", 20)
 
 
 def test_use_is_noted_by_power(cast):
