@@ -103,7 +103,8 @@ class Applier:
         except ForgeError:
             return
         # Agents that share an account are lowered at one stroke.
-        for login, agent in {login: agent for agent, login in action.exposed}.items():
+        accounts = {login: agent for agent, login in action.exposed}
+        for login, agent in accounts.items():
             self._attempt(
                 act.Lower(
                     agent=agent,
@@ -114,7 +115,8 @@ class Applier:
                 )
             )
         for agent, login in action.exposed:
-            text = f"{login} is not given write on {action.where}: it is not protected"
+            name = login if len(accounts) == len(action.exposed) else agent
+            text = f"{name} is not given write on {action.where}: it is not protected"
             self.outcome.findings.append(Finding("withheld", text, action.repo_name, agent))
 
 
