@@ -208,6 +208,17 @@ def test_a_grant_that_the_forge_refuses_fails_the_line_of_each_agent_that_needs_
     shared.land(before)
 
 
+def test_where_protection_is_gone_and_cannot_be_mended_it_falls_to_read(shared):
+    def refuse(request, forward):
+        return Reply(403, b'{"message": "no"}') if request.method == "POST" else forward(request)
+
+    org.api(shared, "DELETE", "billing", "/branch_protections/main")
+    with proxy_to(shared.gitea.url, refuse) as proxy:
+        assert passes.reconcile(shared.connect(POLICYBOT_FORGE_URL=proxy.url), sweep=True).failed
+    assert held(shared, "billing") == ["read"]
+    org.sweep(shared)
+
+
 def test_with_a_dead_token_revocations_go_on_and_a_finding_says_so(shared):
     bot = shared.connect(POLICYBOT_AGENTS_TOKEN="0" * 40)
     assert not suspension.suspend(bot, "ada", "tester", "").findings
