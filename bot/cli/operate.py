@@ -78,6 +78,8 @@ def serve(
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = socket.create_server((host, port), family=family, backlog=2048)
+            # asyncio sets it only on sockets of its own. Without it each answer can wait 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
             raise BotError(

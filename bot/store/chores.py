@@ -57,8 +57,11 @@ def remove(session: Session, chore_ids: Collection[int]) -> None:
     session.execute(delete(Chore).where(Chore.id.in_(chore_ids)))
 
 
+_OF_NO_STEP = select(Chore).filter_by(step_id=None)
+
+
 def ahead(session: Session) -> list[Chore]:
-    found = session.scalars(select(Chore).filter_by(step_id=None))
+    found = session.scalars(_OF_NO_STEP)
     return [chore for chore in found if chore.is_ahead]
 
 

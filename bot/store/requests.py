@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, Literal
 
-from sqlalchemy import JSON, select, update
+from sqlalchemy import JSON, bindparam, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
@@ -39,10 +39,15 @@ class ApprovalRequest(Table):
     open: Mapped[bool] = mapped_column(default=False, index=True)
 
 
+_OPEN = (
+    select(ApprovalRequest)
+    .where(ApprovalRequest.open, ApprovalRequest.ends_at > bindparam("now"))
+    .order_by(ApprovalRequest.ends_at)
+)
+
+
 def open_windows(session: Session, agent: str | None = None) -> Sequence[ApprovalRequest]:
-    query = select(ApprovalRequest).where(ApprovalRequest.open, ApprovalRequest.ends_at > now())
-    query = query.filter_by(agent=agent) if agent else query
-    return session.scalars(query.order_by(ApprovalRequest.ends_at)).all()
+    return session.scalars(_OPEN.filter_by(agent=agent) if agent else _OPEN, {"now": now()}).all()
 
 
 def powers_of(request: ApprovalRequest) -> frozenset[Power]:

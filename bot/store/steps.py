@@ -68,6 +68,9 @@ class Origin(Table):
     waited_since: Mapped[int | None]
 
 
+_LATEST = select(Step).order_by(Step.id.desc()).limit(1)
+
+
 def policy_after(step: Step) -> Policy:
     return policy_format.unpack(step.policy)
 
@@ -104,7 +107,7 @@ def get(session: Session, step_id: int) -> Step:
 
 
 def latest(session: Session) -> Step | None:
-    return next(iter(newest_first(session, limit=1)), None)
+    return session.scalar(_LATEST)
 
 
 def newest_first(

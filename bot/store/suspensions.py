@@ -20,8 +20,11 @@ class Suspension(Table):
     with_all: Mapped[bool] = mapped_column(default=False)
 
 
+_AGENTS = select(Suspension.agent)
+
+
 def agents(session: Session) -> frozenset[str]:
-    return frozenset(session.scalars(select(Suspension.agent)))
+    return frozenset(session.scalars(_AGENTS))
 
 
 def get(session: Session, agent: str) -> Suspension | None:

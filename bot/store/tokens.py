@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
@@ -28,6 +28,10 @@ class Token(Table):
     revoked_at: Mapped[datetime | None]
 
 
+# Built once, as are the others that every call and every git request makes.
+_WITH_HASH = select(Token).filter_by(hash=bindparam("hash"))
+
+
 def revoke_token(session: Session, token: Token, why: str = "", actor: str = ledger.BOT) -> None:
     change = update(Token).filter_by(id=token.id, revoked_at=None).values(revoked_at=now())
     if session.scalar(change.returning(Token.id)) is not None:
@@ -47,7 +51,7 @@ def get(session: Session, token_id: int) -> Token | None:
 
 
 def with_hash(session: Session, hashed: str) -> Token | None:
-    return session.scalar(select(Token).filter_by(hash=hashed))
+    return session.scalar(_WITH_HASH, {"hash": hashed})
 
 
 def every(session: Session, *, revoked: bool) -> Sequence[Token]:
