@@ -11,7 +11,14 @@ from policy_schema.catalog import CATALOG, Capability, pushing
 from policy_schema.catalog.builtin import BRANCHES, GIT_IS_A_SHELL, REVIEWS
 from policy_schema.model.models import Office
 
+_COMMIT_MESSAGES = (
+    "A commit message that it pushes to its vault can close or reopen an issue wherever its forge "
+    "account can write. An account that agents share can write wherever any of them does."
+)
 _ON_GATEWAY: dict[str, dict[str, Any]] = {
+    "vault.write": {
+        "warnings": lambda target: (*CATALOG["vault.write"].warnings(target), _COMMIT_MESSAGES)
+    },
     "forge.read": {"doc": "Clone the listed repos and see their pull requests."},
     "forge.write": {
         "doc": (
