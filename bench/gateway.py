@@ -57,7 +57,7 @@ def gateway():
                 return timed(lambda: behind.git("fetch"))
 
             small = [p.clone("small", office.folder / f"small-{n}") for n, p in enumerate(ways)]
-            fetches = medians(*(partial(fetch, behind) for behind in small), rounds=11)
+            fetches = medians(*(partial(fetch, behind) for behind in small), rounds=21)
             # Before any other large transfer has made the server grow.
             delivery = partial(deliver, client, office, 1)
             growth, slowest = _ten_at_once(server.pid, lambda: clone(ways[1]), delivery)

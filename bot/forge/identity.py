@@ -44,6 +44,9 @@ class Identity(Protocol):
     def git_remote(self, user: User, repo_id: int) -> GitRemote | None:
         """None if the forge shows the account no repo with this id."""
 
+    def is_unchanged(self, remote: GitRemote) -> bool:
+        """Whether its credential still works, and its address still leads to that repo."""
+
     def check_sign_in(self, org: str) -> Checks:
         """Settings that would shut agents out, as far as reading shows."""
 

@@ -20,7 +20,9 @@ from policy_schema.model.problems import listing
 
 
 def objections(bot: Bot, admission: Admission, repo: Repo, push: Push) -> dict[str, str]:
-    """By ref, for a push to a granted repo whose names have passed."""
+    """By ref, for a push whose names have passed. In a vault every branch is the agent's."""
+    if admission.is_vault:
+        return {}
     forge, agent = bot.forge, admission.agent
     names = [update.branch for update in push.updates]
     with bot.store.begin() as session:

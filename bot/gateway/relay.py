@@ -7,8 +7,8 @@ pools, so no webhook, page or stop ever waits behind an agent's git.
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, ParamSpec, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, ParamSpec, TypeVar
 
 import anyio
 import structlog
@@ -19,24 +19,24 @@ from bot.forge.patience import hurried
 from bot.forge.values import GitRemote
 from bot.gateway import admission as admissions
 from bot.gateway import pushes, refs
-from bot.gateway.admission import Admission, TokenHolder
+from bot.gateway.admission import Admission
 from bot.gateway.protocol import NotUnderstoodError, Push, PushReader
 from bot.gateway.remotes import Remotes
+from bot.gateway.request import FETCH, PUSH, GitAnswer, GitRequest
 from bot.gateway.transfers import Transfer, Transfers
-from bot.gateway.upstream import Upstream, answer_type
+from bot.gateway.upstream import Upstream
 from bot.office.allowance import Allowance
 from bot.office.gate import as_refusals
 from bot.office.operation import RefusalError
-from bot.office.threads import Pool
+from bot.office.threads import Pool, begun
 from bot.office.use import Uses
 from bot.store import ledger
+from bot.store.current import InForce
 from policy_schema.model.problems import printable
 
 log = structlog.get_logger()
 P = ParamSpec("P")
 T = TypeVar("T")
-
-FETCH, PUSH = "git-upload-pack", "git-receive-pack"
 
 # A fetch is about this many requests, and counts as one call does. So does a refusal.
 _REQUESTS_IN_A_CALL = 3
@@ -48,27 +48,24 @@ _SETTLING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class GitRequest:
-    secret: str
-    # As the request spells it.
-    repo: str
-    service: str
-    version: int
-    # None if it asks for the list of refs.
-    body: AsyncIterator[bytes] | None
+class _Admitted:
+    in_force: InForce
+    admission: Admission
+    transfer: Transfer
+    request: GitRequest
+    answer: GitAnswer
+
+    async def answer_with(self, pieces: AsyncIterator[bytes]) -> None:
+        await self.answer.start(self.request.answer_type)
+        async for piece in self.transfer.watching(pieces):
+            await self.answer.write(piece)
+            # A push is heard out, since the forge goes through with it.
+            if self.answer.unwanted and self.request.service == FETCH:
+                break
+        metrics.GIT_REQUESTS.labels(self.request.service, "relayed").inc()
 
 
-class GitAnswer(Protocol):
-    async def start(self, content_type: str) -> None: ...
-
-    async def write(self, data: bytes) -> None: ...
-
-    @property
-    def unwanted(self) -> bool:
-        """Whether the agent has hung up."""
-
-
-class _PushRefusedError(Exception):
+class _RefsRefusedError(Exception):
     def __init__(self, reasons: Mapping[str, str]) -> None:
         self.reasons = reasons
 
@@ -78,18 +75,16 @@ class Gateway:
         self._bot, self._remotes, self._uses = bot, Remotes(bot), Uses(bot.store)
         self._allowance = Allowance(bot.settings.calls_per_minute * _REQUESTS_IN_A_CALL)
         # Apart, so that a forge that hangs holds up neither a refusal nor a cut.
-        self._lookups, self._watch, self._work = Pool(4, 2), Pool(1, 1), Pool(16, 4)
+        self._lookups, self._watch, self._work = Pool(8, 2), Pool(1, 1), Pool(32, 4)
         self._transfers = Transfers(self._lost)
         self.upstream = Upstream(bot.settings.forge_timeout)
 
     async def serve(self, request: GitRequest, answer: GitAnswer) -> None:
         """Raises RefusalError, which may be after the answer has started."""
-        if not request.secret:
+        if not (secret := request.secret):
             raise admissions.unauthorized()
         with as_refusals():
-            holder = await self._lookups.run(
-                request.secret, admissions.identify, self._bot, request.secret
-            )
+            holder = await self._lookups.run(secret, admissions.identify, self._bot, secret)
         self._allowance.spend(holder.agent)
         try:
             admission = admissions.admit(holder, request.repo, pushing=request.service == PUSH)
@@ -97,94 +92,81 @@ class Gateway:
             await self._deny(holder.agent, request, str(refusal), **refusal.details)
             raise
         async with self._transfers.one(admission) as transfer:
-            if request.body and request.service == PUSH:
-                await self._push(holder, transfer, request, _moving(request.body, transfer), answer)
-                return
-            remote = request.body and self._remotes.recent(admission)
-            remote = remote or await self._ask(holder.agent, self._find, holder, admission)
-            body = request.body and _moving(request.body, transfer)
-            await self._pass_on(remote, transfer, request, body, answer)
+            request = replace(request, body=request.body and transfer.watching(request.body))
+            asked = _Admitted(holder.in_force, admission, transfer, request, answer)
+            if request.body is None:
+                await self._list_refs(asked)
+            elif request.service == PUSH:
+                await self._push(asked, request.body)
+            else:
+                remote = self._remotes.just_confirmed(admission) or await self._find(asked)
+                await self._pass_on(asked, remote)
 
-    def _find(self, holder: TokenHolder, admission: Admission) -> GitRemote:
-        remote = self._remotes.find(holder.in_force, admission)
-        if admission.power and not admission.patterns:
-            self._uses.note(admission.agent, admission.power)
-        return remote
+    async def _find(self, asked: _Admitted) -> GitRemote:
+        admission = asked.admission
 
-    async def _pass_on(
-        self,
-        remote: GitRemote,
-        transfer: Transfer,
-        request: GitRequest,
-        body: AsyncIterator[bytes] | None,
-        answer: GitAnswer,
-    ) -> None:
-        service = request.service
-        async with self.upstream.exchange(remote, service, request.version, body) as pieces:
-            await answer.start(answer_type(service, advertising=body is None))
-            async for piece in pieces:
-                transfer.move()
-                await answer.write(piece)
-                # A push is heard out, since the forge goes through with it.
-                if answer.unwanted and service == FETCH:
-                    break
-        metrics.GIT_REQUESTS.labels(service, "relayed").inc()
+        def find() -> GitRemote:
+            remote = self._remotes.find(asked.in_force, admission)
+            if admission.power and asked.request.service == FETCH:
+                self._uses.note(admission.agent, admission.power)
+            return remote
 
-    async def _push(
-        self,
-        holder: TokenHolder,
-        transfer: Transfer,
-        request: GitRequest,
-        body: AsyncIterator[bytes],
-        answer: GitAnswer,
-    ) -> None:
+        return await self._ask(admission.agent, find)
+
+    async def _pass_on(self, asked: _Admitted, remote: GitRemote) -> None:
+        async with self.upstream.exchange(remote, asked.request) as pieces:
+            await asked.answer_with(pieces)
+
+    async def _list_refs(self, asked: _Admitted) -> None:
+        """Asks where the last fetch went while that is confirmed, and passes on nothing before."""
+        likely, found = self._remotes.likely(asked.admission), begun(self._find(asked))
+        # After a cut nobody reads its failure, which asyncio would log.
+        found.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if likely:
+            try:
+                async with self.upstream.exchange(likely, asked.request) as pieces:
+                    if await found is likely:
+                        return await asked.answer_with(pieces)
+            except RefusalError:
+                if await found is likely:
+                    raise
+        return await self._pass_on(asked, await found)
+
+    async def _push(self, asked: _Admitted, body: AsyncIterator[bytes]) -> None:
+        agent, request, answer = asked.admission.agent, asked.request, asked.answer
         try:
             push, start = await _opening(body)
         except NotUnderstoodError as error:
             message = f"The gateway does not understand this push: {error}."
-            await self._deny(holder.agent, request, message)
+            await self._deny(agent, request, message)
             raise RefusalError(400, "not-understood", message) from None
         if not push.updates:
-            await answer.start(answer_type(PUSH, advertising=False))
-            return
+            return await answer.start(request.answer_type)
         try:
-            await self._judged_push(holder, transfer, request, push, _after(start, body), answer)
-        except _PushRefusedError as refused:
-            ref, reason = next(iter(refused.reasons.items()))
-            named = [ref[:300] for ref in refused.reasons][:20]
-            capability = transfer.admission.power and transfer.admission.power.capability
-            await self._deny(
-                holder.agent, request, f"{ref[:300]}: {reason}", refs=named, capability=capability
-            )
-            if not push.wants_report:
-                raise RefusalError(403, "forbidden", printable(f"{ref}: {reason}.")) from None
-            # Git shows the reasons only in a report, and reads that when it has sent everything.
-            async for _ in body:
-                pass
-            await answer.start(answer_type(PUSH, advertising=False))
-            await answer.write(push.report(refused.reasons))
+            return await self._judged_push(asked, push, _after(start, body))
+        except _RefsRefusedError as refused:
+            reasons, power = refused.reasons, asked.admission.power
+        named = [ref[:300] for ref in reasons][:20]
+        why = f"{named[0]}: {next(iter(reasons.values()))}"
+        await self._deny(agent, request, why, refs=named, capability=power and power.capability)
+        if not push.wants_report:
+            raise RefusalError(403, "forbidden", printable(f"{why}."))
+        # Git shows the reasons only in a report, and reads that when it has sent everything.
+        async for _ in body:
+            pass
+        await answer.start(request.answer_type)
+        return await answer.write(push.report(reasons))
 
-    async def _judged_push(
-        self,
-        holder: TokenHolder,
-        transfer: Transfer,
-        request: GitRequest,
-        push: Push,
-        pack: AsyncIterator[bytes],
-        answer: GitAnswer,
-    ) -> None:
-        admission, agent, bot = transfer.admission, holder.agent, self._bot
+    async def _judged_push(self, asked: _Admitted, push: Push, pack: AsyncIterator[bytes]) -> None:
+        admission, agent = asked.admission, asked.admission.agent
         if reasons := refs.objections(push, admission.patterns):
-            raise _PushRefusedError(reasons)
-        remote = await self._ask(agent, self._find, holder, admission)
-        facts = bot, admission, remote.repo, push
+            raise _RefsRefusedError(reasons)
+        remote = await self._find(asked)
+        facts = self._bot, admission, remote.repo, push
 
         async def judge() -> float:
-            reasons = (
-                {} if admission.is_vault else await self._ask(agent, pushes.objections, *facts)
-            )
-            if reasons:
-                raise _PushRefusedError(reasons)
+            if reasons := await self._ask(agent, pushes.objections, *facts):
+                raise _RefsRefusedError(reasons)
             return time.monotonic()
 
         async def judged(since: float) -> AsyncIterator[bytes]:
@@ -194,11 +176,11 @@ class Gateway:
                     since = await judge()
                 yield piece
 
-        since, settling = await judge(), _SETTLING_SECONDS
+        request, settling = replace(asked.request, body=judged(await judge())), _SETTLING_SECONDS
         if not admission.is_vault:
             await self._ask(agent, pushes.claim, *facts)
         try:
-            await self._pass_on(remote, transfer, request, judged(since), answer)
+            await self._pass_on(replace(asked, request=request), remote)
             settling = 0
         finally:
             with anyio.CancelScope(shield=True):
@@ -258,10 +240,4 @@ async def _after(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[byte
     if start:
         yield start
     async for piece in rest:
-        yield piece
-
-
-async def _moving(body: AsyncIterator[bytes], transfer: Transfer) -> AsyncIterator[bytes]:
-    async for piece in body:
-        transfer.move()
         yield piece

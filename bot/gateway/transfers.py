@@ -25,8 +25,10 @@ class Transfer:
         self.moved = time.monotonic()
         self.refusal: RefusalError | None = None
 
-    def move(self) -> None:
-        self.moved = time.monotonic()
+    async def watching(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        async for piece in pieces:
+            self.moved = time.monotonic()
+            yield piece
 
     def cut(self, refusal: RefusalError) -> None:
         self.refusal = self.refusal or refusal

@@ -9,16 +9,10 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 
 import httpx
-import structlog
 
 from bot.forge.values import GitRemote
+from bot.gateway.request import GitRequest
 from bot.office.operation import RefusalError
-
-log = structlog.get_logger()
-
-
-def answer_type(service: str, *, advertising: bool) -> str:
-    return f"application/x-{service}-{'advertisement' if advertising else 'result'}"
 
 
 class Upstream:
@@ -36,9 +30,9 @@ class Upstream:
 
     @asynccontextmanager
     async def exchange(
-        self, remote: GitRemote, service: str, version: int, body: AsyncIterator[bytes] | None
+        self, remote: GitRemote, asked: GitRequest
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """Without a body it asks for the list of refs."""
+        service, version, body = asked.service, asked.version, asked.body
         headers = {"Authorization": remote.authorization, "User-Agent": "git/policybot"}
         headers |= {"Git-Protocol": f"version={version}"} if version else {}
         if body is None:
@@ -53,25 +47,24 @@ class Upstream:
         try:
             reply = await self._client.send(request, stream=True)
             try:
-                _check(reply, remote, answer_type(service, advertising=body is None))
+                _check(reply, asked.answer_type)
                 yield reply.aiter_bytes()
             finally:
                 await reply.aclose()
         except httpx.HTTPError as error:
-            raise _failed(remote, type(error).__name__) from None
+            raise _failed(type(error).__name__) from None
 
 
-def _check(reply: httpx.Response, remote: GitRemote, expected: str) -> None:
+def _check(reply: httpx.Response, expected: str) -> None:
     if reply.status_code == 413:
         message = "The forge, or a proxy before it, takes no request this large. Push less at once."
         raise RefusalError(413, "too-large", message)
     if reply.status_code != 200:
-        raise _failed(remote, f"status {reply.status_code}")
+        raise _failed(f"status {reply.status_code}")
     if reply.headers.get("Content-Type", "").partition(";")[0] != expected:
-        raise _failed(remote, "its answer is not git's")
+        raise _failed("its answer is not git's")
 
 
-def _failed(remote: GitRemote, why: str) -> RefusalError:
-    log.error(f"the forge failed to serve git: {why}", repo=remote.repo.name)
+def _failed(why: str) -> RefusalError:
     message = f"The forge failed to serve git ({why}). Try again shortly, or tell a lead."
     return RefusalError(502, "forge-failed", message)

@@ -45,8 +45,8 @@ def create_app(bot: Bot) -> FastAPI:
         redoc_url=None,
     )
     app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge))
-    app.include_router(api.routes(gate))
     app.include_router(git.routes(gateway))
+    app.include_router(api.routes(gate))
     app.include_router(desk.routes(gate))
     app.include_router(mcp.routes(gate, mcp_sessions))
 

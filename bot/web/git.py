@@ -11,7 +11,8 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from bot.gateway.relay import FETCH, PUSH, Gateway, GitRequest
+from bot.gateway.relay import Gateway
+from bot.gateway.request import FETCH, PUSH, GitRequest
 from bot.office.operation import RefusalError
 from bot.web.api import classed
 
@@ -68,9 +69,9 @@ class _GitResponse(Response):
             await send({"type": "http.response.body"})
         except RefusalError as refusal:
             # An answer that has started is left without its end, so git cannot take it for whole.
-            if self._started:
-                log.warning(f"a git transfer was cut: {refusal}", service=self._service)
-            else:
+            if self._started or refusal.status >= 500:
+                log.warning(f"a git request failed or was cut: {refusal}", repo=self._repo[:100])
+            if not self._started:
                 await _refused(refusal)(scope, receive, send)
         finally:
             if self._hang_up:

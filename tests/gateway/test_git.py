@@ -291,6 +291,7 @@ def test_the_vault_is_pushed_with_vault_write_and_its_files_stay_protected(cast)
 def test_a_name_leads_to_the_repo_that_was_granted_whatever_the_forge_calls_it(cast):
     office = cast.office
     granted = office.carol.commit(f"{office.org}/moving", {"granted": "x"})
+    cast.ada.clone("moving")
     org.api(office, "PATCH", "moving", name="moved")
     org.api(office, "PATCH", "other", name="moving")
     clone, branch = pushed(cast.ada, "moving")

@@ -2,6 +2,7 @@
 
 import base64
 
+from bot.forge.errors import ForgeError
 from bot.forge.gitea.client import replies, wire
 from bot.forge.gitea.client.api import Api
 from bot.forge.gitea.client.transport import Transport, route
@@ -17,3 +18,14 @@ def git_remote(http: Transport, token: str, name: str, repo_id: int) -> GitRemot
     basic = base64.b64encode(f"policybot:{token}".encode()).decode()
     url = f"{http.url}{route(data.owner.login, data.name)}.git"
     return GitRemote(wire.repo(data), url, f"Basic {basic}", data.permissions.push)
+
+
+def is_unchanged(http: Transport, remote: GitRemote) -> bool:
+    token = base64.b64decode(remote.authorization.removeprefix("Basic ")).decode().partition(":")[2]
+    try:
+        found = git_remote(http, token, "the gateway", remote.repo.id)
+    except ForgeError as error:
+        if error.transient:
+            raise
+        return False
+    return found == remote and found.repo.created == remote.repo.created

@@ -8,6 +8,7 @@ from bot.forge.errors import NotAsWrittenError
 from bot.forge.gitea import checks, probes
 from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
+from bot.forge.gitea.git_remote import is_unchanged
 from bot.forge.gitea.git_tokens import GitTokens
 from bot.forge.records import AccountRecord, is_human, marked_email, nonce_of, still_there
 from bot.forge.values import Checks, GitRemote, Repo, User
@@ -101,6 +102,9 @@ class GiteaIdentity:
 
     def git_remote(self, user: User, repo_id: int) -> GitRemote | None:
         return self._git_tokens.remote(user, repo_id)
+
+    def is_unchanged(self, remote: GitRemote) -> bool:
+        return is_unchanged(self._forge.http, remote)
 
     def check_sign_in(self, org: str) -> Checks:
         return checks.two_factor(self._forge, org)

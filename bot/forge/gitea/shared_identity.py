@@ -10,7 +10,7 @@ from bot.forge.errors import ForgeError
 from bot.forge.gitea import checks, machine_checks
 from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
-from bot.forge.gitea.git_remote import git_remote
+from bot.forge.gitea.git_remote import git_remote, is_unchanged
 from bot.forge.gitea.machine import VARIABLE as VARIABLE
 from bot.forge.gitea.machine import MachineFinder, org_owners
 from bot.forge.records import MACHINE, AccountRecord, Bound, is_bound, nonce_of, still_there
@@ -108,6 +108,9 @@ class SharedIdentity:
 
     def git_remote(self, user: User, repo_id: int) -> GitRemote | None:
         return git_remote(self._forge.http, self._token(), VARIABLE, repo_id)
+
+    def is_unchanged(self, remote: GitRemote) -> bool:
+        return is_unchanged(self._forge.http, remote)
 
     def check_sign_in(self, org: str) -> Checks:
         return machine_checks.two_factor(self.as_machine(), org)
