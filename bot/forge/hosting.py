@@ -80,8 +80,7 @@ class Hosting(Protocol):
     def under_rules(self, repo: str, branches: Collection[str]) -> set[str]:
         """Those that a protection rule covers, or would cover if they were made."""
 
-    def set_to_merge(self, repo: str, branches: Collection[str]) -> dict[str, int]:
-        """Those with a pull request that is to merge when its checks succeed, with its number."""
+    def has_tag(self, repo: str, name: str) -> bool: ...
 
     def has_path(self, repo: str, branch: str, path: str) -> bool: ...
 
@@ -129,6 +128,9 @@ class Hosting(Protocol):
         """Whether a rule of the repo holds a merge for as long as a request is unanswered."""
 
     def request_review(self, repo: str, number: int, login: str) -> None: ...
+
+    def is_set_to_merge(self, repo: str, number: int) -> bool:
+        """Whether it is to merge by itself when its checks succeed."""
 
     def only_author_pushed(self, repo: str, pull: Pull) -> bool:
         """Whether the forge's record shows that its author, and nobody else, made it what it is."""

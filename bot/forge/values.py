@@ -48,6 +48,7 @@ class Repo:
     has_pulls: bool = True
     # Whether its objects are named by SHA-256, which libgit2 cannot read.
     sha256: bool = False
+    runs_workflows: bool = False
 
     @property
     def full_name(self) -> str:
@@ -162,8 +163,8 @@ class GitRemote:
 
     repo: Repo
     url: str
-    # The value of the header `Authorization`.
-    authorization: str = field(repr=False)
+    # The password, under any user name.
+    token: str = field(repr=False)
     can_push: bool
 
 

@@ -1,11 +1,11 @@
-"""The opening lines of a push, and the report that refuses one. Pure.
+"""The opening lines of a push, and the report that answers one. Pure.
 
 The forge is sent `Push.encoded` and not the lines as they came, so it cannot read in them anything
 but what was judged. The format is in gitprotocol-pack(5), under "Reference Update Request".
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 MOST_OPENING_BYTES = 1024 * 1024
@@ -13,6 +13,7 @@ LONGEST_REF = 1000
 
 _FLUSH = b"0000"
 _LONGEST_PACKET = 65520
+_LENGTH = re.compile(b"[0-9a-f]{4}")
 _ID = "[0-9a-f]{40}|[0-9a-f]{64}"
 _SHALLOW = re.compile(f"shallow ({_ID})")
 _UPDATE = re.compile(rf"({_ID}) ({_ID}) ([^\x00-\x20\x7f]{{1,{LONGEST_REF}}})")
@@ -111,7 +112,7 @@ class PushReader:
         if len(self._data) < start:
             return None
         length = bytes(self._data[self._read : start])
-        size = int(length, 16) if re.fullmatch(b"[0-9a-f]{4}", length) else -1
+        size = int(length, 16) if _LENGTH.fullmatch(length) else -1
         if size and not 4 < size <= _LONGEST_PACKET:
             raise NotUnderstoodError("it is not made of git's packets")
         end = self._read + max(size, 4)
@@ -153,6 +154,25 @@ class PushReader:
         if found[3] in self._updates:
             raise NotUnderstoodError("it names a ref twice")
         self._updates[found[3]] = RefUpdate(*found.groups())
+
+
+def outcomes(push: Push, answer: bytes) -> dict[str, bool]:
+    """Whether each ref was updated, as far as the forge's answer, or its start, says."""
+    if "side-band-64k" in push.capabilities:
+        answer = b"".join(packet[1:] for packet in _packets_in(answer) if packet[:1] == b"\1")
+    lines = (packet.decode(errors="replace").rstrip("\n") for packet in _packets_in(answer))
+    words = (line.split(" ") for line in lines if line.startswith(("ok ", "ng ")))
+    return {ref: verdict == "ok" for verdict, ref, *_ in words}
+
+
+def _packets_in(data: bytes) -> Iterator[bytes]:
+    """Up to a flush, or to where it breaks off."""
+    at = 0
+    while _LENGTH.fullmatch(data, at, at + 4):
+        start, at = at + 4, at + int(data[at : at + 4], 16)
+        if not start <= at <= len(data):
+            return
+        yield data[start:at]
 
 
 def _section(lines: Iterable[str]) -> bytes:

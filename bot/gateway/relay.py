@@ -4,7 +4,6 @@ Bytes move on the event loop, and hold no thread. What needs one takes it from t
 pools, so no webhook, page or stop ever waits behind an agent's git.
 """
 
-import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,9 +17,9 @@ from bot.context import Bot
 from bot.forge.patience import hurried
 from bot.forge.values import GitRemote
 from bot.gateway import admission as admissions
-from bot.gateway import pushes, refs
+from bot.gateway import pushes, record, refs, streams
 from bot.gateway.admission import Admission
-from bot.gateway.protocol import NotUnderstoodError, Push, PushReader
+from bot.gateway.protocol import NotUnderstoodError, Push, outcomes
 from bot.gateway.remotes import Remotes
 from bot.gateway.request import FETCH, PUSH, GitAnswer, GitRequest
 from bot.gateway.transfers import Transfer, Transfers
@@ -41,8 +40,6 @@ T = TypeVar("T")
 # A fetch is about this many requests, and counts as one call does. So does a refusal.
 _REQUESTS_IN_A_CALL = 3
 _FORGE_SECONDS = 10.0
-# No byte of a push is passed on under an older ruling: a sender could wait for its moment.
-RULING_SECONDS = 5.0
 # The forge may still finish a push whose connection has just gone.
 _SETTLING_SECONDS = 1.0
 
@@ -135,7 +132,7 @@ class Gateway:
     async def _push(self, asked: _Admitted, body: AsyncIterator[bytes]) -> None:
         agent, request, answer = asked.admission.agent, asked.request, asked.answer
         try:
-            push, start = await _opening(body)
+            push, start = await streams.opening(body)
         except NotUnderstoodError as error:
             message = f"The gateway does not understand this push: {error}."
             await self._deny(agent, request, message)
@@ -143,53 +140,56 @@ class Gateway:
         if not push.updates:
             return await answer.start(request.answer_type)
         try:
-            return await self._judged_push(asked, push, _after(start, body))
+            return await self._judged_push(asked, push, streams.after(start, body))
         except _RefsRefusedError as refused:
             reasons, power = refused.reasons, asked.admission.power
-        named = [ref[:300] for ref in reasons][:20]
-        why = f"{named[0]}: {next(iter(reasons.values()))}"
-        await self._deny(agent, request, why, refs=named, capability=power and power.capability)
-        if not push.wants_report:
-            raise RefusalError(403, "forbidden", printable(f"{why}."))
-        # Git shows the reasons only in a report, and reads that when it has sent everything.
+            named = [ref[:300] for ref in reasons][:20]
+            why = f"{named[0]}: {next(iter(reasons.values()))}"
+            await self._deny(agent, request, why, refs=named, capability=power and power.capability)
+            if not push.wants_report:
+                raise RefusalError(403, "forbidden", printable(f"{why}.")) from None
+        except RefusalError as refusal:
+            if answer.started or not push.wants_report:
+                raise
+            log.warning(f"a push failed: {refusal}", agent=agent, repo=asked.admission.repo)
+            reasons = refs.for_all(push, str(refusal))
+        # Git shows reasons only in a report, and reads that when it has sent everything.
         async for _ in body:
             pass
         await answer.start(request.answer_type)
         return await answer.write(push.report(reasons))
 
     async def _judged_push(self, asked: _Admitted, push: Push, pack: AsyncIterator[bytes]) -> None:
-        admission, agent = asked.admission, asked.admission.agent
+        bot, admission, agent = self._bot, asked.admission, asked.admission.agent
         if reasons := refs.objections(push, admission.patterns):
             raise _RefsRefusedError(reasons)
-        remote = await self._find(asked)
-        facts = self._bot, admission, remote.repo, push
+        remote, heard = await self._find(asked), bytearray()
 
-        async def judge() -> float:
+        async def judge() -> None:
+            facts = bot, asked.in_force, agent, remote.repo, push
             if reasons := await self._ask(agent, pushes.objections, *facts):
                 raise _RefsRefusedError(reasons)
-            return time.monotonic()
 
-        async def judged(since: float) -> AsyncIterator[bytes]:
-            yield push.encoded
-            async for piece in pack:
-                if time.monotonic() - since > RULING_SECONDS:
-                    since = await judge()
-                yield piece
-
-        request, settling = replace(asked.request, body=judged(await judge())), _SETTLING_SECONDS
+        # In a vault every branch is the agent's.
+        body = streams.after(push.encoded, pack)
         if not admission.is_vault:
-            await self._ask(agent, pushes.claim, *facts)
+            await judge()
+            await self._ask(agent, record.claim, bot, agent, remote.repo, push)
+            body = streams.judged_throughout(body, judge)
         try:
-            await self._pass_on(replace(asked, request=request), remote)
-            settling = 0
+            async with self.upstream.exchange(remote, replace(asked.request, body=body)) as pieces:
+                await asked.answer_with(streams.copied(pieces, heard))
         finally:
             with anyio.CancelScope(shield=True):
-                await anyio.sleep(settling)
-                await self._record(admission, remote, push)
+                reported = outcomes(push, bytes(heard))
+                await anyio.sleep(0 if reported else _SETTLING_SECONDS)
+                await self._record(admission, remote, push, reported)
 
-    async def _record(self, admission: Admission, remote: GitRemote, push: Push) -> None:
+    async def _record(
+        self, admission: Admission, remote: GitRemote, push: Push, reported: Mapping[str, bool]
+    ) -> None:
         def write() -> None:
-            pushes.record(self._bot, admission, remote.repo, push)
+            record.finish(self._bot, admission, remote.repo, push, reported)
             if admission.power:
                 self._uses.note(admission.agent, admission.power)
 
@@ -225,19 +225,3 @@ class Gateway:
 
     async def _lost(self, held: Collection[Admission]) -> Mapping[Admission, RefusalError]:
         return await self._watch.run("", admissions.lost, self._bot, held)
-
-
-async def _opening(body: AsyncIterator[bytes]) -> tuple[Push, bytes]:
-    """With what has come of the pack so far."""
-    reader = PushReader()
-    async for piece in body:
-        if push := reader.feed(piece):
-            return push, reader.rest
-    raise NotUnderstoodError("it ends before its list of refs does")
-
-
-async def _after(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    if start:
-        yield start
-    async for piece in rest:
-        yield piece

@@ -28,5 +28,8 @@ class GitAnswer(Protocol):
     async def write(self, data: bytes) -> None: ...
 
     @property
+    def started(self) -> bool: ...
+
+    @property
     def unwanted(self) -> bool:
         """Whether the agent has hung up."""

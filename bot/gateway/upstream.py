@@ -33,7 +33,7 @@ class Upstream:
         self, remote: GitRemote, asked: GitRequest
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         service, version, body = asked.service, asked.version, asked.body
-        headers = {"Authorization": remote.authorization, "User-Agent": "git/policybot"}
+        headers = {"User-Agent": "git/policybot"}
         headers |= {"Git-Protocol": f"version={version}"} if version else {}
         if body is None:
             method, url = "GET", f"{remote.url}/info/refs?service={service}"
@@ -45,7 +45,7 @@ class Upstream:
             method, url, headers=headers, content=body, extensions={"timeout": self._timeout}
         )
         try:
-            reply = await self._client.send(request, stream=True)
+            reply = await self._client.send(request, auth=("policybot", remote.token), stream=True)
             try:
                 _check(reply, asked.answer_type)
                 yield reply.aiter_bytes()

@@ -59,7 +59,7 @@ class _GitResponse(Response):
     def __init__(self, gateway: Gateway, request: Request, repo: str, service: str) -> None:
         super().__init__()
         self._gateway, self._request, self._repo, self._service = gateway, request, repo, service
-        self._started = False
+        self.started = False
         self._hang_up: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -69,9 +69,9 @@ class _GitResponse(Response):
             await send({"type": "http.response.body"})
         except RefusalError as refusal:
             # An answer that has started is left without its end, so git cannot take it for whole.
-            if self._started or refusal.status >= 500:
+            if self.started or refusal.status >= 500:
                 log.warning(f"a git request failed or was cut: {refusal}", repo=self._repo[:100])
-            if not self._started:
+            if not self.started:
                 await _refused(refusal)(scope, receive, send)
         finally:
             if self._hang_up:
@@ -83,7 +83,7 @@ class _GitResponse(Response):
             b"cache-control": b"no-store",
             b"x-accel-buffering": b"no",
         }
-        self._started, self._hang_up = True, asyncio.create_task(self._until_hung_up())
+        self.started, self._hang_up = True, asyncio.create_task(self._until_hung_up())
         await self._send({"type": "http.response.start", "status": 200, "headers": headers.items()})
 
     async def write(self, data: bytes) -> None:

@@ -188,8 +188,11 @@ def test_the_widest_glob_gives_no_default_ruled_or_misleading_branch(cast):
     office, clone = cast.office, cast.wide.clone("app")
     # It is new, so the bot has yet to take agents off it: the forge would let this push in.
     org.add_rule(office, "app", "{release,hotfix}/v[0-9]*", enable_push=True)
+    org.api(office, "POST", "app", "/tags", tag_name="v1.0", target="main")
     change(clone)
     for name, reason in {
+        "v1.0": "a tag has this name",
+        "main/below": "there is a branch main, so git allows none under main/",
         "main": "only people push to the default branch",
         "MAIN": "only people push to the default branch",
         "hotfix/v2.0": "the repo has a rule for this branch",
@@ -249,10 +252,26 @@ def test_a_branch_stays_the_agents_when_a_person_adds_to_it_but_not_when_one_reu
     assert "someone has replaced it" in refused(cast, clone, f"+{branch}")
 
 
-def test_a_push_that_the_forge_refuses_is_not_ledgered_as_made(cast):
+def test_an_agent_deletes_no_branch_with_a_persons_commit_or_pull_request(cast):
+    office, repo = cast.office, f"{cast.office.org}/app"
     clone, branch = pushed(cast.ada)
+    pull = {"title": "Hers", "head": branch, "base": "main"}
+    number = office.carol.call("POST", f"/repos/{repo}/pulls", json=pull)["number"]
+    assert f"would close pull request {number}" in refused(cast, clone, f":{branch}")
+    org.api(office, "PATCH", "app", f"/pulls/{number}", state="closed")
+    office.carol.commit(repo, {"fix": "x"}, branch)
+    assert "someone has added to this branch" in refused(cast, clone, f":{branch}")
+
+    clone, branch = pushed(cast.ada)
+    cast.ada.tools.call("forge_open_pr", repo="app", head=branch, title="Its own")
+    clone.git("push", "origin", f":{branch}")
+
+
+def test_a_push_that_the_forge_refuses_is_not_ledgered_as_made(cast):
+    clone, branch = cast.ada.clone("app"), cast.ada.branch()
+    clone.git("push", "origin", f"HEAD:refs/heads/{branch}/below")
     seen = len(cast.ada.events("git.pushed"))
-    refused(cast, clone, f"HEAD:refs/heads/{branch}/below")
+    assert "failed to update ref" in refused(cast, clone, f"HEAD:refs/heads/{branch}")
     assert len(cast.ada.events("git.pushed")) == seen
 
 

@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 
 from bot.forge.gitea.values import Rule
 from bot.gateway import refs
-from bot.gateway.protocol import MOST_OPENING_BYTES, NotUnderstoodError, Push, PushReader, RefUpdate
+from bot.gateway.protocol import (
+    MOST_OPENING_BYTES,
+    NotUnderstoodError,
+    Push,
+    PushReader,
+    RefUpdate,
+    outcomes,
+)
 from tests.gateway.agents import ZERO, packets
 
 ONE = "1" * 40
@@ -79,6 +86,14 @@ def test_a_body_that_ends_early_gives_no_push(push, data):
     assert read(body[: data.draw(st.integers(0, len(body) - 1))]) is None
 
 
+@given(pushes(), st.data())
+def test_the_start_of_a_report_says_nothing_that_the_whole_does_not(push, data):
+    report = push.report({})
+    whole, cut = outcomes(push, report), data.draw(st.integers(0, len(report)))
+    assert whole == {update.ref: False for update in push.updates}
+    assert outcomes(push, report[:cut]).items() <= whole.items()
+
+
 def mutated(body, chance):
     pieces = [b"\0", b"\n", b" ", b"0000", b"0001", b"0004", b"ffff", b"\xff", b"..", b"/", b"-"]
     pieces += [b"refs/tags/v1", b"refs/heads/main", packets(f"{ZERO} {ONE} refs/heads/main")]
@@ -91,7 +106,7 @@ def mutated(body, chance):
 
 
 def test_fuzzed_pushes_are_refused_or_touch_only_the_agents_branches():
-    chance, outcomes = random.Random(13), set()
+    chance, seen = random.Random(13), set()
     lines = [
         f"shallow {ONE}",
         f"{ZERO} {ONE} refs/heads/ada/one\0 report-status push-options",
@@ -110,17 +125,17 @@ def test_fuzzed_pushes_are_refused_or_touch_only_the_agents_branches():
         try:
             found = read(body + b"PACK", iter(lambda: chance.randint(1, 200), None))
         except NotUnderstoodError:
-            outcomes.add("not understood")
+            seen.add("not understood")
             continue
         if found is None:
-            outcomes.add("unfinished")
+            seen.add("unfinished")
         elif refs.objections(found[0], ["ada/**"]):
-            outcomes.add("refused")
+            seen.add("refused")
         else:
-            outcomes.add("passed")
+            seen.add("passed")
             for _, _, ref in as_git_reads(found[0].encoded):
                 assert ref.startswith("refs/heads/ada/") and ".." not in ref and ref.isprintable()
-    assert outcomes == {"not understood", "unfinished", "refused", "passed"}
+    assert seen == {"not understood", "unfinished", "refused", "passed"}
 
 
 UPDATE = f"{ZERO} {ONE} refs/heads/ada/x"

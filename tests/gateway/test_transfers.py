@@ -17,10 +17,11 @@ from sqlalchemy import select
 
 from bot.demo.server import wait_for
 from bot.forge.wanted import Scope
-from bot.gateway import relay, transfers
+from bot.gateway import streams, transfers
 from bot.store import chores
 from bot.store.branches import AgentBranch
 from bot.trust import suspension
+from bot.web.git import MOST_BYTES
 from tests.api.served import served
 from tests.e2e import org
 from tests.e2e.office import reads, writes
@@ -65,23 +66,29 @@ def suspend(scene, agent):
     return scene.api.post(f"/agents/{agent.slug}/suspend", scene.lead, reason="For a test.")
 
 
-@contextmanager
-def half_pushed(agent, clone, branch, repo="app"):
-    """A push of one new commit, of which the last byte is yet to be sent."""
-    commit = change(clone)
+def pack_of(clone):
     command = ["git", "pack-objects", "--revs", "--stdout"]
-    pack = subprocess.run(command, cwd=clone.folder, input=b"HEAD\n", capture_output=True).stdout
-    body = opening(ZERO, commit, f"refs/heads/{branch}") + pack
-    headers = PUSH_REQUEST | {"Authorization": f"Bearer {agent.token}"}
+    return subprocess.run(command, cwd=clone.folder, input=b"HEAD\n", capture_output=True).stdout
 
+
+def wait_until_claimed(agent, branch):
     def is_claimed():
         with agent.office.bot.store.begin() as session:
             return session.scalar(select(AgentBranch).filter_by(name=branch))
 
+    wait_for(is_claimed, "the gateway to pass the push")
+
+
+@contextmanager
+def half_pushed(agent, clone, branch, repo="app"):
+    """A push of one new commit, of which the last byte is yet to be sent."""
+    commit = change(clone)
+    body = opening(ZERO, commit, f"refs/heads/{branch}") + pack_of(clone)
+    headers = PUSH_REQUEST | {"Authorization": f"Bearer {agent.token}"}
     with closing(HTTPConnection(agent.url.removeprefix("http://"), timeout=60)) as connection:
         length = {"Content-Length": str(len(body))}
         connection.request("POST", f"/git/{repo}.git/git-receive-pack", body[:-1], headers | length)
-        wait_for(is_claimed, "the gateway to pass the push")
+        wait_until_claimed(agent, branch)
         yield connection, body[-1:]
 
 
@@ -170,10 +177,58 @@ def test_a_slow_push_is_judged_again_before_its_last_byte(scene, ada, monkeypatc
     branch = ada.branch()
     with half_pushed(ada, ada.clone("app"), branch) as (connection, last):
         org.add_rule(scene.office, "app", branch, enable_push=True)
-        monkeypatch.setattr(relay, "RULING_SECONDS", 0)
+        monkeypatch.setattr(streams, "RULING_SECONDS", 0)
         connection.send(last)
         assert b"has a rule for this branch" in connection.getresponse().read()
     assert f"refs/heads/{branch}" not in refs(scene.office, "app")
+
+
+@contextmanager
+def held_open(agent, body):
+    """All of a push but the end of its last chunk."""
+    with closing(HTTPConnection(agent.url.removeprefix("http://"), timeout=60)) as connection:
+        headers = {"Authorization": f"Bearer {agent.token}", "Transfer-Encoding": "chunked"}
+        connection.request("POST", "/git/app.git/git-receive-pack", None, PUSH_REQUEST | headers)
+        connection.send(b"%x\r\n%b\r\n" % (len(body), body))
+        yield connection
+
+
+def test_the_end_of_a_push_is_judged_again(scene, ada, monkeypatch):
+    clone, branch = ada.clone("app"), ada.branch()
+    commit = change(clone)
+    with held_open(ada, opening(ZERO, commit, f"refs/heads/{branch}") + pack_of(clone)) as held:
+        wait_until_claimed(ada, branch)
+        org.add_rule(scene.office, "app", branch, enable_push=True)
+        monkeypatch.setattr(streams, "RULING_SECONDS", 0)
+        held.send(b"0\r\n\r\n")
+        assert b"has a rule for this branch" in held.getresponse().read()
+    assert f"refs/heads/{branch}" not in refs(scene.office, "app")
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_push_that_is_undone_before_it_is_read_back_is_still_ledgered(scene, ada, answered):
+    clone, branch = ada.clone("app"), ada.branch()
+    commit = change(clone)
+
+    def undo(request, forward):
+        reply = forward(request)
+        if request.path.endswith("/git-receive-pack"):
+            org.api(scene.office, "DELETE", "app", f"/branches/{branch}")
+            return reply if answered else None
+        return reply
+
+    scene.proxy.handle = undo
+    said = clone.push(f"HEAD:refs/heads/{branch}").stderr
+    assert ("(The forge failed to serve git" in said) != answered
+    data = ada.events("git.pushed")[-1].data
+    assert (data["refs"][0]["new"], data["confirmed"]) == (commit, answered)
+
+
+def test_git_shows_why_a_push_was_too_large(scene, ada, monkeypatch):
+    clone = ada.clone("app")
+    clone.commit({"large": random.Random(2).randbytes(3 * 2**20)})
+    monkeypatch.setitem(MOST_BYTES, "git-receive-pack", 2 * 2**20)
+    assert "(A push can have 2 MiB." in clone.push(f"HEAD:refs/heads/{ada.branch()}").stderr
 
 
 def test_a_transfer_in_which_nothing_moves_is_ended(ada, monkeypatch):
@@ -218,7 +273,7 @@ def test_no_credential_comes_back_from_a_forge_that_echoes_it(scene, ada, capfd,
 
     scene.proxy.handle = echo
     reply = get(ada)
-    (basic,) = (given.removeprefix("Basic ") for given in sent)
+    basic = sent[-1].removeprefix("Basic ")
     seen = reply.text + str(reply.headers) + "".join(capfd.readouterr())
     assert reply.status_code == 502
     assert basic not in seen and base64.b64decode(basic).decode().partition(":")[2] not in seen

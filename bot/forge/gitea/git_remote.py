@@ -1,7 +1,5 @@
 """Where a repo is over git, and what a token may do there."""
 
-import base64
-
 from bot.forge.errors import ForgeError
 from bot.forge.gitea.client import replies, wire
 from bot.forge.gitea.client.api import Api
@@ -15,15 +13,13 @@ def git_remote(http: Transport, token: str, name: str, repo_id: int) -> GitRemot
     data = api.find(replies.ReachedRepoReply, route("repositories", repo_id))
     if data is None or not data.permissions.pull:
         return None
-    basic = base64.b64encode(f"policybot:{token}".encode()).decode()
     url = f"{http.url}{route(data.owner.login, data.name)}.git"
-    return GitRemote(wire.repo(data), url, f"Basic {basic}", data.permissions.push)
+    return GitRemote(wire.repo(data), url, token, data.permissions.push)
 
 
 def is_unchanged(http: Transport, remote: GitRemote) -> bool:
-    token = base64.b64decode(remote.authorization.removeprefix("Basic ")).decode().partition(":")[2]
     try:
-        found = git_remote(http, token, "the gateway", remote.repo.id)
+        found = git_remote(http, remote.token, "the gateway", remote.repo.id)
     except ForgeError as error:
         if error.transient:
             raise

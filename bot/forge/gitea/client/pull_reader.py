@@ -1,6 +1,5 @@
 """Reads pull requests and issues, with their reviews, comments and statuses."""
 
-from collections.abc import Collection
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -162,17 +161,10 @@ class PullReader:
                 )
         return found
 
-    def set_to_merge(self, repo: str, branches: Collection[str]) -> dict[str, int]:
+    def is_set_to_merge(self, repo: str, number: int) -> bool:
         """Only the timeline shows it. It stays set through a push."""
-        found = {}
-        for pull in self.open_pulls(repo):
-            if pull.head_branch in branches and pull.head_repo == repo:
-                kinds = "pull_scheduled_merge", "pull_cancel_scheduled_merge"
-                if [event.type for event in self._events(repo, pull.number, *kinds)][-1:] == [
-                    kinds[0]
-                ]:
-                    found[pull.head_branch] = pull.number
-        return found
+        events = self._events(repo, number, "pull_scheduled_merge", "pull_cancel_scheduled_merge")
+        return bool(events) and events[-1].type == "pull_scheduled_merge"
 
     def only_author_pushed(self, repo: str, pull: Pull) -> bool:
         """The opening is recorded as a push. A push while it is closed is not recorded at all."""

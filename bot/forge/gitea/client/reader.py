@@ -237,13 +237,19 @@ class ForgeReader(PullReader):
 
     def tip_in_git(self, repo: str, branch: str) -> str | None:
         """A first commit that was cut off is in git, while `branch` says that there is none."""
-        path = in_repo(repo, "git", "refs", "heads", *branch.split("/"))
+        return self._ref(repo, f"heads/{branch}")
+
+    def has_tag(self, repo: str, name: str) -> bool:
+        return self._ref(repo, f"tags/{name}") is not None
+
+    def _ref(self, repo: str, name: str) -> str | None:
+        path = in_repo(repo, "git", "refs", *name.split("/"))
         reply = self.http.send("GET", path, allow=[404])
         found = self.http.decode(reply) if reply.is_success else []
         # It lists the refs that start so, and gives an exact match alone as an object.
         listed = found if isinstance(found, list) else [found]
         refs = self.api.check_all(replies.RefReply, listed, path)
-        return next((ref.object.sha for ref in refs if ref.ref == f"refs/heads/{branch}"), None)
+        return next((ref.object.sha for ref in refs if ref.ref == f"refs/{name}"), None)
 
     def contains(self, repo: str, tip: str, commit: str) -> bool:
         path = in_repo(repo, "commits")

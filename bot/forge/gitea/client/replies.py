@@ -108,6 +108,7 @@ class RepoReply(IdReply, FullNameReply):
     created_at: datetime
     updated_at: datetime
     has_pull_requests: bool
+    has_actions: bool = False
     object_format_name: str = "sha1"
 
 

@@ -78,6 +78,7 @@ def repo(data: replies.RepoReply, now: datetime | None = None) -> Repo:
         created=_seconds(data.created_at),
         has_pulls=data.has_pull_requests,
         sha256=data.object_format_name == "sha256",
+        runs_workflows=data.has_actions,
     )
 
 

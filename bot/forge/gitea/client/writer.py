@@ -74,6 +74,9 @@ class Forge(ForgeReader):
     # Its released name.
     stop_detecting_manual_merges = configure_pulls
 
+    def stop_workflows(self, repo: str) -> None:
+        self.http.send("PATCH", in_repo(repo), {"has_actions": False})
+
     def grant(self, repo: str, login: str, level: Literal["read", "write"]) -> None:
         # Forgejo adds a collaborator with write and then lowers it, so a failure can leave write.
         starts_as_write = (
