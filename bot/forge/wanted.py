@@ -20,6 +20,7 @@ class AgentAccess:
     instructions: str
     # By the repo's name in office.yaml, lower-cased.
     grants: Mapping[str, Access]
+    by_gateway: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Wanted:
                 for repo, level in grants.items()
                 if (left := self.reduced.get((repo, agent), level))
             },
+            self.office.by_gateway,
         )
 
     def access_by_agent(self, agents: Iterable[str]) -> dict[str, AgentAccess]:
@@ -150,7 +152,7 @@ def grants_of(*windows: Window) -> Scope:
 def touched(before: Wanted, after: Wanted, *, shared: bool = False) -> Scope:
     """Agents with a `shared` account have no login of their own, and no grant but on `gateway`."""
     agents, grants = set(), set()
-    for agent in _maybe_changed(before, after):
+    for agent in maybe_changed(before, after):
         old, new = before.access_of(agent), after.access_of(agent)
         if old is None or new is None:
             moved = old != new
@@ -161,7 +163,7 @@ def touched(before: Wanted, after: Wanted, *, shared: bool = False) -> Scope:
         if moved or (old and new and old.instructions != new.instructions):
             agents.add(agent)
         elif new and after.office.by_gateway and not before.office.by_gateway:
-            agents.add(agent)  # Its account loses its tokens and keys.
+            agents.add(agent)  # Its account loses its tokens and keys, and its vault Actions.
         had, has = (access.grants if access else {} for access in (old, new))
         grants |= {(r, agent) for r in {*had, *has} if moved or had.get(r) != has.get(r)}
     was, now = before.office, after.office
@@ -170,7 +172,7 @@ def touched(before: Wanted, after: Wanted, *, shared: bool = False) -> Scope:
     return Scope(frozenset(agents), frozenset(grants), office)
 
 
-def _maybe_changed(before: Wanted, after: Wanted) -> set[str]:
+def maybe_changed(before: Wanted, after: Wanted) -> set[str]:
     old, new = before.policy.agents, after.policy.agents
     if before.office != after.office:
         return {*old, *new}

@@ -4,7 +4,7 @@ from bot.context import Bot
 from bot.forge.errors import ForgeError
 from bot.forge.plans import NO_ADOPTION, NOT_GRANTED
 from bot.forge.wanted import Scope, touched
-from bot.review import workflows
+from bot.review import pushing
 from bot.review.verdict import Preview
 from bot.store import accounts, bindings
 from bot.store.current import InForce
@@ -14,7 +14,7 @@ from policy_schema.model.layout import vault_name
 # What any hire, change or firing writes. A kind that is not named here is shown unfolded.
 _ROUTINE = frozenset({
     "account.created", "account.locked", "account.tokens_deleted", "vault.created", "vault.seeded",
-    "protection.set", "grant.given", "grant.lowered", "grant.revoked",
+    "vault.configured", "protection.set", "grant.given", "grant.lowered", "grant.revoked",
 })  # fmt: skip
 
 
@@ -24,11 +24,12 @@ def scope_of(bot: Bot, in_force: InForce, target: Policy) -> Scope:
 
 def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
     scope, known = scope_of(bot, in_force, target), cautions(bot, in_force, target)
-    if not scope:
+    writers = pushing.new_writers(in_force, in_force.under(target))
+    if not scope and not writers:
         return Preview(cautions=known)
     try:
         due, coming = bot.access.compare(in_force, in_force.under(target), scope)
-        known += tuple(workflows.cautions(bot, in_force.under(target), scope))
+        known += tuple(pushing.cautions(bot, target.office.org, writers))
     except ForgeError as error:
         return Preview(cautions=(*known, f"the forge could not be read for a preview: {error}"))
     drift = dict.fromkeys(action.text for action in due.actions)

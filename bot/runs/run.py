@@ -152,7 +152,7 @@ def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Co
             console.note(f"Warning: {name} is granted, but is not on the forge.")
     office = in_force.office
     gateway = git.gateway_url(office) if office.by_gateway else None
-    source = home.Source(bot.settings.forge_url, office.forge_url.rstrip("/"), token, gateway)
+    source = home.Source(bot.settings.forge_url, office.forge_url, token, gateway)
     try:
         home.prepare(
             launch.home, source, vault, repos, lambda text: console.note(f"Warning: {text}.")

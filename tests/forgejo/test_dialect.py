@@ -179,7 +179,10 @@ def test_the_main_job_and_every_call_of_the_client_fit_the_description(office, f
     assert forge.contains(billing, "refs/heads/a/b", edited.commit)
     assert not forge.contains(billing, "refs/heads/main", edited.commit)
     assert forge.under_rules(billing, ["main", "a/b"]) == {"main"}
-    assert forge.set_to_merge(billing, ["a/b"]) == {}
+    assert not forge.is_set_to_merge(billing, pull.number)
+    assert not forge.has_tag(billing, "main")
+    forge.stop_workflows(billing)
+    assert not forge.repo(billing).runs_workflows
     assert forge.merge_commits(billing, 10) == set()
     assert forge.merge_commits(billing, 0) is None
     issue = forge.open_issue(billing, "A title", "A body")

@@ -238,3 +238,12 @@ def test_a_pushed_workflow_is_run_either_way_as_the_review_warns(scene):
     assert ada.pushes(f"HEAD:refs/heads/{branch}")
     runs = f"/actions/runs?branch={branch}"
     wait_for(lambda: org.api(office, "GET", "app", runs)["workflow_runs"], "a run to be queued")
+
+
+def test_on_the_gateway_no_workflow_runs_in_a_vault(scene):
+    office, vault = scene.office, f"vault-{scene.ada.slug}"
+    assert org.api(office, "GET", vault)["has_actions"] == scene.direct
+    if not scene.direct:
+        org.api(office, "PATCH", vault, has_actions=True)
+        org.sweep(office)
+        assert not org.api(office, "GET", vault)["has_actions"]

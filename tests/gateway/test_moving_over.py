@@ -14,7 +14,7 @@ WORKFLOW = {".gitea/workflows/test.yml": "on: push\n"}
 
 def test_the_move_deletes_the_tokens_and_keys_that_the_office_did_not_make(office, monkeypatch):
     ada, old = office.slug("ada"), org.human(office, "old-bot")
-    office.add_repo("app")
+    office.carol.commit(office.add_repo("app"), WORKFLOW)
     office.found(office.file(ada, writes("app")), adopt={ada: old.login})
     old.call("POST", "/user/keys", json=org.ssh_key())
     forge, basic = office.bot.forge, (office.admin.login, office.admin.token)
@@ -31,6 +31,7 @@ def test_the_move_deletes_the_tokens_and_keys_that_the_office_did_not_make(offic
         review = office.comment(number).replace("`", "")
         assert f"delete 2 forge tokens of {old.login} that the gateway does not use" in review
         assert f"delete 1 SSH key of {old.login}" in review
+        assert f"app has workflows: a push by {ada}" in review
         assert old.api.get("/user").is_success
         office.merge(number)
         office.catch_up()
@@ -58,9 +59,16 @@ def test_the_review_warns_only_where_a_push_would_start_workflows(office):
     for name in ("built", "looked-at"):
         office.carol.commit(f"{office.org}/{name}", WORKFLOW)
     org.add_rule(office, "built", enable_push=True)
+    org.api(office, "POST", "plain", "/branches", new_branch_name=ada)
     office.found(forge_access="gateway")
     hire = office.propose(office.file(ada, writes("built", "plain", "empty"), reads("looked-at")))
     review = office.comment(hire).replace("`", "")
     assert review.count("has workflows") == 1
     warning = f"built has workflows: a push by {ada} runs them on unreviewed code"
     assert warning in review.partition("<details>")[0]
+    assert f"plain has a branch {ada}, so git allows none under {ada}/" in review
+
+    office.merge(hire)
+    office.catch_up()
+    wider = {"forge.write": {"repos": ["built"], "branches": ["docs/*"]}}
+    assert warning in office.comment(office.propose(office.file(ada, wider))).replace("`", "")

@@ -15,6 +15,8 @@ from bot.forge.plans import PROTECT, PROVISION, REVOKE, Action, Finding, Outcome
 from bot.parallel import Progress, each, quietly
 from bot.store import Store, ledger
 
+_PREPARES_A_VAULT = act.CreateVault, act.StopWorkflows, act.WriteVaultFiles
+
 
 class Applier:
     def __init__(self, writer: Writer, store: Store, overtaken: Callable[[], bool]) -> None:
@@ -45,9 +47,7 @@ class Applier:
             if widens and (self.outcome.overtaken or self.overtaken()):
                 self.outcome.overtaken = True
                 self.no_vault |= (
-                    {action.repo_name}
-                    if isinstance(action, act.CreateVault | act.WriteVaultFiles)
-                    else set()
+                    {action.repo_name} if isinstance(action, _PREPARES_A_VAULT) else set()
                 )
             else:
                 self._attempt(
@@ -62,7 +62,7 @@ class Applier:
             self.outcome.findings.append(action.failure(str(error)))
             if isinstance(action, act.CreateAccount | act.Restrict | act.Unlock):
                 self.no_account.add(action.agent)
-            elif isinstance(action, act.CreateVault | act.WriteVaultFiles):
+            elif isinstance(action, _PREPARES_A_VAULT):
                 self.no_vault.add(action.repo_name)
             elif isinstance(action, act.ProtectionChange):
                 self.unprotected.add(action.repo_name)

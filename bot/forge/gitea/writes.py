@@ -103,6 +103,9 @@ class Writer:
                 forge.configure_pulls(name)
                 found = forge.repo(name)
                 _expect(found is not None and found.has_pulls and not found.detects_manual_merges)
+            case act.StopWorkflows():
+                forge.stop_workflows(name)
+                _expect((found := forge.repo(name)) is not None and not found.runs_workflows)
             case act.ProtectTags():
                 self._protect_tags(action, repo)
             case act.WriteVaultFiles():

@@ -114,6 +114,17 @@ class CreateVault(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StopWorkflows(Action):
+    """A workflow pushed to a vault would run outside the sandbox, with the org's secrets."""
+
+    kind, phase = "vault.configured", VAULT
+
+    @property
+    def text(self) -> str:
+        return f"turn off Actions in {self.where}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class WriteVaultFiles(Action):
     """Protected files bind the bot too, so it lifts them, with the agent lowered to read."""
 

@@ -73,6 +73,8 @@ def on_vault(state: RepoState, account: AgentAccount, observed: Observed) -> Ste
         yield Finding("notice", f"the vault {repo.name} is not private", state.name)
     if repo is None:
         yield act.CreateVault(agent=account.agent, repo_name=state.name)
+    if account.access.by_gateway and (repo is None or repo.runs_workflows):
+        yield act.StopWorkflows(agent=account.agent, repo_name=state.name, repo=repo)
     if not state.files_right:
         yield act.WriteVaultFiles(
             agent=account.agent,
