@@ -157,16 +157,18 @@ _BUILT_INS = (
     Capability(
         name="forge.issues",
         doc=(
-            "All of `forge.read`, and open, comment on, label and close issues on the listed "
-            "repos, but not pull requests. The office sets labels and closes issues for it, since "
-            "its own grant is read. A label can start a workflow."
+            "All of `forge.read`, and open, comment on, label, close and reopen issues on the "
+            "listed repos, but not pull requests. The office labels, closes and reopens for it, "
+            "since its own grant is read. A label can start a workflow."
         ),
-        sentence=lambda repos: f"read {listing(repos)} and open, label and close issues there",
+        sentence=lambda repos: (
+            f"read {listing(repos)} and open, comment on, label, close and reopen issues there"
+        ),
         risk=lambda _: "medium",
         yields_name=True,
         stakes=(
-            "The office labels and closes issues for it, people's included, and a label can start "
-            "a workflow.",
+            "The office labels, closes and reopens issues for it, people's included, and a label "
+            "can start a workflow.",
         ),
         warnings=lambda _: (GIT_IS_A_SHELL,),
         parameters=Repos(),

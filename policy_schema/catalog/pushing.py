@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from policy_schema.catalog.globs import by_repo, glob_in
+from policy_schema.model.layout import is_slug
 from policy_schema.model.problems import listing
 
 # Stands in a sentence for the agent's own prefix. It has a space, so no glob can hold it.
@@ -50,11 +51,18 @@ def by_gateway(targets: Sequence[str]) -> str:
 
 
 def glob_warnings(target: str) -> Iterator[str]:
-    if (glob := glob_in(target)).startswith("*"):
+    if (glob := glob_in(target)).startswith("*") or _could_match_a_slug(glob):
         yield (
             f"With {glob} it can create a branch whose name passes for a colleague's, or for one "
             "that a workflow releases from."
         )
+
+
+def _could_match_a_slug(glob: str) -> bool:
+    """Whether its first part has a star, and could. What follows ** can fall in a later part."""
+    first, crossing, _ = glob.partition("/")[0].partition("**")
+    first += crossing
+    return "*" in first and any(is_slug(first.replace("*", filling)) for filling in ("a", ""))
 
 
 def _repos(targets: Sequence[str]) -> list[str]:

@@ -140,6 +140,8 @@ class AgentDiff:
             account = account_name(self.new.office, self.slug)
             adopted = self.slug in self.new.office.adopt
             whose = f"the existing account {account}" if adopted else "a forge account"
+            # Only the bot knows whether they do, and they can only on `gateway`.
+            whose += " (unless agents share one)" * self.new.office.by_gateway
             start = f"becomes active (was {was.status})" if was else "is hired"
             text = f"{start}, with {whose}, a vault and {budget_in_words(now.budget)}"
             value = f"active, {account.lower()}, {budget_in_words(now.budget)}"
@@ -191,7 +193,7 @@ class AgentDiff:
         old, new = self.old.office, self.new.office
         if old.forge_access == new.forge_access:
             return
-        if use := token_use(self.old.powers, self.new.powers):
+        if use := token_use(self.old.powers, self.new.powers, old.by_gateway):
             text = f"can {'no longer' if new.by_gateway else 'now'} {use.text}"
             change = self._from_office("forge_access", "forge_access", old.by_gateway, text, "")
             yield replace(change, targets=use.repos, values=use.values)
@@ -226,6 +228,7 @@ class AgentDiff:
         old, new = (account_name(side.office, self.slug).lower() for side in (self.old, self.new))
         if was and old != new:
             text = f"acts as the forge account {new} (was {old})"
+            text += ", unless agents share one" * self.new.office.by_gateway
             yield self._from_office("account", f"adopt.{self.slug}", True, text, new)
 
     def _host(self) -> Iterator[Change]:

@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.catalog.commands import INTERPRETER_CAVEAT
+from policy_schema.catalog.globs import glob_in
 from policy_schema.catalog.powers import (
     KINDS_OF_AGENT,
     beyond,
@@ -21,7 +22,6 @@ from policy_schema.catalog.powers import (
     runs_commands,
     targets,
 )
-from policy_schema.catalog.pushing import TOKEN_STAKES
 from policy_schema.catalog.wording import GATEWAY_CATALOG, catalog_for, sentence
 from policy_schema.diff.agent_diff import AgentState
 from policy_schema.diff.changes import Remark
@@ -69,7 +69,7 @@ def warnings(
         known = _of(old, had)
         texts = [text for text in _of(new, has) if text not in known]
         if regains_token:
-            texts += TOKEN_STAKES * ("forge.write" in by_capability(new.powers))
+            texts += [text for name in by_capability(new.powers) for text in catalog[name].stakes]
         return texts
 
     for slug, (old, new) in sides.items():
@@ -83,7 +83,33 @@ def warnings(
             texts += [f"With its open windows: {text}" for text in added if text not in texts]
             texts += _kept(after.office, slug, meet(lent, meet(old.powers, now.powers)), new.powers)
         found += [Remark(slug, text) for text in dict.fromkeys(texts)]
+    found += _under_colleagues(before, after, sides)
     return (*found, *_MailWarnings(before, after).warnings(sides))
+
+
+def _under_colleagues(before: Policy, after: Policy, changed: Collection[str]) -> Iterator[Remark]:
+    """Globs under a colleague's prefix, where the glob or the colleague is new."""
+    if not after.office.by_gateway:
+        return
+    hired = after.agents.keys() - before.agents.keys()
+    for slug in after.agents if hired else changed:
+        prefixes = _globs_by_prefix(_held(after, slug))
+        for colleague in prefixes:
+            if colleague == slug or colleague not in after.agents:
+                continue
+            was_said = before.office.by_gateway and colleague not in hired
+            known = _globs_by_prefix(_held(before, slug)).get(colleague, ()) if was_said else ()
+            if globs := [glob for glob in prefixes[colleague] if glob not in known]:
+                text = f"it can create a branch whose name passes for {colleague}'s"
+                yield Remark(slug, f"With {listing(globs)} {text}.")
+
+
+@lru_cache(maxsize=KINDS_OF_AGENT)
+def _globs_by_prefix(powers: frozenset[Power]) -> Mapping[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for glob in sorted({glob_in(on) for name, on in powers if name == "forge.write"} - {""}):
+        found.setdefault(glob.partition("/")[0].lower(), []).append(glob)
+    return found
 
 
 def _kept(

@@ -53,8 +53,8 @@ def _address(forge_url: str, office_url: str) -> tuple[str, bool]:
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
-def token_use(old: frozenset[Power], new: frozenset[Power]) -> TokenUse | None:
-    """What a forge token adds to the grants that the agent has on both sides."""
+def token_use(old: frozenset[Power], new: frozenset[Power], gains: bool = True) -> TokenUse | None:
+    """What a forge token, which it `gains` or loses, adds to its grants on both sides."""
     grants = forge_grants(meet(new, old))
     if not grants:
         return None
@@ -62,11 +62,14 @@ def token_use(old: frozenset[Power], new: frozenset[Power]) -> TokenUse | None:
     uses = []
     if written:
         uses.append(
-            "push tags and any unprotected branch, publish releases, post statuses and edit "
-            f"people's pull requests and comments on {listing(written)}"
+            "push tags and any unprotected branch, publish releases, post statuses and reviews, "
+            f"and edit people's pull requests and comments on {listing(written)}"
         )
     if read:
-        uses.append(f"open issues and comment on {listing(read)}")
+        # The scope that lets a token push anywhere, if only to a vault, holds for every repo.
+        can_push = any(CATALOG[name].scopes for name, _ in (new if gains else old))
+        deeds = "open issues and pull requests, post reviews" if can_push else "open issues"
+        uses.append(f"{deeds} and comment on {listing(read)}")
     values = tuple(sorted(f"{level} on {repo.lower()}" for repo, level in grants.items()))
     return TokenUse(f"use a forge token to {', and to '.join(uses)}", tuple(grants), values)
 

@@ -213,12 +213,33 @@ def test_a_glob_within_an_earlier_one_only_narrows():
     assert change.text.endswith("a/** to Billing and ledger (keeps a/b/*)")
 
 
-def test_a_glob_with_no_prefix_gets_a_warning_of_its_own():
-    def warnings(glob):
-        return diff(state(ON_GATEWAY).policy, state(ON_GATEWAY, ada=payments(glob)).policy).warnings
+def passing_for(before, after):
+    return [
+        each for each in diff(before.policy, after.policy).warnings if "passes for" in each.text
+    ]
 
-    assert any("passes for a colleague's" in text for _, text in warnings("**"))
-    assert not any("passes for" in text for _, text in warnings("docs/**"))
+
+@pytest.mark.parametrize(
+    ("glob", "whose"),
+    [
+        *((glob, "a colleague's") for glob in ("**", "*/x", "b*/**", "fix-*", "b**.x", "b*o/x")),
+        *((glob, "bo's") for glob in ("bo/**", "Bo/fix-*", "bo")),
+        *((glob, None) for glob in ("docs/**", "docs/*/a", "v1.*", "ada/x/**", "bob/**")),
+    ],
+)
+def test_a_glob_that_can_take_a_colleagues_prefix_gets_a_warning_of_its_own(glob, whose):
+    said = passing_for(state(ON_GATEWAY), state(ON_GATEWAY, ada=payments(glob)))
+    assert [f"passes for {whose}" in text for _, text in said] == [True] * bool(whose)
+
+
+def test_that_is_said_once_when_the_glob_the_colleague_or_the_gateway_is_new():
+    ada = payments("docs/**")
+    before, after = state(ON_GATEWAY, ada=ada), state(ON_GATEWAY, ada=ada, docs=engineer())
+    said = [("ada", "With docs/** it can create a branch whose name passes for docs's.")]
+    assert passing_for(before, after) == said
+    assert passing_for(state(ada=ada, docs=engineer()), after) == said
+    later = state(ON_GATEWAY, ada=payments("docs/**", "x/**"), docs=engineer(), cy=engineer())
+    assert passing_for(after, later) == []
 
 
 def test_a_role_tells_globs_apart_by_case():

@@ -184,3 +184,23 @@ def test_a_power_that_a_window_outlasts_is_worded_for_the_gateway():
     lent = {"ada": frozenset([Power("forge.write", "ledger")])}
     effect = diff(state(GATEWAY).policy, state(GATEWAY, ada=engineer()).policy, windows=lent)
     assert "it can still push its own branches under ada/ to ledger" in warned(effect)
+
+
+def test_moving_back_says_what_a_reviewer_regains():
+    review = "forge.review: { repos: [website] }"
+    # Only an engineer has a vault to push to, and so a token that can post a review.
+    agents = {"cy": engineer(review), "di": engineer(review, role="auditor")}
+    sides = state(GATEWAY, **agents).policy, state(**agents).policy
+    assert "cy: A request for changes that it posts with a forge token" in warned(diff(*sides))
+    for effect in (diff(*sides), diff(*sides[::-1])):
+        assert [c.agent for c in effect.changes if "reviews" in c.text] == ["ada", "cy"]
+
+
+def test_a_hire_on_the_gateway_promises_no_account_of_its_own():
+    assert "with a forge account (unless agents share one), a" in texts(hire(GATEWAY, "shell"))[0]
+    assert "with a forge account, a vault" in texts(hire(DIRECT, "shell"))[0]
+
+
+def test_triage_is_worded_with_all_that_it_does():
+    said = describe(hire(GATEWAY, "forge.issues: { repos: [website] }"))
+    assert "open, comment on, label, close and reopen issues there" in said
