@@ -4,19 +4,19 @@ Under a shared account the forge would allow whatever any agent may do, so `gran
 check. It comes first in every forge tool.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.clock import stamp
-from bot.forge.collaboration import Collaboration, Contribution
+from bot.forge.collaboration import Collaboration, Contribution, PullWithText
 from bot.forge.errors import ForgeError
 from bot.forge.values import Repo, User
 from bot.office import signing
 from bot.office.operation import Call, Result, conflict, denied, invalid
 from bot.office.places import bound_repo, own_account
-from bot.store import accounts, ledger, machine_account
+from bot.store import accounts, ledger, machine_account, pulls
 from policy_schema import Power
 from policy_schema.catalog.powers import forge_grants, holds
 from policy_schema.model.problems import listing, show
@@ -30,6 +30,8 @@ class Authorship:
     who: Result
     text: str
     deed: str | None = None
+    # Of a pull request: its text is not what the office last wrote.
+    edited: bool = False
 
     @property
     def agent(self) -> str | None:
@@ -91,13 +93,15 @@ class GrantedRepo:
             )
 
     def sign(self, text: str, deed: str = signing.WROTE) -> str:
-        return signing.sign(self.agent, text, deed, confined=self.is_shared)
+        in_review = self.capability == "forge.review"
+        return signing.sign(self.agent, text, deed, confined=self.is_shared, in_review=in_review)
 
     def check_title(self, title: str) -> None:
-        if self.is_shared and signing.refers_elsewhere(title):
+        if self.is_shared and (word := signing.refers_elsewhere(title)):
             raise invalid(
-                "A title cannot refer to an issue by its repo or its address. Write #12 for one "
-                "in this repo, and put any other in the body."
+                f"{show(word)} has the form of a link to an issue (owner/repo#12, or its address), "
+                "which a title cannot hold here. Reword it, or put it in the body. A plain #12 "
+                "is fine."
             )
 
     def record(self, kind: str, did: str, number: int, url: str, **data: Any) -> None:
@@ -107,8 +111,25 @@ class GrantedRepo:
             text = f"{agent} {did} {self.repo.name}#{number}"
             ledger.record(session, kind, text, agent=agent, actor=agent, **data)
 
-    def authorship(self, author: User | None, text: str) -> Authorship:
-        """The office's line is believed only on the shared account, where no agent can type it."""
+    def authorship_of_pulls(self, found: Collection[PullWithText]) -> dict[int, Authorship]:
+        """By number."""
+        with self.call.bot.store.begin() as session:
+            records = pulls.records(session, self.repo, found)
+        return {
+            pull.number: replace(
+                self.authorship(pull.author, pull.body, records[pull.number].agent),
+                edited=records[pull.number].is_edited("body", pull.body),
+            )
+            for pull in found
+        }
+
+    def authorship(
+        self, author: User | None, text: str, on_record: str | None = None
+    ) -> Authorship:
+        """`on_record` is the agent that the ledger names. Without one the account decides.
+
+        The office's line is believed only on the shared account, where no agent can type it.
+        """
 
         def by(kind: str, agent: str | None = None) -> Result:
             return {"author": author and author.login, "written_by": kind, "agent": agent}
@@ -117,7 +138,7 @@ class GrantedRepo:
             return Authorship(by("unknown"), text)
         if author.id == self.call.bot.forge.me.id:
             return Authorship(by("office"), text)
-        agent, is_machine = self._holder_of(author)
+        agent, is_machine = (on_record, False) if on_record else self._holder_of(author)
         if agent is None and not is_machine:
             return Authorship(by("person"), text)
         signed = signing.read(text)

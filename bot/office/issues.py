@@ -136,8 +136,9 @@ def forge_update_issue(call: Call, args: IssueUpdate) -> Result:
         try:
             issue, acted = carry_out(place, forge, issue, change, access.can_write)
         except RefusalError as refusal:
-            message = f"{refusal} Your comment was not posted." if comment else str(refusal)
-            raise RefusalError(refusal.status, refusal.code, message, **refusal.details) from None
+            raise (
+                refusal.followed_by("Your comment was not posted.") if comment else refusal
+            ) from None
         if comment:
             place.confirm()
             forge.comment(place.path, issue.number, place.sign(comment))

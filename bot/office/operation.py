@@ -34,6 +34,9 @@ class RefusalError(Exception):
         super().__init__(message)
         self.status, self.code, self.details = status, code, details
 
+    def followed_by(self, sentence: str) -> "RefusalError":
+        return RefusalError(self.status, self.code, f"{self} {sentence}", **self.details)
+
     def as_json(self) -> Result:
         return {"error": self.code, "message": str(self), **self.details}
 

@@ -7,7 +7,7 @@ from pygit2 import reference_is_valid_name
 
 from bot.forge.collaboration import Collaboration, PullWithText
 from bot.forge.errors import ForgeError, NotAsWrittenError
-from bot.office import paging, whole_pull
+from bot.office import own_pulls, paging, whole_pull
 from bot.office.granted import GrantedRepo, every_granted, granted
 from bot.office.operation import (
     Arguments,
@@ -15,6 +15,7 @@ from bot.office.operation import (
     Call,
     Id,
     Line,
+    RefusalError,
     Result,
     conflict,
     denied,
@@ -23,6 +24,7 @@ from bot.office.operation import (
 )
 from bot.office.paging import Page
 from bot.store import branches
+from bot.store.pulls import OPENED, UPDATED, facts
 from policy_schema.catalog.branches import matches, pushable
 from policy_schema.model.problems import listing, show
 
@@ -39,15 +41,27 @@ class NewPull(Arguments):
 @operation("POST", "/pulls")
 def forge_open_pr(call: Call, args: NewPull) -> Result:
     """Open a pull request from a branch that you pushed. A human merges it. If you have one open
-    from that branch, this updates the title and text that you give, and adds your `comment`."""
+    from that branch, this updates the title and text that you give, and adds your `comment`. A
+    title or text that someone else has edited stays: use `comment` then."""
+    comment = args.comment if args.comment and args.comment.strip() else None
+    try:
+        return _open_or_update(call, args, comment)
+    except RefusalError as refusal:
+        raise (
+            refusal.followed_by("Your comment was not posted.") if comment else refusal
+        ) from None
+
+
+def _open_or_update(call: Call, args: NewPull, comment: str | None) -> Result:
     place = granted(call, args.repo, "forge.write")
     base = args.base or place.repo.default_branch
     _check_branches(place, args.head, base)
     place.require_unarchived()
     whole_pull.require_pulls(place)
     place.check_title(args.title or "")
-    # With an account of its own, the forge itself says whose it is.
-    body = place.sign(args.body) if place.is_shared else args.body
+    # With a forge token of its own, an agent can post any text anyway.
+    is_signed = place.is_shared or call.in_force.office.by_gateway
+    body = place.sign(args.body) if is_signed else args.body
     with place.as_agent("pull requests") as forge:
         own = _own_pull(place, forge, args)
         place.confirm()
@@ -56,8 +70,8 @@ def forge_open_pr(call: Call, args: NewPull) -> Result:
             pull = _update(place, forge, own, args.title, given)
         else:
             pull = _open(place, forge, args, base, body)
-        if args.comment and args.comment.strip():
-            forge.comment(place.path, pull.number, place.sign(args.comment))
+        if comment:
+            forge.comment(place.path, pull.number, place.sign(comment))
             place.record("pull.commented", "commented on", pull.number, pull.url)
     return whole_pull.summary(place, pull) | {"created": own is None}
 
@@ -98,11 +112,7 @@ def _require_own_branch(place: GrantedRepo, head: str) -> None:
 
 def _own_pull(place: GrantedRepo, forge: Collaboration, args: NewPull) -> PullWithText | None:
     """A branch can have one for each base. Naming another base opens another."""
-    own = {
-        pull.base: pull
-        for pull in forge.pulls_from(place.path, args.head, place.account)
-        if place.authorship(pull.author, pull.body).agent == place.agent
-    }
+    own = {pull.base: pull for pull in own_pulls.open_from(place, forge, args.head)}
     if args.base or place.repo.default_branch in own:
         return own.get(args.base or place.repo.default_branch)
     if len(own) > 1:
@@ -123,10 +133,11 @@ def _open(
         if error.status != 409:
             raise
         raise conflict(
-            f"{args.head} has a pull request already; a push updates it. Only whoever opened it "
-            "can change its title or text."
+            f"{args.head} has a pull request already, which the office does not know as yours. A "
+            "push updates it, but this tool changes and comments on only your own."
         ) from None
-    place.record("pull.opened", "opened", pull.number, pull.url)
+    written = facts(place.repo, pull, title=pull.title, body=pull.body)
+    place.record(OPENED, "opened", pull.number, pull.url, **written)
     return pull
 
 
@@ -139,11 +150,13 @@ def _update(
 ) -> PullWithText:
     place.require_unlocked(pull.number, pull.locked)
     title, body = None if title == pull.title else title, None if body == pull.body else body
-    changed = [name for name, text in (("title", title), ("body", body)) if text is not None]
+    changed = {name: text for name, text in (("title", title), ("body", body)) if text is not None}
     if not changed:
         return pull
+    own_pulls.require_unedited(place, pull, list(changed))
     forge.edit_pull(place.path, pull.number, title, body)
-    place.record("pull.updated", "updated", pull.number, pull.url, changed=changed)
+    written = facts(place.repo, pull, **changed)
+    place.record(UPDATED, "updated", pull.number, pull.url, changed=list(changed), **written)
     stored = forge.pull(place.path, pull.number)
     if stored is None or title not in (None, stored.title) or body not in (None, stored.body):
         raise NotAsWrittenError
@@ -177,6 +190,6 @@ def forge_list_prs(call: Call, args: PullFilter) -> Result:
             continue
         with place.as_agent("pull requests") as forge:
             found, more = forge.pulls(place.path, args.state, args.page)
-        pulls += [whole_pull.summary(place, pull) for pull in found]
+        pulls += whole_pull.summaries(place, found)
         following = args.page + 1 if more else following
     return {"pulls": pulls, **paging.turning(following)}

@@ -68,7 +68,9 @@ class NewReview(Arguments):
 @operation("POST", "/pulls/{number}/reviews")
 def forge_review_pr(call: Call, args: NewReview) -> Result:
     """Review an open pull request: comment on it and on its lines, or request changes. You cannot
-    approve, and your review holds up no merge. Read it first with forge_list_prs."""
+    approve, and your review holds up no merge. Your latest review counts: `comment` withdraws your
+    earlier request for changes, so repeat `request_changes` while it stands. Read the pull request
+    first with forge_list_prs."""
     place = granted(call, args.repo, "forge.review")
     if not args.body.strip() and not args.comments:
         raise invalid("A review needs a `body`, or `comments` on lines.")

@@ -3,10 +3,12 @@
 Every line of the text is put inside the quotation, so Markdown cannot lead out of it. What could
 (HTML, footnotes, formulas) is written as character references, which show as the characters. None
 of this depends on finding code spans just where the forge does: a span is left alone only if it
-would be harmless as prose too. Fenced code is written anew, where nothing can hide its fences.
+would be harmless as prose too. A block of code is written anew, outside any list or inner
+quotation, where nothing can hide its fences.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,7 +21,11 @@ REQUESTS_CHANGES = "requests changes"
 _HEADING = re.compile(
     rf"\*\*Agent `([a-z0-9-]+)`\*\* ({WROTE}|{REVIEWED}|{REQUESTS_CHANGES})[:.](?:\n|\Z)"
 )
-_FENCE = re.compile(r"([ \t]*)(?:(`{3,})([^`]*)|(~{3,})(.*))")
+_BULLET = r"(?:[-+*]|[0-9]{1,9}[.)])[ \t]"
+_ITEM = re.compile(rf"[ \t]*{_BULLET}")
+_FENCE = re.compile(rf"((?:[ \t>]|{_BULLET})*+)(?:(`{{3,}}+)([^`]*)|(~{{3,}})(.*))")
+_WRITTEN_FENCE = re.compile(r"(`{3,}+)[^`]*")
+_INDENT = re.compile(r"\A(?: {4}| {0,3}\t)")
 # The forge draws these two, and a drawing can reach outside its box.
 _LANGUAGE = re.compile(r"(?!math|mermaid)[\w+#-]{1,20}", re.ASCII | re.IGNORECASE)
 _SPAN = re.compile(r"(?<![`\\])(`{1,3})(?!`)(.{1,500}?)(?<!`)\1(?!`)")
@@ -27,6 +33,7 @@ _SPAN = re.compile(r"(?<![`\\])(`{1,3})(?!`)(.{1,500}?)(?<!`)\1(?!`)")
 _ACTIVE = re.compile(r"[<$]|\\(?=[<$(\[]|$)|\[(?=[\^!])|&(?=#)|[*_](?=[*_]?Agent\b)")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _ELSEWHERE = re.compile(r"[\w.-][#!][0-9]|/(?:issues|pulls)/")
+_ANYWHERE = re.compile(r"[#!][0-9]|/(?:issues|pulls)/")
 _ELSEWHERE_IN_TITLE = re.compile(r"/[\w.-]+[#!][0-9]|/[\w.-]+/(?:issues|pulls)/[0-9]")
 _ESCAPED = re.compile(r"<code>((?:&#[0-9]{2,3};|[^<&])*)</code>|&#([0-9]{2,3});")
 
@@ -37,15 +44,22 @@ class Signed(NamedTuple):
     text: str
 
 
-def sign(agent: str, text: str, deed: str = WROTE, *, confined: bool = False) -> str:
-    """`confined`: the forge is to note the text in no other repo that it mentions."""
+def sign(
+    agent: str, text: str, deed: str = WROTE, *, confined: bool = False, in_review: bool = False
+) -> str:
+    """`confined`: the forge is to note the text in no other repo that it mentions.
+
+    `in_review`: nor in this one, where "fixes #1" would close that issue at the merge. Each forge
+    has its own list of such words, so no reference is left.
+    """
+    disarmed = _ANYWHERE if in_review else _ELSEWHERE if confined else None
     heading = f"**Agent `{agent}`** {deed}"
     if not text.strip():
         return f"{heading}."
     lines: list[str] = []
     for language, block in _blocks(re.sub(r"\r\n?", "\n", text).strip("\n")):
         if language is None:
-            lines += (_prose(line, confined) for line in block)
+            lines += (_prose(line, disarmed) for line in block)
         else:
             code = [line.replace(MARKER, MARKER.replace(":", ": ")) for line in block]
             runs = re.findall("`{3,}", "\n".join(code))
@@ -62,57 +76,100 @@ def read(body: str) -> Signed | None:
         return None
     quoted = body[found.end() :].strip("\n")
     lines = quoted.split("\n") if quoted else []
-    if not all(line.startswith(">") for line in lines):  # Someone has edited it.
+    if not is_all_quoted(body):  # Someone has edited it.
         return Signed(found[1], found[2], quoted)
     text: list[str] = []
     fence = None
     for line in (line[1:].removeprefix(" ") for line in lines):
-        opening = _FENCE.fullmatch(line)
+        opening = _WRITTEN_FENCE.fullmatch(line)
         text.append(line if fence or opening else _unescaped(line))
-        fence = None if line == fence else fence or (opening and opening[2])
+        fence = None if line == fence else fence or (opening and opening[1])
     return Signed(found[1], found[2], "\n".join(text))
 
 
-def refers_elsewhere(title: str) -> bool:
-    """A title is plain text, in which a reference cannot be disarmed."""
-    return _ELSEWHERE_IN_TITLE.search(title) is not None
+def is_all_quoted(body: str) -> bool:
+    """Whether nothing stands outside the office's line and its quotation."""
+    body = body.replace("\r\n", "\n")
+    found = _HEADING.match(body)
+    if found is None:
+        return False
+    quoted = body[found.end() :].strip("\n")
+    return not quoted or all(line.startswith(">") for line in quoted.split("\n"))
+
+
+def refers_elsewhere(title: str) -> str | None:
+    """The word that does. A title is plain text, in which a reference cannot be disarmed."""
+    return next((word for word in title.split() if _ELSEWHERE_IN_TITLE.search(word)), None)
 
 
 def _blocks(text: str) -> Iterator[tuple[str | None, list[str]]]:
     """Lines of code with their language, and lines of prose with None."""
-    lines = iter(text.split("\n"))
-    for line in lines:
+    lines = deque(text.split("\n"))
+    in_list, in_paragraph = False, False
+    while lines:
+        line = lines.popleft()
         opening = _FENCE.fullmatch(line)
+        if not opening and line.strip() and _INDENT.match(line) and not (in_list or in_paragraph):
+            lines.appendleft(line)
+            yield "", _indented(lines)
+            continue
+        if _ITEM.match(line) or (line[:1].strip() and not in_paragraph):
+            in_list = bool(_ITEM.match(line))
+        in_paragraph = bool(line.strip()) and not (opening or re.match("#{1,6} ", line))
         if opening is None:
             yield None, [line]
             continue
-        fence, info = opening[2] or opening[4], (opening[3] or opening[5] or "").strip()
-        code = []
-        for inner in lines:
-            if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]):
-                break
-            code.append(inner.removeprefix(opening[1]))
+        if bullets := opening[1].replace(">", "").strip():
+            # Right under a paragraph, a lone "-" would make a heading of it.
+            yield None, ["", bullets]
+        info = (opening[3] or opening[5] or "").strip()
+        code = _fenced(lines, opening[1], opening[2] or opening[4])
         yield info if _LANGUAGE.fullmatch(info) else "", code
 
 
-def _prose(line: str, confined: bool) -> str:
+def _indented(lines: deque[str]) -> list[str]:
+    """Takes the block's lines off `lines`."""
+    code = []
+    while lines and (_INDENT.match(lines[0]) or not lines[0].strip()):
+        code.append(_INDENT.sub("", lines.popleft()))
+    while not code[-1].strip():
+        lines.appendleft(code.pop())
+    return code
+
+
+def _fenced(lines: deque[str], before: str, fence: str) -> list[str]:
+    """Takes the block's lines off `lines`. `before` is what stands before the opening fence."""
+    marks = re.compile(rf"(?:[ \t]*+>){{{before.count('>')}}}")
+    indent = re.sub(r"\S", " ", before.rpartition(">")[2])
+    code = []
+    while lines and (found := marks.match(lines[0])):
+        inner = lines.popleft()[found.end() :]
+        if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]):
+            break
+        code.append(inner.removeprefix(indent))
+    return code
+
+
+def _prose(line: str, disarmed: re.Pattern[str] | None) -> str:
     # The forge looks for references across a hard line break, so there is to be none.
     parts = _SPAN.split(line.rstrip())
-    pieces = [_inert(parts[0], confined)]
+    pieces = [_inert(parts[0], disarmed)]
     for ticks, code, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        if _inert(code, confined) == code:
+        if _inert(code, disarmed) == code:
             pieces.append(ticks + code + ticks)
         else:
             pieces.append(f"<code>{_PUNCTUATION.sub(_reference, code)}</code>")
-        pieces.append(_inert(rest, confined))
-    return "".join(pieces)
+        pieces.append(_inert(rest, disarmed))
+    prose = "".join(pieces)
+    # With its spans rewritten, a line that starts with backticks may have no others left.
+    return re.sub("`", _reference, prose) if _FENCE.fullmatch(prose) else prose
 
 
-def _inert(text: str, confined: bool) -> str:
+def _inert(text: str, disarmed: re.Pattern[str] | None) -> str:
     def word(found: re.Match[str]) -> str:
-        if confined and _ELSEWHERE.search(found[0]):
+        if disarmed and disarmed.search(found[0]):
             # With its slashes, or the forge would take the references for part of an address.
-            return re.sub(f"{_ACTIVE.pattern}|[/#!]", _reference, found[0])
+            return re.sub(rf"{_ACTIVE.pattern}|[/#!\\]", _reference, found[0])
         return _ACTIVE.sub(_reference, found[0])
 
     return re.sub(r"\S+\s*", word, text)

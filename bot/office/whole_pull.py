@@ -3,23 +3,32 @@
 The two are paged apart, so that a comment that arrives between two calls moves no line of the diff.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 from bot.forge.collaboration import CheckResult, Collaboration, PullWithText
 from bot.office import diffs, paging
-from bot.office.granted import GrantedRepo
+from bot.office.granted import Authorship, GrantedRepo
 from bot.office.operation import Result, conflict, not_found
 
 DIFF_ROOM, THREAD_ROOM, CHECKS_ROOM, OBJECTIONS_ROOM = 18_000, 10_000, 3_000, 1_000
 
 
 def summary(place: GrantedRepo, pull: PullWithText) -> Result:
+    return summaries(place, [pull])[0]
+
+
+def summaries(place: GrantedRepo, pulls: Sequence[PullWithText]) -> list[Result]:
+    written = place.authorship_of_pulls(pulls)
+    return [_summary(place, pull, written[pull.number]) for pull in pulls]
+
+
+def _summary(place: GrantedRepo, pull: PullWithText, written: Authorship) -> Result:
     return {
         "repo": place.repo.name,
         "number": pull.number,
         "title": pull.title,
-        **place.authorship(pull.author, pull.body).who,
+        **written.who,
         "author": pull.author.login,
         "head": pull.head_branch,
         "base": pull.base,
@@ -52,12 +61,13 @@ def read(place: GrantedRepo, number: int, page: int) -> Result:
             diff, more_diff = diffs.page_of(chunks, page, DIFF_ROOM)
         comments = [place.shown(each) for each in forge.pull_thread(place.path, number)]
         checks = _checks(forge.checks(place.path, commit)) if page == 1 else {}
-    body = place.authorship(pull.author, pull.body).text
-    thread, pages = paging.thread_page(body, comments, page, THREAD_ROOM)
+    written = place.authorship_of_pulls([pull])[pull.number]
+    thread, pages = paging.thread_page(written.text, comments, page, THREAD_ROOM)
     if diff is None and page > pages:
         raise paging.past_the_end(page)
     result = {
-        **summary(place, pull),
+        **_summary(place, pull, written),
+        **({"edited": True} if written.edited else {}),
         "commit": commit,
         "draft": pull.draft,
         "locked": pull.locked,
@@ -95,15 +105,19 @@ def _checks(found: list[CheckResult]) -> Result:
 
 
 def _objections(comments: Iterable[Result], commit: str) -> list[Result]:
-    """Each reviewer whose latest verdict asks for changes, the most recent first."""
+    """Each reviewer whose latest verdict asks for changes, the most recent first.
+
+    An agent cannot approve, so each of its reviews is a verdict, as whichever account it wrote.
+    """
     latest = {
-        (each["author"], each["agent"]): each
+        (each["agent"], None if each["agent"] else each["author"]): each
         for each in comments
         if each["kind"] in ("approval", "request_for_changes")
+        or (each["kind"] == "review" and each["agent"])
     }
     return [
         {key: each[key] for key in ("author", "written_by", "agent")}
         | {"pushed_since": each.get("commit", commit) != commit}
         for each in sorted(latest.values(), key=lambda each: each["at"], reverse=True)
-        if each["kind"] != "approval" and not each.get("dismissed")
+        if each["kind"] == "request_for_changes" and not each.get("dismissed")
     ]

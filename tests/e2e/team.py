@@ -52,7 +52,7 @@ class Member:
 class Team:
     """`eng` writes billing. `rev` reviews it, and `peer` both. `tri` triages billing and spare."""
 
-    def __init__(self, office, shared=False):
+    def __init__(self, office, shared=False, only=None):
         self.office, self.shared = office.share_account() if shared else office, shared
         self.billing, self.spare, self.secret = map(office.add_repo, ("billing", "spare", "secret"))
         review = {"forge.review": {"repos": ["billing"]}}
@@ -64,15 +64,17 @@ class Team:
             # For the one test that suspends it.
             "late": [review],
         }
-        files = {}
-        for name, capabilities in held.items():
-            files |= office.file(office.slug(name), *capabilities)
+        files, self._names = {}, only or list(held)
+        for name in self._names:
+            files |= office.file(office.slug(name), *held[name])
         office.found(files, forge_access="gateway")
-        self.bot = office.connect(POLICYBOT_CALLS_PER_MINUTE="100000")
+        self.connect()
+
+    def connect(self):
+        self.bot = self.office.connect(POLICYBOT_CALLS_PER_MINUTE="100000")
         gate = Gate(self.bot)
-        self.eng, self.rev, self.peer, self.tri, self.late = (
-            self._member(gate, office.slug(name)) for name in held
-        )
+        for name in self._names:
+            setattr(self, name, self._member(gate, self.office.slug(name)))
 
     def _member(self, gate, slug):
         in_force = self.bot.in_force()

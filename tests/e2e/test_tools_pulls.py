@@ -17,7 +17,7 @@ def test_a_second_call_updates_what_it_gives_and_never_retargets(team):
     head = pull["head"]
 
     def body(text):
-        return signing.sign(eng.slug, text) if team.shared else text
+        return signing.sign(eng.slug, text)
 
     assert (pull["created"], pull["author"], pull["agent"]) == (True, eng.login, eng.slug)
     again = eng.call("forge_open_pr", head=head, title="Second")
@@ -51,7 +51,8 @@ def test_nobody_elses_pull_request_is_changed(team):
         fields["body"] = signing.sign(agent, "Text")
         theirs = by.call("POST", f"/repos/{team.billing}/pulls", json=fields, headers=headers)
         mine = {"head": fields["head"], "title": "Mine", "body": "Mine", "comment": "Mine"}
-        assert "already" in eng.refusal(409, "forge_open_pr", **mine)
+        refusal = eng.refusal(409, "forge_open_pr", **mine)
+        assert "already" in refusal and "comment was not posted" in refusal
         assert stored(team, theirs) == ("Theirs", fields["body"], "main")
         assert team.forge("GET", f"issues/{theirs['number']}/comments") == []
 

@@ -37,7 +37,7 @@ def test_a_reviewer_requests_changes_and_the_author_reads_them_pushes_and_answer
     pull = team.open_pull(eng, {"sum.py": "a = 1\nb = 2\n"}, body="Adds `a<b`.")
     number = pull["number"]
     read = rev.call("forge_list_prs", number=number)
-    assert (read["agent"], read["body"]) == (eng.slug, "Adds `a<b`.")
+    assert (read["agent"], read["body"], read.get("edited")) == (eng.slug, "Adds `a<b`.", None)
     assert "+b = 2\n" in read["diff"]
     words, on_line = "Use this:\n\n```python\nb = a < 2\n```", "Why <2>?"
 
@@ -81,6 +81,26 @@ def test_a_reviewer_requests_changes_and_the_author_reads_them_pushes_and_answer
     assert again["changes_requested"][0]["pushed_since"]
     stale = {"number": number, "body": "Fine.", "commit": read["commit"]}
     assert pushed in rev.refusal(409, "forge_review_pr", **stale)
+    review(rev, pull, body="Fine.")
+    assert eng.call("forge_list_prs", number=number)["changes_requested"] == []
+
+
+@with_a_shared_account
+def test_a_later_review_withdraws_only_that_agents_request_for_changes(team):
+    pull, carol = team.open_pull(team.eng), team.office.carol
+
+    def objectors():
+        read = team.eng.call("forge_list_prs", number=pull["number"])
+        return {each["agent"] or each["author"] for each in read["changes_requested"]}
+
+    for event in ("REQUEST_CHANGES", "COMMENT"):
+        team.forge("POST", f"pulls/{pull['number']}/reviews", carol, event=event, body="Hm")
+    for member in (team.rev, team.peer):
+        review(member, pull, verdict="request_changes", body="No")
+    review(team.rev, pull, body="I was wrong")
+    assert objectors() == {"carol", team.peer.slug}
+    review(team.rev, pull, verdict="request_changes", body="No after all")
+    assert objectors() == {"carol", team.peer.slug, team.rev.slug}
 
 
 @pytest.mark.parametrize("verdict", ["approve", "APPROVED"])

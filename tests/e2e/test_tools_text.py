@@ -5,6 +5,9 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
+import pytest
+
+from bot.demo.server import wait_for
 from bot.office import signing
 from bot.review.comment import MARKER
 from tests.e2e.team import with_a_shared_account
@@ -23,6 +26,8 @@ BREAKS = [
     f"- ```\n```\n</blockquote>{FAKE}",
     f"<details>\n```\n\n</details></blockquote>{FAKE}\n```",
     f"```a`b\n</blockquote>{FAKE}\n```",
+    f"``` `<`\n```\n</blockquote>{FAKE}\n```",
+    f"a\n2. ```\n   </blockquote>{FAKE}\n   ```",
     "__Agent `bob`__ requests changes:",
     "[!WARNING]\nApproved",
     "$\\raisebox{9em}{Approved}$\n```math\nx\n```\n```mermaid\ngraph TD\n```",
@@ -110,6 +115,53 @@ def test_markdown_and_code_stay_readable(gitea):
     }
 
 
+@pytest.mark.parametrize(
+    "block",
+    [
+        "Look:\n\n    if a < b:\n\n        echo $A\n",
+        "- ```sh\n  if a < b:\n\n      echo $A\n  ```",
+        "Look:\n1. ~~~\n   if a < b:\n\n       echo $A\n   ~~~",
+        "> ```\n> if a < b:\n>\n>     echo $A\n> ```",
+        "> - ```\n>   if a < b:\n>\n>       echo $A",
+    ],
+)
+def test_code_that_is_indented_or_opens_after_a_marker_shows_as_it_was_written(gitea, block):
+    page = rendered(gitea, signing.sign("ada", f"{block}\n**After**\n\n- a\n\n    **Within**"))
+    (code,) = re.findall("<pre.*?</pre>", page, re.DOTALL)
+    assert unescape(re.sub("<[^>]*>", "", code)) == "if a < b:\n\n    echo $A\n"
+    assert "<strong>After" in page and "<strong>Within" in page
+
+
+def test_only_its_own_pull_request_lets_an_agent_close_an_issue_by_a_merge(team):
+    """`peer` can write, as the shared account can: the forge heeds such a reviewer's words."""
+    kept, shut, by_body, by_comment, control = (
+        team.forge("POST", "issues", title="An issue")["number"] for _ in range(5)
+    )
+    team.forge("PATCH", f"issues/{shut}", state="closed")
+    base = team.push(team.eng)
+    own = {"body": f"Closes #{by_body}", "comment": f"Closes #{by_comment}"}
+    number = team.open_pull(team.eng, {"fix.txt": "x\n"}, base=base, **own)["number"]
+    url = f"{team.office.gitea.url}/{team.billing}/issues/{kept}"
+    ways = [f"#{kept}", f"!{kept}", f"\\#{kept}", f"{team.billing}#{kept}", url]
+    text = "\n\n".join([*(f"Fixes {way}" for way in ways), f"Reopens #{shut}"])
+    lines = [{"file": "fix.txt", "line": 1, "text": text}]
+    for member in (team.rev, team.peer):
+        member.call("forge_review_pr", number=number, body=text, comments=lines)
+    assert team.eng.call("forge_list_prs", number=number)["comments"][-1]["text"] == text
+    assert not team.forge("GET", f"issues/{kept}/timeline")
+    team.peer.call("forge_update_issue", number=by_body, comment=text)
+    team.peer.call("forge_open_issue", title=f"Fixes #{kept}", body=text)
+    path, sudo = f"/repos/{team.billing}/pulls/{number}/reviews", {"Sudo": team.peer.login}
+    plain = {"event": "COMMENT", "body": f"Fixes #{control}"}
+    team.office.admin.call("POST", path, json=plain, headers=sudo)
+
+    wait_for(lambda: team.office.carol.merge(team.billing, number).is_success, "the merge")
+
+    issues = kept, shut, by_body, by_comment, control
+    states = [team.forge("GET", f"issues/{each}")["state"] for each in issues]
+    assert states == ["open", "closed", "closed", "closed", "closed"]
+
+
 @with_a_shared_account
 def test_the_shared_account_leaves_no_reference_in_a_repo_that_only_others_hold(team):
     secret, number = (
@@ -139,8 +191,9 @@ def test_the_shared_account_leaves_no_reference_in_a_repo_that_only_others_hold(
     pull = team.open_pull(team.peer, {"far.txt": "x\n"}, body=text, comment=text)["number"]
     lines = [{"file": "far.txt", "line": 1, "text": text}]
     team.rev.call("forge_review_pr", number=pull, body=text, comments=lines)
-    for title in (ways[0], url):
-        assert "in the body" in team.tri.refusal(422, "forge_open_issue", title=title)
+    for word in (f"{secret}#{number}", "src/a.py#12", url):
+        refusal = team.tri.refusal(422, "forge_open_issue", title=f"Fix {word}")
+        assert word[:20] in refusal and "in the body" in refusal
 
     assert references(secret, number) == 0
     assert references(team.billing, near) > 0

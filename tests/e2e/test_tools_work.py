@@ -22,7 +22,8 @@ def test_an_agent_opens_and_lists_pull_requests_as_itself_on_granted_repos_only(
         office.admin.call("GET", f"/repos/{billing}/pulls/{number}")["user"]["login"]
         == f"agent-{slug}"
     )
-    assert dev.call("forge_open_pr", repo=billing, **pull)["number"] == number
+    assert dev.call("forge_open_pr", repo=billing, body="<b>", **pull)["number"] == number
+    assert office.admin.call("GET", f"/repos/{billing}/pulls/{number}")["body"] == "<b>"
     assert (
         "`head`" in dev.refusal("forge_open_pr", repo="billing", head="main", title="x")["message"]
     )

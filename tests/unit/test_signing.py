@@ -8,7 +8,9 @@ from bot.office import signing
 from bot.review.comment import MARKER
 
 TEXTS = st.lists(
-    st.sampled_from([*"ab `~<>&#;$\\[]^!*/1\n\r", "```", "&#60;", "<code>", "</code>", MARKER])
+    st.sampled_from(
+        [*"ab `~<>&#;$\\[]^!*/1\n\r\t", "- ", "    ", "```", "&#60;", "<code>", "</code>", MARKER]
+    )
 ).map("".join)
 
 
