@@ -80,9 +80,12 @@ class Settings(BaseSettings):
         for name, path in self.secret_files.items():
             if getattr(self, name):
                 raise BotError(f"{variable(name)} and {variable(name)}_FILE are both set; keep one")
-            # Only what sends reads that one, so that a fault in it stops no `suspend`.
-            if name != "notify":
+            # A fault in any other is left to what uses it, so that it stops no `suspend`.
+            if name in ("forge_token", "database_url"):
                 setattr(self, name, _read_secret(name, path))
+            elif name != "notify":
+                with suppress(BotError):
+                    setattr(self, name, _read_secret(name, path))
         return self
 
     @property
@@ -101,7 +104,7 @@ class Settings(BaseSettings):
     @property
     def shares_account(self) -> bool:
         """Whether all agents are one machine account on the forge."""
-        return self.agents_token is not None
+        return self.agents_token is not None or self.agents_token_file is not None
 
     @property
     def machine_token(self) -> str:
@@ -142,6 +145,8 @@ class Settings(BaseSettings):
     def _latest(self, name: str, pattern: str = r"(?s).+") -> SecretStr | None:
         """A file that is being replaced can be missing or empty, and then the last value stays."""
         if path := self.secret_files.get(name):
+            if getattr(self, name) is None:
+                setattr(self, name, _read_secret(name, path))
             with suppress(BotError):
                 if re.fullmatch(pattern, (found := _read_secret(name, path)).get_secret_value()):
                     setattr(self, name, found)

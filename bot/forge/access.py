@@ -32,6 +32,9 @@ class AccessControl(Protocol):
     def machine_to_bind(self, policy: Policy) -> tuple[User, list[str]] | None:
         """The account behind the agents' token, if it waits for `trust`, and what that brings."""
 
+    def machine_to_leave(self, policy: Policy) -> list[str] | None:
+        """What moving back to agents' own accounts brings, if that waits for `trust`."""
+
     def recognise_protection(self, wanted: Wanted) -> None:
         """After the database was lost: records which of the forge's rules the bot had set."""
 

@@ -49,8 +49,11 @@ class Hosting(Protocol):
 
     def org_owners(self, org: str) -> list[User]: ...
 
-    def may_sign_in(self, repo: str, user: User) -> bool:
-        """As far as the bot can tell. Where the account's state is hidden, `repo` may show it."""
+    def may_sign_in(self, repo: str, user: User, *, admitted: bool = False) -> bool:
+        """As far as the bot can tell. Where the account's state is hidden, `repo` may show it.
+
+        If the bot has `admitted` the account to `repo`, the repo must then show it to be active.
+        """
 
     def readable_repos(
         self, org: str, login: str, among: Collection[int] | None = None

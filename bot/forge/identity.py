@@ -59,5 +59,5 @@ class Identity(Protocol):
     def holds_token(self, user: User) -> bool:
         """Whether the token that agents share is this account's. False if it is dead."""
 
-    def token_fault(self) -> Literal["another account", "weak"] | None:
+    def token_fault(self) -> Literal["another account", "weak", "missing"] | None:
         """Of the token that agents share, asked afresh. Raises if the forge refuses it."""

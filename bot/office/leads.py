@@ -22,10 +22,12 @@ def decides(in_force: InForce, login: str) -> bool:
 
 
 def confirm_lead(call: Call, capability: str = DECIDE) -> None:
-    """Or an owner. Someone who is signed in at the desk has been asked about already."""
+    """Or an owner. Of someone signed in at the desk, a site admin has been told all already."""
     bot, login, minted = call.bot, call.caller.name, call.caller.minted
     if minted is None:
-        return
+        if bot.forge.me.admin:
+            return
+        login = min(call.caller.known_as or (), default=login)
     user = account_of_login(bot, login)
     owning = login in owners_of(call.in_force.office) and not is_lead(call.in_force, login)
     instead = f"Ask another {'owner' if owning else 'lead'}."
@@ -33,8 +35,9 @@ def confirm_lead(call: Call, capability: str = DECIDE) -> None:
         hidden = "" if bot.forge.me.admin else ", or is private and so hidden from the office"
         fault = f"The account that {login} stood for is gone from the forge{hidden}. {instead}"
     elif not may_sign_in(bot, user):
-        fault = f"The account of {login} is locked or deactivated on the forge. {instead}"
-    elif user.created and user.created > minted.timestamp():
+        unseen = ", or has lost its access to the policy repo" * user.state_hidden
+        fault = f"The account of {login} is locked or deactivated on the forge{unseen}. {instead}"
+    elif minted and user.created and user.created > minted.timestamp():
         fault = f"This token is older than the account of {login}. Ask an operator for a new one."
     else:
         return

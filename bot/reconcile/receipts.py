@@ -24,7 +24,7 @@ def write(
         step_ids = steps.unsettled(session, in_force.step)
         people = {person.forge_id for person in bindings.of_kind(session, "person").values()}
         owned = {r.login for r in accounts.every(session) if r.user_id and r.user_id not in people}
-        machine = machine_account.login(session) if bot.identity.is_shared else None
+        machine = machine_account.login(session)
     if not scope.everything:
         step_ids = sorted({*step_ids} & {chore.step_id for chore in chores})
     owned -= people_of(in_force.office)
@@ -36,7 +36,7 @@ def write(
             states = Wanted(before), Wanted(after), current.wanted(session, in_force)
         assert step.pull is not None
         try:
-            if bot.identity.is_shared:
+            if bot.identity.is_shared or machine:
                 lines = tuple(shared_receipt_lines.lines(*states, outcome.findings, machine))
             else:
                 stopped = owned | _given_back(bot, states[0], in_force, owned)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import chain
 
 from bot.context import Bot
 from bot.errors import BotError
@@ -27,6 +28,7 @@ from bot.store.current import InForce
 from bot.store.database import reason
 from bot.store.requests import ApprovalRequest
 from bot.store.steps import policy_before
+from policy_schema.model.layout import vault_name
 
 # A request that hangs would hide from a stop that the forge is back.
 REQUEST_SECONDS = 5.0
@@ -70,7 +72,7 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
     """Whatever fails on the forge is a finding, and stops no other agent's removal."""
     outcome, unreachable = Outcome(), threading.Event()
     skipped: list[str] = []
-    if not scope:
+    if not scope.all_agents:
         return outcome
 
     def lock(agent: str) -> None:
@@ -85,34 +87,43 @@ def take_away(bot: Bot, scope: Scope, progress: Progress = quietly) -> Outcome:
         if locking.unreachable:
             unreachable.set()
 
-    def strip_in_turn(agent: str) -> None:
+    def strip_in_turn(agents: list[str]) -> None:
         if unreachable.is_set():
-            skipped.append(agent)
+            skipped.extend(agents)
             return
-        grants = frozenset(pair for pair in scope.grants if pair[1] == agent)
+        theirs = frozenset(agents)
+        grants = frozenset(pair for pair in scope.grants if pair[1] in theirs)
         try:
-            with turn_to_strip(bot, agent, _TURN_SECONDS):
-                part = strip(bot, agent, Scope(scope.agents & {agent}, grants))
+            with turn_to_strip(bot, agents[0], _TURN_SECONDS):
+                part = strip(bot, Scope(scope.agents & theirs, grants))
         except BotError as error:
-            part = Outcome(findings=[not_stripped(agent, error)])
+            part = Outcome(findings=[not_stripped(agent, error) for agent in agents])
             if isinstance(error, UnreachableError):
                 unreachable.set()
         outcome.done += part.done
         outcome.findings += part.findings
 
     with hurried(REQUEST_SECONDS):
+        everyone, shared = sorted(scope.all_agents), shares_account(bot)
         each(lock, () if bot.identity.is_shared else sorted(scope.agents))
-        each(strip_in_turn, sorted(scope.all_agents), progress, "Revoking")
+        # A grant that several agents share is removed once.
+        each(strip_in_turn, [everyone] if shared else [[a] for a in everyone], progress, "Revoking")
     failures.record(bot, [f for a in skipped for f in failures.of_stop(scope, a, [_AWAY])])
     if not outcome.failed:
         failures.settle(bot, scope, [])
     return Outcome(outcome.done, list(dict.fromkeys(outcome.findings)))
 
 
+def shares_account(bot: Bot) -> bool:
+    """Also if this process was given no agents' token, while a machine account is on record."""
+    with bot.store.begin() as session:
+        return bot.identity.is_shared or machine_account.login(session) is not None
+
+
 def has_machine_account(bot: Bot) -> bool:
     """Also one that has yet to lose its grants, after agents have got accounts of their own."""
     with bot.store.begin() as session:
-        return bot.identity.is_shared or machine_account.login(session) is not None
+        return bot.identity.is_shared or machine_account.is_or_was_any(session)
 
 
 def turn_to_strip(bot: Bot, agent: str, patience: float) -> AbstractContextManager[None]:
@@ -137,23 +148,37 @@ def accounts_of(agent: str, wanted: Wanted, stored: Sequence[AccountRecord]) -> 
     return [r for r in stored if r.agent == agent and r.login not in taken]
 
 
-def strip(bot: Bot, agent: str, scope: Scope) -> Outcome:
-    """Every removal within `scope`, which is about this agent alone."""
-    wanted = bot.wanted(bot.in_force())
+def strip(bot: Bot, scope: Scope) -> Outcome:
+    """Every removal within `scope`, which is about one agent unless they share an account."""
+    wanted, agents = bot.wanted(bot.in_force()), sorted(scope.all_agents)
     try:
         outcome = bot.access.take_away(wanted, scope)
     except Exception as error:
-        failures.record(bot, failures.of_stop(scope, agent, [not_stripped(agent, error)]))
+        failed = (failures.of_stop(scope, a, [not_stripped(a, error)]) for a in agents)
+        failures.record(bot, [*chain.from_iterable(failed)])
         raise
-    failures.record(bot, failures.of_stop(scope, agent, outcome.findings))
+    if outcome.failed:
+        failed = (failures.of_stop(scope, a, _about(a, scope, outcome.findings)) for a in agents)
+        failures.record(bot, [*chain.from_iterable(failed)])
     since = bot.wanted(bot.in_force())
     # The machine account's grants are every agent's, so a change to any agent counts.
     shared = any(action.shared for action in outcome.done) or bot.identity.is_shared
-    if since != wanted if shared else since.access_of(agent) != wanted.access_of(agent):
+    if (
+        since != wanted
+        if shared
+        else any(since.access_of(a) != wanted.access_of(a) for a in agents)
+    ):
         # The pass for that change may have run already, and these writes undone it.
         with bot.store.begin() as session:
             chores.add(session, scope)
     return outcome
+
+
+def _about(agent: str, scope: Scope, findings: Sequence[Finding]) -> list[Finding]:
+    """Without those on repos that are in `scope` only for other agents."""
+    repos = scope.grants | {(vault_name(each), each) for each in scope.agents}
+    others = {repo for repo, _ in repos} - {repo for repo, holder in repos if holder == agent}
+    return [finding for finding in findings if finding.repo not in others]
 
 
 def _lowered(bot: Bot, chore: Chore, reads: set[tuple[str, str]]) -> set[tuple[str, str]]:

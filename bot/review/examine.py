@@ -11,7 +11,6 @@ from functools import cache, partial
 
 from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.records import or_hidden
 from bot.forge.values import Pull, Review, Status
 from bot.repo.mirror import TooLargeError
 from bot.review import approvals, owners, people, renames, sharing
@@ -153,9 +152,16 @@ def _unknown_people(bot: Bot, was: Office, office: Office) -> Iterator[str]:
         ("owner", all_owners(was), all_owners(office)),
     ):
         for login in sorted(_folded(new) - _folded(old)):
-            if bot.forge.user(login) is None:
-                missing = f"has no account on the forge{or_hidden(bot.forge.me)}"
-                yield f"The new {what} {login} {missing}. Correct the login."
+            if bot.forge.user(login) is not None:
+                continue
+            missing = f"The new {what} {login} has no account on the forge"
+            if bot.forge.me.admin:
+                yield f"{missing}. Correct the login."
+            else:
+                yield (
+                    f"{missing} that policybot can see, and a private account is hidden from it. "
+                    "If the login is right, set its visibility to Limited; if not, correct it."
+                )
 
 
 def _folded(logins: Sequence[str]) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from bot.context import Bot
-from bot.forge.records import is_bound, still_there
+from bot.forge.records import is_bound, owners_of, still_there
 from bot.forge.values import Pull, Review, User
 from bot.review.verdict import Proposer
 from bot.store import accounts, bindings, machine_account, proposals
@@ -66,9 +66,23 @@ def able_account(bot: Bot, login: str) -> User | None:
     return user if user and may_sign_in(bot, user) else None
 
 
-def may_sign_in(bot: Bot, user: User) -> bool:
-    """Without a site admin, a lock goes unseen, and a deactivation shows on the policy repo."""
-    return bot.forge.may_sign_in(bot.settings.repo, user)
+def may_sign_in(bot: Bot, user: User, *, to_stop: bool = False) -> bool:
+    """Without a site admin, a lock goes unseen, and a deactivation shows on the policy repo.
+
+    An approver or an owner who has lost their access there could be deactivated unseen. They are
+    trusted only `to_stop` things, until a pass has given it back.
+    """
+    admitted = user.state_hidden and not to_stop and _is_admitted(bot, user)
+    return bot.forge.may_sign_in(bot.settings.repo, user, admitted=admitted)
+
+
+def _is_admitted(bot: Bot, user: User) -> bool:
+    """The pass that gives a newcomer access to the policy repo is the one that binds them."""
+    office = bot.in_force().office
+    named = owners_of(office).union(map(str.lower, office.approvers))
+    with bot.store.begin() as session:
+        people = bindings.of_kind(session, "person")
+    return any(is_bound(user, login, people[login]) for login in named & people.keys())
 
 
 def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Review]:

@@ -22,7 +22,11 @@ def as_author(bot: Bot, pull: Pull) -> list[str]:
 
 
 def refusals(bot: Bot, was: Office, assessment: Assessment) -> Iterator[str]:
-    if not (bot.identity.is_shared and assessment.effect.widens):
+    if not assessment.effect.widens:
+        return
+    with bot.store.begin() as session:
+        login = machine_account.login(session)
+    if not (bot.identity.is_shared or login):
         return
     office = assessment.target.office
     if was.by_gateway and not office.by_gateway:
@@ -30,8 +34,6 @@ def refusals(bot: Bot, was: Office, assessment: Assessment) -> Iterator[str]:
             "All agents share one machine account, so none can be given a forge token of its own. "
             f"Keep `forge_access: gateway` in {OFFICE_FILE}."
         )
-    with bot.store.begin() as session:
-        login = machine_account.login(session)
     if login in people_of(office) - people_of(was):
         yield (
             f"{login} is the machine account of all agents, so cannot be an approver, a lead or an "

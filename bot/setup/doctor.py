@@ -34,7 +34,7 @@ def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
         yield Check("forge", "warning", "the other checks wait for the problem above", fix)
         return
     rest: dict[str, Callable[[], Checks]] = {
-        "machine": lambda: bot.identity.check_account(bot.settings.org, _office(bot)),
+        "machine": lambda: modes.machine(bot, _office(bot)),
         "forge": lambda: bot.identity.check_sign_in(bot.settings.org),
         "policy": lambda: _policy(bot),
         "people": lambda: modes.hidden_leads(bot, _office(bot)),
@@ -75,7 +75,10 @@ def _policy(bot: Bot) -> Checks:
     for action in planned.actions:
         yield Check("policy", "problem", f"still to do: {action.text}", "Run `policybot init`.")
     for finding in planned.findings:
-        yield Check("policy", "problem", finding.text, "Mend that, then run `policybot apply`.")
+        command = "trust" if "`policybot trust`" in finding.text else "apply"
+        yield Check(
+            "policy", "problem", finding.text, f"Mend that, then run `policybot {command}`."
+        )
     if not planned.actions and not planned.findings:
         yield Check(
             "policy", "ok", f"{bot.settings.repo} takes no pushes, and only approvers merge"
@@ -97,6 +100,9 @@ def _webhook(bot: Bot, patience: float) -> Checks:
         yield off
         return
     repo, url = bot.settings.repo, bot.settings.public_url
+    if bot.forge.repo(repo) is None:
+        yield Check("webhook", "problem", f"there is no repo {repo} yet", "Run `policybot init`.")
+        return
     before = _deliveries(bot)
     if not bot.forge.send_test_delivery(repo, f"{url}/webhook"):
         yield Check(

@@ -13,7 +13,7 @@ from bot.forge.wanted import Scope
 from bot.reconcile.passes import reconcile_part
 from bot.setup import modes, sign_in
 from bot.setup.starter import texts as starter_texts
-from bot.store import steps
+from bot.store import machine_account, steps
 from bot.store.steps import Step
 from bot.trust import judging, recording
 from bot.trust.checking import checked
@@ -69,7 +69,15 @@ def initialise(
             )
         else:
             say(f"{settings.repo} is set up already; its files and the policy in force stay.")
+    had = _machine(bot)
     outcome = _protect(bot, repo)
+    if not had and (login := _machine(bot)):
+        say(
+            f"{login} is now the machine account: all agents act as it, it is kept off protected "
+            f"branches, and each sweep removes any grant of its in {settings.org} that no agent "
+            "needs. If it is a person's, put another account's token in POLICYBOT_AGENTS_TOKEN "
+            "and run `policybot trust`."
+        )
     if not no_hooks:
         _install_webhook(bot, hook_url, secret)
         say(f"Installed the webhook to {hook_url}.")
@@ -85,6 +93,11 @@ def initialise(
     for check in filter(None, [no_hooks, *agents]):
         _warn(check, say)
     return outcome
+
+
+def _machine(bot: Bot) -> str | None:
+    with bot.store.begin() as session:
+        return machine_account.login(session)
 
 
 def _accepted(bot: Bot, gateway: bool, reading: Reading, where: str) -> Policy:

@@ -8,6 +8,7 @@ from bot.context import Bot
 from bot.forge.records import or_hidden
 from bot.forge.values import Check, Checks
 from bot.review.people import account_of_login
+from bot.store import machine_account
 from policy_schema import Office
 
 MOVE = "Put `forge_access: gateway` in office.yaml, by pull request."
@@ -15,7 +16,9 @@ _CHALLENGE = 'Basic realm="policybot"'
 
 
 def identity(bot: Bot) -> Check:
-    if not bot.identity.is_shared:
+    with bot.store.begin() as session:
+        on_record = machine_account.login(session)
+    if not (bot.identity.is_shared or on_record):
         text = "each agent has an account of its own. This cannot work without a site admin's token"
         return Check("identity", "ok", text)
     text = (
@@ -54,6 +57,15 @@ def access(bot: Bot, office: Office | None) -> Check:
         "closes that, and is advised"
     )
     return Check("access", "ok", text)
+
+
+def machine(bot: Bot, office: Office | None) -> Checks:
+    found = list(bot.identity.check_account(bot.settings.org, office))
+    if office and (waiting := bot.access.machine_to_bind(bot.in_force().policy)):
+        text = f"{waiting[0].login} is not the machine account on record, so agents get no grant"
+        fix = "Run `policybot trust`, which shows what binding it would change."
+        found = [Check("machine", "problem", text, fix), *(c for c in found if c.status != "ok")]
+    yield from found
 
 
 def hidden_leads(bot: Bot, office: Office | None) -> Checks:

@@ -1,13 +1,14 @@
 """The machine account, which all agents share. It is a binding, held by id and creation time."""
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from bot.forge.records import FORMER_MACHINE, MACHINE, is_bound, is_machine
-from bot.forge.values import User
+from bot.forge.values import Level, User
 from bot.store import bindings, ledger
 from bot.store.accounts import Account, agent_behind
 from bot.store.bindings import Binding
+from bot.store.ledger import Event
 
 
 def login(session: Session) -> str | None:
@@ -15,8 +16,35 @@ def login(session: Session) -> str | None:
     return next(iter(bindings.of_kind(session, MACHINE)), None)
 
 
+def given(session: Session) -> dict[int, Level]:
+    """By repo id, what the bot has granted the account on record and has not taken back."""
+    bound = select(func.max(Event.id)).where(Event.kind == "account.bound", Event.agent.is_(None))
+    levels: dict[int, Level] = {}
+    query = select(Event.kind, Event.data).where(
+        Event.id > (session.scalar(bound) or 0), Event.kind.startswith("grant.")
+    )
+    for kind, data in session.execute(query.order_by(Event.id)):
+        if "repo_id" not in data:
+            continue
+        if kind == "grant.given":
+            levels[data["repo_id"]] = data["level"]
+        elif kind == "grant.revoked":
+            levels.pop(data["repo_id"], None)
+    return levels
+
+
+def is_or_was_any(session: Session) -> bool:
+    return any(bindings.of_kind(session, kind) for kind in (MACHINE, FORMER_MACHINE))
+
+
 def is_or_was(session: Session, user: User) -> bool:
     return is_machine(user, bindings.every(session, forge_id=user.id))
+
+
+def give_up(session: Session) -> None:
+    """The account on record becomes a former one."""
+    bindings.forget(session, FORMER_MACHINE, bindings.of_kind(session, MACHINE))
+    session.execute(update(Binding).filter_by(kind=MACHINE).values(kind=FORMER_MACHINE))
 
 
 def keep(session: Session, user: User) -> None:
@@ -29,9 +57,7 @@ def keep(session: Session, user: User) -> None:
         if known:
             bindings.forget(session, MACHINE, [old])
         else:
-            bindings.forget(session, FORMER_MACHINE, [old])
-            former = update(Binding).filter_by(kind=MACHINE, name=old).values(kind=FORMER_MACHINE)
-            session.execute(former)
+            give_up(session)
     bindings.bind(session, MACHINE, name, user)
     if agent_behind(session, user):
         # What it does from now on is no longer that one agent's doing.

@@ -99,6 +99,9 @@ def suspend_all(
             entry = record(bot, None, by, reason, suspension.SECOND_PATIENCE, done)
         if isinstance(entry, str):
             agents = sorted(locks)
+        elif entry.shared:
+            rest = shared_suspension.follow(bot, None, entry, progress)
+            return AllSuspended({}, entry.suspended, rest)
         else:
             agents = list(entry.accounts)
             each(partial(lock, entry), [a for a in agents if a not in locks], progress, "Locking")

@@ -164,6 +164,10 @@ def _machine(bot: Bot, policy: Policy) -> Iterator[NewBinding]:
         user, changes = found
         text = "; ".join([f"{user.login} is the machine account of all agents", *changes])
         yield NewBinding(text, lambda session, _: machine_account.keep(session, user))
+    elif (losses := bot.access.machine_to_leave(policy)) is not None:
+        moved = "POLICYBOT_AGENTS_TOKEN is not set, so each agent gets an account of its own"
+        text = "; ".join([moved, *losses])
+        yield NewBinding(text, lambda session, _: machine_account.give_up(session))
 
 
 def _repos(

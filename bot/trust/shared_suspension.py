@@ -34,6 +34,10 @@ def suspend(
             f"database and repeat the command, or, {WITHOUT_DATABASE}"
         )
         return entry, Outcome(findings=[Finding("failed", text, agent=agent)])
+    return entry, follow(bot, agent, entry, progress)
+
+
+def follow(bot: Bot, agent: str | None, entry: Entry, progress: Progress = quietly) -> Outcome:
     try:
         with bot.store.impatient(_PATIENCE):
             outcome = stops.take_away(bot, entry.scope, progress)
@@ -47,4 +51,4 @@ def suspend(
             "a running server keeps trying to remove them, and so does `policybot apply`"
         )
         notices.append(Finding("notice", text, agent=agent))
-    return entry, replace(outcome, findings=notices)
+    return replace(outcome, findings=notices)

@@ -48,6 +48,9 @@ def suspend(
         if isinstance(entry, str):
             locks = lock(bot, agent, None)
             entry = record(bot, agent, by, reason, SECOND_PATIENCE, locks.done)
+        elif entry.shared:
+            rest = shared_suspension.follow(bot, agent, entry)
+            return Suspended(rest.done, rest.findings, recorded=True, shut_out=True)
         else:
             # Taken before a server can start on the chore, or the reply would wait for that.
             stack.enter_context(stops.turn_to_strip(bot, agent, 0))
@@ -103,7 +106,7 @@ def _lock_without_database(bot: Bot, agent: str) -> Locking:
 def _take_the_rest(bot: Bot, agent: str, scope: Scope, outcome: Outcome) -> None:
     try:
         with bot.store.impatient(SECOND_PATIENCE):
-            rest = stops.strip(bot, agent, scope)
+            rest = stops.strip(bot, scope)
     except database.FAILURES as error:
         rest = Outcome(findings=[stops.not_stripped(agent, error)])
     outcome.done += rest.done

@@ -8,7 +8,16 @@ from bot.forge.plans import Finding, Lock
 from bot.forge.records import AccountRecord
 from bot.forge.wanted import Scope, Wanted, grants_of, touched
 from bot.reconcile import locking, stops
-from bot.store import Session, accounts, chores, current, database, ledger, suspensions
+from bot.store import (
+    Session,
+    accounts,
+    chores,
+    current,
+    database,
+    ledger,
+    machine_account,
+    suspensions,
+)
 from bot.store.current import InForce, UnknownAgentError
 from bot.store.endings import end_access
 
@@ -20,6 +29,8 @@ class Entry:
     # What is to be locked, by agent. For all, also of those who have left and may not be locked.
     accounts: Mapping[str, Sequence[AccountRecord]]
     scope: Scope
+    # A machine account is on record, even if this command was given no agents' token.
+    shared: bool
 
 
 def record(
@@ -45,12 +56,13 @@ def record(
                 if agent is None:
                     scope |= Scope(_maybe_unlocked(session, stored))
                 chores.add(session, scope)
+                shared = machine_account.login(session) is not None
         held = {a: stops.accounts_of(a, wanted, stored) for a in sorted(scope.agents)}
     except UnknownAgentError:
         raise
     except database.FAILURES as error:
         return database.reason(error)
-    return Entry(in_force, agents, held, scope)
+    return Entry(in_force, agents, held, scope, shared)
 
 
 def scope_of(in_force: InForce, agents: Collection[str]) -> Scope:

@@ -72,6 +72,16 @@ _MACHINE_FAULTS = {
         "The agents' token is now another account's, so agents cannot reach the forge. Put back "
         "one of the machine account, or run `policybot trust`.",
     ),
+    "missing": HealthProblem(
+        "degraded",
+        "The server has no usable POLICYBOT_AGENTS_TOKEN, so agents cannot reach the forge. Give "
+        "it the machine account's. `policybot doctor` says more.",
+    ),
+    "not in use": HealthProblem(
+        "degraded",
+        "The machine account waits for `policybot trust`, or may not be used, so agents cannot "
+        "reach the forge. `policybot doctor` says which.",
+    ),
     "weak": HealthProblem(
         "degraded",
         "The machine account is locked, or its token is too weak. `policybot doctor` says which.",
@@ -148,11 +158,18 @@ class Health:
     def _machine(self) -> HealthProblem | None:
         try:
             with self._bot.store.impatient(_SECONDS - 1):
-                fault = self._bot.identity.token_fault()
+                fault = self._bot.identity.token_fault() or self._not_in_use()
         except ForgeError as error:
             if error.status not in (401, 403):
                 raise
             return _MACHINE_FAULTS["rejected" if error.status == 401 else "weak"]
-        except database.FAILURES:
+        except (current.NotTrustedError, *database.FAILURES):
             return None  # The other trial reports that.
         return _MACHINE_FAULTS[fault] if fault else None
+
+    def _not_in_use(self) -> Literal["not in use"] | None:
+        bot = self._bot
+        # A server that only observes puts no account on record.
+        if not bot.identity.is_shared or bot.observing:
+            return None
+        return None if bot.identity.account_of(bot.in_force().office, "") else "not in use"

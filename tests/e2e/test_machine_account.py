@@ -124,6 +124,12 @@ def test_all_are_suspended_and_resumed_and_the_account_is_never_locked(shared):
     done = shared.cli("suspend", "--all")
     assert done.returncode == 0
     assert done.stdout.startswith("Every agent is suspended: 3 in all.")
+    with shared.bot.store.begin() as session:
+        since = ledger.search(session, kind="agent.suspended")[-1].id
+        removed = [
+            event.data["repo"] for event in ledger.search(session, after=since, kind="grant")
+        ]
+    assert sorted(removed) == sorted([*REPOS, "vault-cy"])
     assert held(shared, *REPOS) == [None] * 4
     assert shared.machine.api.get("/user").is_success
     assert shared.cli("resume", "--all").stdout.startswith("The suspension of 3 agents has ended.")
@@ -226,6 +232,13 @@ def test_with_a_dead_token_revocations_go_on_and_a_finding_says_so(shared):
     outcome = passes.reconcile(bot, sweep=True)
     assert "check POLICYBOT_AGENTS_TOKEN" in org.said(outcome, "withheld")
     assert not outcome.done
+    suspension.resume(shared.bot, "ada", "tester")
+
+
+def test_a_suspension_needs_no_agents_token(shared, tmp_path):
+    gone = {"POLICYBOT_AGENTS_TOKEN": "", "POLICYBOT_AGENTS_TOKEN_FILE": str(tmp_path / "gone")}
+    assert shared.cli("suspend", "ada", **gone).returncode == 0
+    assert held(shared, *REPOS) == ["read", "read", None, "write"]
     suspension.resume(shared.bot, "ada", "tester")
 
 

@@ -1,11 +1,28 @@
 """Which account is the machine account: first use, a wrong or replaced token, and moving over."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from bot.setup.doctor import examine
 from bot.trust import suspension
+from bot.web.health import Health
 from tests.e2e import org
 from tests.e2e.machine import acting, held, receipt, use_token
 from tests.e2e.office import reads, writes
+from tests.e2e.test_init import init
+
+
+def health(office):
+    worker = SimpleNamespace(alive=True, failures={}, stop_is_failing=False)
+    status, problems = Health(office.bot, worker).report()
+    return " ".join([status, *problems])
+
+
+def problems(office, name):
+    found = [c for c in examine(office.bot, trials=False, patience=0) if c.name == name]
+    assert all(check.status == "problem" for check in found)
+    return " ".join(f"{check.text}. {check.fix}" for check in found)
 
 
 def owners_team(office, login):
@@ -35,10 +52,78 @@ def test_a_persons_token_at_first_use_costs_them_nothing_until_trust_has_listed_
     assert held(office, "open", "docs", "billing") == ["read", "admin", None]
     assert acting(office, "ada") is None
 
+    assert health(office).startswith("degraded The machine account waits for `policybot trust`")
+    assert "Run `policybot trust`" in problems(office, "machine")
+    assert problems(office, "policy").endswith("run `policybot trust`.")
+
     assert "it loses admin on docs (it keeps read) and read on open" in org.trust(office)
     office.catch_up()
     assert held(office, "open", "docs", "billing") == [None, "read", "write"]
     assert acting(office, "ada") == office.machine.login
+    assert health(office) == "ok"
+
+
+def test_a_person_who_was_bound_by_mistake_loses_only_what_the_bot_gave_until_trust(office):
+    person = org.human(office, "pat")
+    office.share_account()
+    use_token(office, person.token)
+    assert problems(office, "webhook") == (
+        f"there is no repo {office.policy} yet. Run `policybot init`."
+    )
+    repos = "billing", "docs", "wiki"
+    for repo in repos:
+        office.add_repo(repo)
+    said = init(office, office.office_yaml() | office.file("ada", writes("billing"), reads("docs")))
+    assert f"{person.login} is now the machine account: all agents act as it" in said
+    org.sweep(office)
+
+    use_token(office, office.machine.token)
+    for repo in ("docs", "wiki"):
+        office.give(person.login, repo, "write")
+    assert f"not to {person.login}, the account on record" in org.said(
+        org.sweep(office), "withheld"
+    )
+    assert held(office, *repos, "vault-ada", who=person.login) == [None, "write", "write", None]
+    office.give(person.login, "billing", "write")
+    assert "keeps the grants that policybot did not give" in org.said(org.sweep(office), "withheld")
+    assert held(office, *repos, who=person.login) == ["write"] * 3
+    assert f"{person.login} loses its grants on billing, docs and wiki" in org.trust(office)
+
+
+def test_a_site_admins_command_without_the_variable_moves_nothing(office):
+    ada, bea = office.slug("ada"), office.slug("bea")
+    admin = office.env["POLICYBOT_FORGE_TOKEN"]
+    office.share_account().env["POLICYBOT_FORGE_TOKEN"] = admin
+    office.add_repo("billing")
+    office.found(office.file(ada, writes("billing")) | office.file(bea, writes("billing")))
+    use_token(office, None)
+
+    outcome = suspension.suspend(office.bot, ada, "tester", "")
+    assert outcome.shut_out and not outcome.findings
+    assert held(office, "billing", f"vault-{ada}") == ["write", None]
+    suspension.resume(office.bot, ada, "tester")
+    assert "POLICYBOT_AGENTS_TOKEN is not set" in org.said(org.sweep(office), "withheld")
+    assert held(office, "billing", f"vault-{ada}") == ["write", "write"]
+    assert office.admin.api.get(f"/users/agent-{ada}").status_code == 404
+    assert health(office).startswith("degraded The server has no usable POLICYBOT_AGENTS_TOKEN")
+    assert "is not set. Set it; or run `policybot trust`" in problems(office, "machine")
+
+
+def test_an_account_adopted_before_the_move_is_named_until_adopt_lets_it_go(office):
+    ada, old = office.slug("ada"), org.human(office, "old")
+    office.add_repo("billing")
+    office.found(office.file(ada, reads("billing")), adopt={ada: old.login}, forge_access="gateway")
+    office.share_account().restart()
+    notice = org.said(org.sweep(office), "notice")
+    assert f"{old.login} was adopted before" in notice and "take it out of `adopt`" in notice
+    assert "no effect" not in notice
+    assert held(office, "billing", who=old.login) == [None]
+
+    office.land(office.office_yaml(adopt={}))
+    org.sweep(office)
+    office.give(old.login, "billing", "read")
+    assert not org.sweep(office).findings
+    assert held(office, "billing", who=old.login) == ["read"]
 
 
 def test_no_approver_admin_org_owner_or_the_bot_becomes_it(shared):
@@ -96,6 +181,9 @@ def test_it_is_held_through_a_rename_and_a_lost_database(shared):
 
 def test_with_another_accounts_token_the_old_loses_all_and_the_new_waits_for_trust(shared):
     old, new = shared.machine, org.human(shared, "new")
+    # The grants from before the database was lost are not known to be the bot's.
+    suspension.suspend(shared.bot, "ada", "tester", "")
+    suspension.resume(shared.bot, "ada", "tester")
     use_token(shared, new.token)
     assert "`policybot trust` binds it" in org.said(org.sweep(shared), "withheld")
     assert (
@@ -136,6 +224,7 @@ def test_an_office_moves_to_the_machine_account_and_back(office):
 
     office.env = with_admin
     office.restart()
+    assert f"of its own; {office.machine.login} loses its grants on billing" in org.trust(office)
     org.sweep(office)
     assert held(office, "billing", vault, who=own) == ["write", "write"]
     assert held(office, "billing", vault) == [None, None]

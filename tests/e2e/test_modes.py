@@ -184,7 +184,7 @@ def test_healthz_reports_a_dead_weak_or_replaced_machine_token(shared):
 
 def test_a_machine_token_that_is_no_token_is_unfit_and_shuts_no_reader_out(shared):
     identity = shared.connect(POLICYBOT_AGENTS_TOKEN="two words").identity
-    assert identity.token_fault() == "weak"
+    assert identity.token_fault() == "missing"
     assert not identity.holds_token(shared.bot.forge.user("carol"))
 
 

@@ -3,7 +3,9 @@
 import pytest
 
 from bot.errors import BotError
+from bot.review import people
 from bot.setup.doctor import examine
+from bot.trust import judging
 from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org
@@ -83,10 +85,56 @@ def test_an_approval_counts_from_a_private_or_locked_account_and_not_from_a_deac
         assert office.dora.login in org.rules(office, "policy")["main"]["merge_whitelist_usernames"]
 
 
+def test_a_deactivated_approver_who_loses_her_grant_counts_for_nothing_and_fails_no_sweep(
+    api, change_account
+):
+    office, dora = api.office, api.office.dora.login
+    number = office.propose(office.file(office.slug("fay"), writes("billing")))
+    office.dora.approve(office.policy, number)
+    asked = {"kind": "capability.window", "capability": "mail.read", "reason": "Post"}
+    request = {"id": tool(api, "ada", "approval_request", **asked)["id"]}
+    token = api.user_token("approval.decide", login=dora)
+    change_account(office.dora, active=False)
+    org.api(office, "DELETE", "policy", f"/collaborators/{dora}")
+    org.edit_rule(office, "policy", enable_push=True)
+
+    withheld = org.said(org.sweep(office), "withheld")
+    assert f"give {dora} write on policy, most likely because that account is deact" in withheld
+    assert office.state(number) == "pending"
+    rule = org.rules(office, "policy")["main"]
+    assert not rule["enable_push"]
+    assert sorted(rule["merge_whitelist_usernames"]) == ["alice", "bob"]
+    assert not org.sweep(office).done
+    assert api.call_tool(token, "approval_decide", request | {"decision": "approve"}).is_error
+    assert not api.call_tool(token, "approval_decide", request | {"decision": "deny"}).is_error
+
+    change_account(office.dora, active=True)
+    assert not org.sweep(office).findings
+    assert dora in org.rules(office, "policy")["main"]["merge_whitelist_usernames"]
+    org.sweep(office)
+    assert office.state(number) == "success"
+
+
+def test_a_newcomer_counts_before_their_grant_and_a_deactivated_owner_is_withheld(office):
+    office.share_account().add_repo("billing")
+    pat, sam = org.human(office, "pat"), org.human(office, "sam")
+    office.found()
+    org.edit_account(office, sam.login, active=False)
+    owners = [{"repos": ["billing"], "people": [pat.login, sam.login]}]
+    office.merge(office.propose(office.office_yaml(owners=owners)))
+    judging.advance(office.bot)
+    assert people.able_account(office.bot, pat.login)
+
+    withheld = org.said(org.sweep(office), "withheld")
+    assert f"the owner {sam.login} read" in withheld and "take it out of office.yaml" in withheld
+    assert people.able_account(office.bot, pat.login)
+    assert not people.able_account(office.bot, sam.login)
+
+
 def test_a_private_account_is_not_taken_for_a_missing_one(api, new_office):
     office, cause = api.office, "a private account is hidden from it"
     number = office.propose(office.office_yaml(approvers=["alice", office.hidden.login]))
-    assert cause in office.comment(number)
+    assert cause in office.comment(number) and "Correct the login" not in office.comment(number)
     (check,) = [c for c in examine(office.bot, trials=False, patience=0) if c.name == "people"]
     assert office.hidden.login in check.text and cause in check.text
 

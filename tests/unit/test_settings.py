@@ -79,3 +79,18 @@ def test_a_misspelt_setting_is_told_from_another_programs_variable(load):
         "POLICYBOT_DATADIR": "POLICYBOT_DATA_DIR",
         "POLICYBOT_SWEEP_SECOND": "POLICYBOT_SWEEP_SECONDS",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "use"), [("AGENTS_TOKEN_FILE", "machine_token"), ("WEBHOOK_SECRET_FILE", "secret")]
+)
+def test_a_file_that_a_suspension_does_not_need_fails_only_its_use(load, tmp_path, name, use):
+    path = tmp_path / "secret"
+    for cause in ("No such file", "empty"):
+        settings = load(**{name: path})
+        assert settings.shares_account == (use == "machine_token")
+        with pytest.raises(BotError, match=f"{name}.*{cause}"):
+            getattr(settings, use)
+        path.touch()
+    path.write_text("abc")
+    assert getattr(settings, use) == "abc"

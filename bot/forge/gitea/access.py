@@ -3,7 +3,7 @@
 It observes through a reader, plans with a pure function, and applies that plan.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -12,7 +12,7 @@ from bot.forge.gitea import checks, remember
 from bot.forge.gitea.apply import Applier
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
-from bot.forge.gitea.machine import VARIABLE, MachineFinder, on_taking_over, org_owners
+from bot.forge.gitea.machine import NOT_SET, MachineFinder, on_leaving, on_taking_over, org_owners
 from bot.forge.gitea.observe import Observer, RemovalObserver
 from bot.forge.gitea.org import repo_lookup
 from bot.forge.gitea.planner import names, sharing
@@ -22,11 +22,11 @@ from bot.forge.gitea.shared_identity import SharedIdentity
 from bot.forge.gitea.writes import Writer, create_own_repo
 from bot.forge.identity import Identity
 from bot.forge.plans import PROTECTION, REVOKE, Lock, Outcome, Plan
-from bot.forge.records import FORMER_MACHINE, MACHINE, StoredRecords, nonce_of
+from bot.forge.records import FORMER_MACHINE, MACHINE, Bound, StoredRecords, nonce_of
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
 from bot.parallel import Progress, quietly
-from bot.store import Store, accounts, bindings, records
+from bot.store import Store, accounts, bindings, machine_account, records
 from policy_schema import Office, Policy
 
 _READS = (
@@ -107,9 +107,19 @@ class GiteaAccess:
         machine = finder.find(self._identity.token_holder, may_take_over=False)
         if machine.waiting is None or finder.barred(machine.waiting):
             return None
-        replaced = [f"{user.login} loses its grants" for user in machine.left]
+        replaced = [on_leaving(self._forge, policy.office.org, user) for user in machine.left]
         changes = on_taking_over(self._forge, Wanted(policy), machine.waiting)
         return machine.waiting, [*changes, *replaced]
+
+    def machine_to_leave(self, policy: Policy) -> list[str] | None:
+        forge, office = self._forge, policy.office
+        with self._store.begin() as session:
+            known = bindings.every(session)
+        on_record = any(kind == MACHINE for kind, _ in known)
+        if self._identity.is_shared or not (on_record and forge.me.admin):
+            return None
+        left = self._finder(office, known).left(MACHINE, FORMER_MACHINE)
+        return [on_leaving(forge, office.org, user) for user in left]
 
     def recognise_protection(self, wanted: Wanted) -> None:
         observed = self.plan(wanted, EVERYTHING, quietly).observed
@@ -127,15 +137,23 @@ class GiteaAccess:
         identity, forge = self._identity, self._forge
         if isinstance(identity, SharedIdentity):
             finder = identity.finder(office, stored.bindings)
-            return finder.find(identity.token_holder, may_take_over=may_take_over)
-        if not any(kind in (MACHINE, FORMER_MACHINE) for kind, _ in stored.bindings):
+            machine = finder.find(identity.token_holder, may_take_over=may_take_over)
+            if machine.replaced is None:
+                return machine
+            with self._store.begin() as session:
+                return replace(machine, given=machine_account.given(session))
+        kinds = {kind for kind, _ in stored.bindings}
+        if kinds.isdisjoint((MACHINE, FORMER_MACHINE)):
             return None
-        owners = cache(partial(org_owners, forge, office.org))
-        finder = MachineFinder(forge, office, stored.bindings, owners)
-        if forge.me.admin:
-            return Machine(None, finder.left(MACHINE, FORMER_MACHINE), in_use=False)
-        # This bot could give agents no account, so the variable was only left out.
+        finder = self._finder(office, stored.bindings)
+        if forge.me.admin and MACHINE not in kinds:
+            return Machine(None, finder.left(FORMER_MACHINE), in_use=False)
+        # The variable may only have been left out of one command, so `trust` moves an office back.
         return finder.find(_no_token, may_take_over=False)
+
+    def _finder(self, office: Office, known: Mapping[tuple[str, str], Bound]) -> MachineFinder:
+        owners = cache(partial(org_owners, self._forge, office.org))
+        return MachineFinder(self._forge, office, known, owners)
 
     def _stored(self) -> StoredRecords:
         with self._store.begin() as session:
@@ -147,7 +165,7 @@ class GiteaAccess:
 
 
 def _no_token() -> User:
-    raise BotError(f"{VARIABLE} is not set")
+    raise BotError(NOT_SET)
 
 
 def _widened(scope: Scope, wanted: Wanted, stored: StoredRecords, machine: Machine | None) -> Scope:

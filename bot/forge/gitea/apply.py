@@ -6,6 +6,7 @@ A failure stops only what depends on it.
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
@@ -25,6 +26,8 @@ class Applier:
         self.no_account: set[str | None] = set()
         self.no_vault: set[str | None] = set()
         self.unprotected: set[str | None] = set()
+        # People whom the forge would not admit to the policy repo.
+        self.refused: set[str] = set()
 
     def run(self, plan: Plan, progress: Progress = quietly) -> Outcome:
         self.outcome.findings += plan.findings
@@ -55,11 +58,15 @@ class Applier:
                 )
 
     def _attempt(self, action: Action) -> None:
+        if isinstance(action, act.ProtectPolicy) and self.refused:
+            if (rest := action.without(self.refused)) is None:
+                return
+            action = rest
         try:
             self._check_ready(action)
             remember = self.writer.write(action)
         except BotError as error:
-            self.outcome.findings.append(action.failure(str(error)))
+            self.outcome.findings.append(self._finding(action, error))
             if isinstance(action, act.CreateAccount | act.Restrict | act.Unlock):
                 self.no_account.add(action.agent)
             elif isinstance(action, _PREPARES_A_VAULT):
@@ -73,10 +80,15 @@ class Applier:
         with self.store.begin() as session:
             if remember:
                 remember(session)
-            ledger.record(
-                session, action.kind, action.text, agent=action.agent, repo=action.where or None
-            )
+            ledger.record(session, action.kind, action.text, agent=action.agent, **_data(action))
         self.outcome.done.append(action)
+
+    def _finding(self, action: Action, error: BotError) -> Finding:
+        status = error.status if isinstance(error, ForgeError) else None
+        if isinstance(action, act.Admit) and action.state_hidden and status == 500:
+            self.refused.add(action.login)
+            return action.withheld()
+        return action.failure(str(error))
 
     def _check_ready(self, action: Action) -> None:
         if not isinstance(action, act.Grant):
@@ -118,6 +130,16 @@ class Applier:
             name = login if len(accounts) == len(action.exposed) else agent
             text = f"{name} is not given write on {action.where}: it is not protected"
             self.outcome.findings.append(Finding("withheld", text, action.repo_name, agent))
+
+
+def _data(action: Action) -> dict[str, Any]:
+    """Only the ledger says which of a machine account's grants are the bot's own."""
+    data: dict[str, Any] = {"repo": action.where or None}
+    if action.shared and action.repo:
+        data["repo_id"] = action.repo.id
+        if isinstance(action, act.Grant):
+            data["level"] = action.level
+    return data
 
 
 def _lane(action: Action) -> tuple[str, str]:

@@ -38,9 +38,9 @@ class GiteaHosting(Forge):
             return f"an org owner's, with {', '.join(checks.OWNER_SCOPES)}"
         return f"a site admin's, with {', '.join(checks.TOKEN_SCOPES)}"
 
-    def may_sign_in(self, repo: str, user: User) -> bool:
+    def may_sign_in(self, repo: str, user: User, *, admitted: bool = False) -> bool:
         if user.state_hidden:
-            return not people.is_deactivated(self, repo, user)
+            return not people.is_deactivated(self, repo, user, admitted=admitted)
         return user.active and not user.locked
 
     def readable_repos(

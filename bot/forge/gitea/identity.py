@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Literal
 
 from bot.forge.errors import NotAsWrittenError
 from bot.forge.gitea import checks, probes
@@ -10,9 +11,10 @@ from bot.forge.gitea.client.collaboration import GiteaCollaboration
 from bot.forge.gitea.client.writer import Forge
 from bot.forge.gitea.git_remote import is_unchanged
 from bot.forge.gitea.git_tokens import GitTokens
+from bot.forge.gitea.machine import VARIABLE
 from bot.forge.records import AccountRecord, is_human, marked_email, nonce_of, still_there
-from bot.forge.values import Checks, GitRemote, Repo, User
-from bot.store import Store, accounts
+from bot.forge.values import Check, Checks, GitRemote, Repo, User
+from bot.store import Store, accounts, machine_account
 from policy_schema import Office, Policy
 from policy_schema.model.agent_names import account_name
 from policy_schema.model.layout import ACCOUNT_PREFIX, vault_name
@@ -113,13 +115,19 @@ class GiteaIdentity:
         return probes.trials(self._forge, self._token())
 
     def check_account(self, org: str, office: Office | None) -> Checks:
-        return iter(())
+        with self._store.begin() as session:
+            login = machine_account.login(session)
+        if login:
+            text = f"{login} is on record as the machine account, but {VARIABLE} is not set"
+            fix = "Set it; or run `policybot trust` to give each agent an account of its own."
+            yield Check("machine", "problem", text, fix)
 
     def holds_token(self, user: User) -> bool:
         return False
 
-    def token_fault(self) -> None:
-        return None
+    def token_fault(self) -> Literal["missing"] | None:
+        with self._store.begin() as session:
+            return "missing" if machine_account.login(session) else None
 
     def _belonging(self, policy: Policy, repos: list[Repo]) -> Callable[[str, User], bool]:
         """Accounts are global, and another office's bear the same mark. Ours left traces here."""

@@ -1,8 +1,7 @@
 """Which account is the machine account, which all agents share. It only reads.
 
 The agents' token says whose it is, and the bot's records say which account it has taken over. Only
-one on record ever loses a grant, so a person's token that was put there by mistake costs them
-nothing, and a dead token holds up no revocation.
+one on record ever loses a grant, and a dead or missing token holds up no revocation.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -22,6 +21,10 @@ from policy_schema.model.layout import vault_name
 from policy_schema.model.problems import listing
 
 VARIABLE = "POLICYBOT_AGENTS_TOKEN"
+NOT_SET = (
+    f"{VARIABLE} is not set; set it, or run `policybot trust` with a site admin's token to give "
+    "each agent an account of its own"
+)
 
 
 def org_owners(forge: ForgeReader, org: str) -> frozenset[int]:
@@ -61,6 +64,13 @@ def on_taking_over(forge: ForgeReader, wanted: Wanted, user: User) -> Iterator[s
         yield f"take it out of {listing(teams, most=len(teams))}, since policybot changes no team"
 
 
+def on_leaving(forge: ForgeReader, org: str, user: User) -> str:
+    repos = sorted(each.name for each in held_by(forge, org, user) if isinstance(each, Repo))
+    return f"{user.login} loses its grants" + (
+        f" on {listing(repos, most=len(repos))}" if repos else ""
+    )
+
+
 @dataclass(frozen=True)
 class MachineFinder:
     forge: ForgeReader
@@ -80,10 +90,14 @@ class MachineFinder:
         if self.is_on_record(holder):
             return self._kept(holder)
         left = self.left(MACHINE, FORMER_MACHINE)
+        old = next(filter(self.is_on_record, left), None)
         if why := self.barred(holder):
             obstacle = f"{_whose(holder)}, which {why}; give it the token of an account for agents"
-        elif self._on_record(MACHINE):
-            obstacle = f"{_whose(holder)}, not the account on record; `policybot trust` binds it"
+        elif on_record := self._on_record(MACHINE):
+            obstacle = (
+                f"{_whose(holder)}, not to {old.login if old else min(on_record)}, the account on "
+                "record; `policybot trust` binds it"
+            )
         elif not may_take_over or any(held_by(self.forge, self.office.org, holder)):
             obstacle = (
                 f"{_whose(holder)}, which holds access in {self.office.org} already; "
@@ -91,7 +105,9 @@ class MachineFinder:
             )
         else:
             return Machine(holder, tuple(user for user in left if user.id != holder.id))
-        return Machine(None, left, (_not_granted(obstacle),), holder)
+        return Machine(
+            None, left, (_not_granted(obstacle),), holder, replaced=old.id if old else None
+        )
 
     def is_on_record(self, user: User) -> bool:
         return any(is_bound(user, *each) for each in self._on_record(MACHINE).items())

@@ -58,8 +58,8 @@ def two_factor(machine: ForgeReader, org: str) -> Checks:
     try:
         query: dict[str, str | int] = {"page": 1, "limit": 50}
         found = machine.api.page(replies.RepoReply, "/user/repos", params=query)
-    except ForgeError as error:
-        if error.transient:
+    except BotError as error:
+        if isinstance(error, ForgeError) and error.transient:
             raise
         return  # The check of the account names a token that fails.
     for data in [data for data in found if data.owner.login.lower() == org.lower()][:1]:

@@ -217,7 +217,7 @@ class Observer:
                 grants={
                     user_id: self._level(state, repo, account)
                     for user_id, account in accounts.items()
-                    if state.concerns(account)
+                    if state.concerns(account) and self._may_change(repo, account)
                 },
             )
         except ForgeError as error:
@@ -230,6 +230,17 @@ class Observer:
                 Finding("failed", f"{state.name}: {error}", state.name, PROTECTION)
             )
             return state
+
+    def _may_change(self, repo: Repo, account: AgentAccount) -> bool:
+        machine = self.machine
+        if machine is None or machine.replaced != account.record.user_id or not account.shared:
+            return True
+        given = machine.given.get(repo.id)
+        # An admin may have raised it since.
+        if given and self.forge.level(repo.full_name, account.login) in (given, "read", "none"):
+            return True
+        self.findings.append(sharing.left_until_trust(account.login))
+        return False
 
     def _level(self, state: RepoState, repo: Repo, account: AgentAccount) -> Level:
         if account.shared:

@@ -19,8 +19,8 @@ class _OrgReply(replies.IdReply):
     visibility: str
 
 
-def is_deactivated(forge: ForgeReader, repo: str, user: User) -> bool:
-    """Whether the repo shows that it is. False also if the account has too little access to tell.
+def is_deactivated(forge: ForgeReader, repo: str, user: User, *, admitted: bool) -> bool:
+    """As the repo shows it. With too little access to tell, only one `admitted` there is taken so.
 
     The forge offers only active accounts as reviewers and assignees. A locked one is still offered.
     """
@@ -32,6 +32,8 @@ def is_deactivated(forge: ForgeReader, repo: str, user: User) -> bool:
     if any(each.id == user.id for each in forge.collaborators(repo)):
         # Forgejo does not offer the readers of a public repo.
         return forge.flavour == "gitea" or can_write(forge.level(repo, user.login))
+    if admitted:
+        return True
     writing = (team for team in forge.repo_teams(repo) if can_write(team.level))
     return any(_is_in(forge, team, user) for team in writing)
 

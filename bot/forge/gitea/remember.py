@@ -6,7 +6,6 @@ from bot.forge.gitea.planner import allowlists, tags
 from bot.forge.gitea.planner.state import Observed, RepoProtection
 from bot.forge.records import (
     FORMER_MACHINE,
-    MACHINE,
     Bound,
     RuleRecord,
     StoredRecords,
@@ -73,8 +72,7 @@ def forget_old(session: Session, office: Office, observed: Observed) -> None:
         accounts.forget_adopted(session, but=[login.lower() for login in office.adopt.values()])
         if observed.machine:
             # So is a machine account that agents have left.
-            for kind in [FORMER_MACHINE] + [MACHINE] * (not observed.machine.in_use):
-                bindings.forget(session, kind, bindings.of_kind(session, kind))
+            bindings.forget(session, FORMER_MACHINE, bindings.of_kind(session, FORMER_MACHINE))
 
 
 def recognise_allowlists(session: Session, observed: Observed) -> None:

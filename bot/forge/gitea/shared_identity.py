@@ -14,7 +14,7 @@ from bot.forge.gitea.git_remote import git_remote, is_unchanged
 from bot.forge.gitea.machine import VARIABLE as VARIABLE
 from bot.forge.gitea.machine import MachineFinder, org_owners
 from bot.forge.records import MACHINE, AccountRecord, Bound, is_bound, nonce_of, still_there
-from bot.forge.values import Checks, GitRemote, Repo, User
+from bot.forge.values import Check, Checks, GitRemote, Repo, User
 from bot.store import Store, accounts, bindings
 from policy_schema import Office, Policy
 from policy_schema.model.layout import ACCOUNT_PREFIX, VAULT_PREFIX
@@ -121,13 +121,17 @@ class SharedIdentity:
         return machine_checks.trials(self._forge, self.as_machine(), self._token(), org)
 
     def check_account(self, org: str, office: Office | None) -> Checks:
+        try:
+            token = self._token()
+        except BotError as error:
+            return iter([Check("machine", "problem", str(error), "Put the agents' token there.")])
         # Without a policy, nobody is named in it.
         office = office or Office.model_construct(
             org=org, approvers=(), forge_url="", office_url=""
         )
         with self._store.begin() as session:
             barred = self.finder(office, bindings.every(session)).barred
-        return machine_checks.account(self._forge, self.as_machine(), self._token(), org, barred)
+        return machine_checks.account(self._forge, self.as_machine(), token, org, barred)
 
     def holds_token(self, user: User) -> bool:
         try:
@@ -137,11 +141,11 @@ class SharedIdentity:
                 raise
             return False
 
-    def token_fault(self) -> Literal["another account", "weak"] | None:
+    def token_fault(self) -> Literal["another account", "weak", "missing"] | None:
         try:
             token = self._token()
         except BotError:
-            return "weak"  # It holds what no token does.
+            return "missing"
         machine = self.as_machine()
         user = machine.me
         with self._store.begin() as session:

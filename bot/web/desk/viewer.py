@@ -91,9 +91,11 @@ def viewer_of(bot: Bot, secret: str) -> Viewer | None:
     """On the forge's word. None if it would not let them in, or another account has their id."""
     known = _signed_in(bot, secret)
     user = bot.forge.user_by_id(known.id, known.login) if known else None
-    if not (known and user and user.created == known.created and may_sign_in(bot, user)):
+    if not (known and user and user.created == known.created):
         return None
-    return _viewer(bot, secret, user, confirmed=True)
+    # What gives access asks for more: see `confirm_lead`.
+    able = may_sign_in(bot, user, to_stop=True)
+    return _viewer(bot, secret, user, confirmed=True) if able else None
 
 
 def viewer_on_record(bot: Bot, secret: str) -> Viewer | None:

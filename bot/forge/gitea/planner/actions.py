@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from bot.forge.gitea.planner.allowlists import RuleChange
+from bot.forge.gitea.planner.allowlists import RuleChange, for_policy_repo, place
+from bot.forge.gitea.planner.state import RepoProtection
 from bot.forge.gitea.values import Allowlist, TagRule
 from bot.forge.plans import (
     GRANT,
@@ -19,6 +20,8 @@ from bot.forge.plans import (
 from bot.forge.records import AccountRecord, RuleRecord
 from bot.forge.values import ForgeToken, Level
 from policy_schema.catalog import Access
+
+REACTIVATE = "have a site admin activate it, or take it out of office.yaml"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +140,24 @@ class WriteVaultFiles(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GrantOnPolicyRepo(Action):
-    """An approver's or the bot's own write on the policy repo, which its allowlists need."""
+class Admit(Action):
+    """A person's grant on the policy repo. The forge answers 500 if they are deactivated."""
 
     kind, phase = "policy_repo.admitted", POLICY_REPO
+    # The forge does not tell the bot whether they are.
+    state_hidden: bool = False
+
+    def withheld(self) -> Finding:
+        text = (
+            f"the forge refuses to {self.text}, most likely because that account is deactivated; "
+            f"{REACTIVATE}"
+        )
+        return Finding("withheld", text, self.repo_name, PROTECTION)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrantOnPolicyRepo(Admit):
+    """An approver's or the bot's own write on the policy repo, which its allowlists need."""
 
     @property
     def text(self) -> str:
@@ -148,10 +165,9 @@ class GrantOnPolicyRepo(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdmitOwner(Action):
+class AdmitOwner(Admit):
     """An owner's read on the policy repo, without which they could not review."""
 
-    kind, phase = "policy_repo.admitted", POLICY_REPO
     # Their login in office.yaml, which a renamed account no longer has.
     owner: str
 
@@ -161,6 +177,9 @@ class AdmitOwner(Action):
 
     def failure(self, reason: str) -> Finding:
         return replace(super().failure(reason), agent=about_owner(self.owner))
+
+    def withheld(self) -> Finding:
+        return replace(super().withheld(), agent=about_owner(self.owner))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,6 +229,20 @@ class Protect(ProtectionChange):
     @property
     def text(self) -> str:
         return f"protect {self.where}/{self.branch or self.change.rule.name} ({self.purpose})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectPolicy(Protect):
+    """The rule by which only approvers merge."""
+
+    protection: RepoProtection = field(compare=False)
+
+    def without(self, refused: set[str]) -> "ProtectPolicy | None":
+        """The forge lists nobody whom it refused a grant. None if the rule is then right."""
+        assert self.branch
+        rule = for_policy_repo(self.branch, self.protection, self.change.rule.merge.users - refused)
+        change = place(rule, self.branch, self.protection)
+        return replace(self, change=change) if change.differs else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -141,11 +141,15 @@ def _owners(state: RepoState, observed: Observed, admitted: set[str]) -> Steps:
             yield from _renamed("owner", login, user, state)
             if not user.active:
                 # The forge refuses it a grant.
-                text = f"the account of the owner {login} is deactivated"
+                text = f"the account of the owner {login} is deactivated; {act.REACTIVATE}"
                 yield Finding("withheld", text, state.name, about_owner(login))
             elif (called := user.login.lower()) not in admitted:
                 yield act.AdmitOwner(
-                    login=called, owner=login, repo_name=state.name, repo=state.repo
+                    login=called,
+                    owner=login,
+                    repo_name=state.name,
+                    repo=state.repo,
+                    state_hidden=user.state_hidden,
                 )
 
 
@@ -156,15 +160,22 @@ def _policy_repo(state: RepoState, observed: Observed) -> Steps:
         yield Finding("failed", text, state.name)
     if repo is None or protection is None:
         return
-    approvers = set()
+    approvers, hidden = set(), set()
     for login, user in observed.approvers.items():
         if obstacle := _not_the_person("approver", login, user, observed):
             yield Finding("withheld", obstacle, state.name, PROTECTION)
+        elif user and not user.active and user.login.lower() not in protection.writers:
+            # The forge refuses it a grant, and so a place in the rule.
+            text = f"the account of the approver {login} is deactivated; {act.REACTIVATE}"
+            yield Finding("withheld", text, state.name, PROTECTION)
         elif user:
             approvers.add(user.login.lower())
+            hidden |= {user.login.lower()} if user.state_hidden else set()
             yield from _renamed("approver", login, user, state)
     for login in sorted((approvers | {me}) - protection.writers):
-        yield act.GrantOnPolicyRepo(login=login, repo_name=state.name, repo=repo)
+        yield act.GrantOnPolicyRepo(
+            login=login, repo_name=state.name, repo=repo, state_hidden=login in hidden
+        )
     yield from _owners(state, observed, approvers | {me} | protection.writers | protection.readers)
     if not repo.has_pulls:
         yield act.AllowPulls(repo_name=state.name, repo=repo)
@@ -181,8 +192,13 @@ def _policy_repo(state: RepoState, observed: Observed) -> Steps:
     main = allowlists.place(rule, branch, protection)
     if main.differs:
         purpose = f"no pushes; only approvers merge, after {STATUS}"
-        yield act.Protect(
-            repo_name=state.name, repo=repo, change=main, branch=branch, purpose=purpose
+        yield act.ProtectPolicy(
+            repo_name=state.name,
+            repo=repo,
+            change=main,
+            branch=branch,
+            purpose=purpose,
+            protection=protection,
         )
     proposals = allowlists.for_proposals(protection, me)
     if proposals.differs:

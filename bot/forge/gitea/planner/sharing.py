@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bot.forge.gitea.planner.state import AgentAccount, Machine, Observed
-from bot.forge.plans import NO_ADOPTION, NOT_GRANTED, Action, Finding
+from bot.forge.plans import NO_ADOPTION, NOT_GRANTED, NOT_REVOKED, Action, Finding
 from bot.forge.records import AccountRecord, StoredRecords
 from bot.forge.values import User
 from bot.forge.wanted import AgentAccess, Scope, Wanted
@@ -62,8 +62,27 @@ def findings(wanted: Wanted, observed: Observed, actions: Sequence[Action]) -> I
     if not wanted.office.by_gateway:
         yield Finding("withheld", NEEDS_GATEWAY, agent=NOT_GRANTED)
     if wanted.office.adopt and observed.scope.everything:
-        yield Finding("notice", NO_ADOPTION)
+        yield from _adoptions(wanted, observed)
     yield from left_unlocked(observed, actions)
+
+
+def _adoptions(wanted: Wanted, observed: Observed) -> Iterator[Finding]:
+    named = {login.lower() for login in wanted.office.adopt.values()}
+    held = {a.record.login: a.login for a in observed.accounts if a.user and not a.shared}
+    for login in sorted(named & held.keys()):
+        text = (
+            f"{held[login]} was adopted before agents shared the machine account, so each sweep "
+            "removes its grants; take it out of `adopt` in office.yaml, and give it access again "
+            "after the next sweep"
+        )
+        yield Finding("notice", text)
+    if named - held.keys():
+        yield Finding("notice", NO_ADOPTION)
+
+
+def left_until_trust(login: str) -> Finding:
+    text = f"until `policybot trust`, {login} keeps the grants that policybot did not give it"
+    return Finding("withheld", text, agent=NOT_REVOKED)
 
 
 def left_unlocked(observed: Observed, actions: Sequence[Action]) -> Iterator[Finding]:

@@ -61,6 +61,10 @@ class Machine:
     waiting: User | None = None
     # False once agents have accounts of their own again.
     in_use: bool = True
+    # The id of the one of `left` that is still on record. It may be a person's, bound by mistake,
+    # so until `trust` it loses only what the bot has `given` it, by repo id.
+    replaced: int | None = None
+    given: Mapping[int, Level] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
