@@ -11,7 +11,7 @@ from itertools import accumulate
 from bot.context import Bot
 from bot.forge.values import Repo
 from bot.gateway.protocol import Push, RefUpdate
-from bot.parallel import each
+from bot.parallel import each, in_background
 from bot.store import branches
 from bot.store.current import InForce
 from bot.trust.bound import account_of
@@ -29,6 +29,11 @@ def tips(bot: Bot, repo: Repo, names: Iterable[str]) -> dict[str, str | None]:
     return dict(zip(listed, found, strict=True))
 
 
+def _above(name: str) -> list[str]:
+    """The first few names that a branch lies under. Git refuses the push for any other."""
+    return list(accumulate(name.split("/")[:-1], "{}/{}".format))[:3]
+
+
 class _OnTheForge:
     def __init__(self, bot: Bot, in_force: InForce, agent: str, repo: Repo, push: Push) -> None:
         self.bot, self.in_force, self.agent, self.repo = bot, in_force, agent, repo
@@ -36,8 +41,13 @@ class _OnTheForge:
         with bot.store.begin() as session:
             known = branches.named(session, repo, names)
         self.left_at = {name: row.commits for name, row in known.items() if row.agent == agent}
-        self.ruled = bot.forge.under_rules(repo.full_name, [*names, example])
-        self.pulls = bot.forge.open_pulls(repo.full_name)
+        # All at once, since the push waits for them.
+        pulls = in_background(lambda: bot.forge.open_pulls(repo.full_name))
+        ruled = in_background(lambda: bot.forge.under_rules(repo.full_name, [*names, example]))
+        created = [update.branch for update in push.updates if update.creates]
+        tagged = in_background(lambda: [n for n in created if bot.forge.has_tag(repo.full_name, n)])
+        self.tips = tips(bot, repo, {*names, *(a for name in created for a in _above(name))})
+        self.pulls, self.ruled, self.tagged = pulls(), ruled(), tagged()
         self.anew = f"push your work to a new branch, such as {agent}/<topic>"
         if example in self.ruled:
             self.anew = f"a rule also covers the branches under {agent}/, so tell a lead"
@@ -49,7 +59,7 @@ class _OnTheForge:
             return f"only people push to the default branch; {self.anew}"
         if name in self.ruled:
             return f"the repo has a rule for this branch, so only people push to it; {self.anew}"
-        tip = self.bot.forge.tip_in_git(self.repo.full_name, name)
+        tip = self.tips[name]
         if tip and not self._is_agents(name, tip):
             return f"you did not create this branch, or someone has replaced it since; {self.anew}"
         if tip != (None if update.creates else update.old):
@@ -78,12 +88,10 @@ class _OnTheForge:
 
     def _to_creating(self, name: str) -> str | None:
         # `git clone --branch` would take the branch in the tag's place.
-        if self.bot.forge.has_tag(self.repo.full_name, name):
+        if name in self.tagged:
             return "a tag has this name; choose another"
-        # A name has few parts that could be branches, unless it is made to waste requests.
-        above = list(accumulate(name.split("/")[:-1], "{}/{}".format))[:3]
-        for other, tip in tips(self.bot, self.repo, above).items():
-            if tip:
+        for other in _above(name):
+            if self.tips[other]:
                 return (
                     f"there is a branch {other}, so git allows none under {other}/; choose another "
                     "name, or tell a lead"

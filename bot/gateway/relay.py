@@ -163,7 +163,8 @@ class Gateway:
         bot, admission, agent = self._bot, asked.admission, asked.admission.agent
         if reasons := refs.objections(push, admission.patterns):
             raise _RefsRefusedError(reasons)
-        remote, heard = await self._find(asked), bytearray()
+        remote = self._remotes.just_confirmed(admission) or await self._find(asked)
+        heard = bytearray()
 
         async def judge() -> None:
             facts = bot, asked.in_force, agent, remote.repo, push

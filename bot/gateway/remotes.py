@@ -12,14 +12,14 @@ from bot.store import bindings
 from bot.store.current import InForce
 from bot.trust.bound import account_of
 
-# A fetch is several requests. Those after its first go where that one went, for this long.
-_SAME_FETCH_SECONDS = 5.0
+# A fetch or a push is several requests. The later ones go where the first went, for this long.
+_SAME_COMMAND_SECONDS = 5.0
 # Later fetches confirm the repo and the credential, but not the account, for this long.
 _SAME_ACCOUNT_SECONDS = 1800.0
 _WAIT = "A new grant takes a moment, so try again shortly, or tell a lead."
 
 
-class _LastFetch(NamedTuple):
+class _Found(NamedTuple):
     remote: GitRemote
     bound: Bound
     found_at: float
@@ -29,12 +29,11 @@ class _LastFetch(NamedTuple):
 class Remotes:
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
-        # By agent and repo.
-        self._last: dict[tuple[str, str], _LastFetch] = {}
+        self._last: dict[tuple[str, str, bool], _Found] = {}
 
     def just_confirmed(self, admission: Admission) -> GitRemote | None:
-        last = self._last_fetch(admission)
-        fresh = last and time.monotonic() - last.confirmed_at < _SAME_FETCH_SECONDS
+        last = self._last.get(_key(admission))
+        fresh = last and time.monotonic() - last.confirmed_at < _SAME_COMMAND_SECONDS
         return last.remote if last and fresh else None
 
     def likely(self, admission: Admission) -> GitRemote | None:
@@ -43,7 +42,7 @@ class Remotes:
         return last.remote if last else None
 
     def find(self, in_force: InForce, admission: Admission) -> GitRemote:
-        key, last = (admission.agent, admission.repo), self._last_fetch(admission)
+        key, last = _key(admission), self._last_fetch(admission)
         with self._bot.store.begin() as session:
             bound = bindings.get(session, "own" if admission.is_vault else "repo", admission.repo)
         if last and last.bound == bound and self._bot.identity.is_unchanged(last.remote):
@@ -51,12 +50,12 @@ class Remotes:
             return last.remote
         self._last.pop(key, None)
         remote = self._look_up(in_force, admission, bound)
-        self._last[key] = _LastFetch(remote, bound, time.monotonic(), time.monotonic())
+        self._last[key] = _Found(remote, bound, time.monotonic(), time.monotonic())
         return remote
 
-    def _last_fetch(self, admission: Admission) -> _LastFetch | None:
+    def _last_fetch(self, admission: Admission) -> _Found | None:
         """None for a push, which asks everything afresh."""
-        last = None if admission.patterns else self._last.get((admission.agent, admission.repo))
+        last = None if admission.patterns else self._last.get(_key(admission))
         return last if last and time.monotonic() - last.found_at < _SAME_ACCOUNT_SECONDS else None
 
     def _look_up(self, in_force: InForce, admission: Admission, bound: Bound) -> GitRemote:
@@ -76,6 +75,10 @@ class Remotes:
         if admission.patterns and (why := _takes_no_push(remote, name)):
             raise conflict(why)
         return remote
+
+
+def _key(admission: Admission) -> tuple[str, str, bool]:
+    return admission.agent, admission.repo, bool(admission.patterns)
 
 
 def _takes_no_push(remote: GitRemote, name: str) -> str | None:

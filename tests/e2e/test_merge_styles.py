@@ -2,8 +2,9 @@
 
 import pytest
 
+from bot.demo.server import wait_for
 from bot.reviewing import review_pulls
-from tests.e2e.authority import clone, edit_pull, founded, look, merged, open_from
+from tests.e2e.authority import clone, edit_pull, founded, look, merged, open_from, pull
 from tests.e2e.office import reads, writes
 
 STYLES = ["merge", "squash", "rebase", "rebase-merge", "fast-forward-only"]
@@ -58,6 +59,8 @@ def test_a_branch_that_merged_main_in_counts_as_one_step(office, style):
     work, number = three_commits(office, ada)
     merged(office, approved(office, office.propose(office.file(eve, reads("billing")))))
     work.git("pull", "--no-rebase", "--no-edit", "origin", "main")
+    # A push that crosses the forge's check for conflicts can leave that check without an answer.
+    wait_for(lambda: pull(office, number)["mergeable"], "the forge's check against the new main")
     work.git("push", "origin", f"HEAD:refs/heads/{ada}")
 
     merged(office, approved(office, number), style=style)

@@ -89,6 +89,7 @@ def test_an_agent_keeps_its_pull_requests_through_a_move_to_a_shared_account_and
 
     office.env.clear()
     office.env.update(own_accounts)
+    assert office.cli("trust", "--yes").returncode == 0
     move(shared=False)
     update(second)
     # The forge refuses to list by an account that is gone.
