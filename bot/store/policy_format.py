@@ -35,8 +35,16 @@ def _with_forge_access(document: Document) -> Document:
     return {**document, "office": document["office"] | {"forge_access": "direct"}}
 
 
+def _with_mcp_servers(document: Document) -> Document:
+    return {**document, "office": document["office"] | {"mcp_servers": {}}}
+
+
 # The first turns version 1 into 2, and so on. Each writes out the values that older rows meant.
-_UPGRADES: tuple[Callable[[Document], Document], ...] = (_with_roles_and_rules, _with_forge_access)
+_UPGRADES: tuple[Callable[[Document], Document], ...] = (
+    _with_roles_and_rules,
+    _with_forge_access,
+    _with_mcp_servers,
+)
 VERSION = 1 + len(_UPGRADES)
 
 

@@ -6,6 +6,8 @@ from policy_schema.catalog.capability import Capability, Risk
 from policy_schema.catalog.commands import command_warnings
 from policy_schema.catalog.globs import wider_globs
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
+from policy_schema.catalog.mcp import MCP_USE
+from policy_schema.catalog.mcp_entry import Tools
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
 from policy_schema.catalog.profiles import BASIC, without_spellings
 from policy_schema.catalog.pushing import TOKEN_STAKES, with_token
@@ -210,6 +212,18 @@ _BUILT_INS = (
         deny_without=("WebFetch", *_DOWNLOADERS),
         opens_hosts=True,
         wider=_parent_wildcards,
+    ),
+    Capability(
+        name=MCP_USE,
+        doc=(
+            "Call the listed tools of other MCP servers through the office. Each is written as "
+            "`server/tool`, and must stand under `mcp_servers` in office.yaml. There are no "
+            "wildcards."
+        ),
+        sentence=lambda tools: f"call {listing(tools)}",
+        risk=lambda _: "medium",
+        yields_name=True,
+        parameters=Tools(),
     ),
     Capability(
         name="shell",

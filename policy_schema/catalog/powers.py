@@ -11,6 +11,7 @@ from operator import itemgetter
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
 from policy_schema.catalog.globs import glob_in, lowered, on_branches, repo_in
+from policy_schema.catalog.mcp import MCP_USE, listed_targets, offered_name
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
 
@@ -119,8 +120,11 @@ def forge_grants(powers: Iterable[Power]) -> dict[str, Access]:
 
 
 def mcp_tools(powers: Iterable[Power]) -> list[str]:
+    """The office's own, and then those of other servers under their offered names."""
+    powers = frozenset(powers)
     unlocked = {tool for power in powers for tool in CATALOG[power.capability].tools}
-    return [tool for tool in OFFICE_TOOLS if tool in unlocked]
+    others = map(offered_name, targets(powers, MCP_USE))
+    return [*(tool for tool in OFFICE_TOOLS if tool in unlocked), *others]
 
 
 @lru_cache(maxsize=16)
@@ -137,6 +141,8 @@ def effective(
     repos = _repos(office)
     held, globs = set(), set()
     for power in personnel.powers.union(windows):
+        if power.capability == MCP_USE and power.target not in listed_targets(office):
+            continue
         if not CATALOG[power.capability].grant:
             held.add(power)
         elif repo := repos.get(power.target.lower()):

@@ -1,6 +1,6 @@
-"""The names that an office lets a file use: repos, groups, shell profiles, bundles and roles."""
+"""The names that an office lets a file use: repos, groups, profiles, tools, bundles, roles."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from policy_schema.catalog.profiles import SHELL_PROFILES
@@ -38,6 +38,7 @@ class Vocabulary:
         bundles: Mapping[str, Expansion] | None = None,
         roles: Mapping[str, ExpandedRole] | None = None,
         taken: frozenset[str] = frozenset(),
+        servers: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self.repos = {repo.lower(): repo for repo in repos}
         self.profiles = {**SHELL_PROFILES, **profiles}
@@ -47,3 +48,7 @@ class Vocabulary:
         self.profile_speller = Speller(self.profiles)
         self.group_speller = Speller(self.groups)
         self.role_speller = Speller(self.roles)
+        servers = servers or {}
+        self.tools = dict.fromkeys(f"{name}/{tool}" for name in servers for tool in servers[name])
+        self.server_speller = Speller(servers)
+        self.tool_spellers = {name: Speller(tools) for name, tools in servers.items()}

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from policy_schema.catalog import CATALOG, OFFICE_TOOLS, Access
+from policy_schema.catalog.mcp import CLIENT_PREFIX, listed_tools
 from policy_schema.catalog.powers import effective, forge_grants, mcp_tools, runs_commands, targets
 from policy_schema.claude.hosts import own_hosts
 from policy_schema.model.agent_names import home_dir, vault_dir
@@ -17,7 +18,6 @@ from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Power
 
 BASE_SCOPES = ("read:repository", "write:issue")
-_TOOL_PREFIX = "mcp__office__"
 _ETC = {"linux": ("/etc",), "macos": ("/etc", "/private/etc")}
 CA_TRUST = {
     "linux": (
@@ -64,7 +64,7 @@ def compile(personnel: Personnel, office: Office, context: Context) -> Compiled:
             "disableBypassPermissionsMode": "disable",
             "disableAutoMode": "disable",
             "blockReadsOutsideWorkingDirectories": True,
-            **_rules(powers, vault, hidden),
+            **_rules(powers, vault, hidden, office),
         }
     }
     if office.host.sandbox:
@@ -82,7 +82,9 @@ def _unique(items: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(items))
 
 
-def _rules(powers: frozenset[Power], vault: str, hidden: list[str]) -> dict[str, list[str]]:
+def _rules(
+    powers: frozenset[Power], vault: str, hidden: list[str], office: Office
+) -> dict[str, list[str]]:
     allow: list[str] = []
     deny = [f"{tool}(/{folder}/**)" for folder in hidden for tool in ("Read", "Edit")]
     deny += ["Edit(//etc/**)", f"Edit(/{vault}/CLAUDE.md)", f"Edit(/{vault}/.office/**)"]
@@ -96,9 +98,9 @@ def _rules(powers: frozenset[Power], vault: str, hidden: list[str]) -> dict[str,
     if not runs_commands(powers):
         deny.append("Bash")
     # Each tool is denied by name: a deny on the whole server would take the allowed ones too.
-    unlocked = mcp_tools(powers)
-    for tool in OFFICE_TOOLS:
-        (allow if tool in unlocked else deny).append(_TOOL_PREFIX + tool)
+    unlocked = set(mcp_tools(powers))
+    for tool in (*OFFICE_TOOLS, *listed_tools(office)):
+        (allow if tool in unlocked else deny).append(CLIENT_PREFIX + tool)
     return {"allow": _unique(allow), "deny": _unique(deny)}
 
 

@@ -11,6 +11,8 @@ from policy_schema.model.problems import BadValueError, show
 
 REPO_PATTERN = r"(?!\.{1,2}$)(?!.*\.git$)[A-Za-z0-9._-]{1,100}"
 NAME_PATTERN = r"[a-z0-9][a-z0-9._-]{0,63}"
+SERVER_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+TOOL_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9._/-]{0,127}"
 _PATH_PATTERN = r"(?!.*/\.\.?(?:/|$))(?:/+[^/*?\[\]\\\x00-\x1f\x7f]+)+/*"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LONGEST_LINE = 200
@@ -105,6 +107,28 @@ Name = Annotated[
         "Use up to 64 lower-case letters, digits, dots, hyphens and underscores.",
     ),
     _schema(NAME_PATTERN),
+]
+ServerName = Annotated[
+    str,
+    _matching(
+        SERVER_PATTERN,
+        "bad-name",
+        "a usable name for a server",
+        "Use up to 64 letters, digits, dots, hyphens and underscores, here and in the operator's "
+        "file of servers.",
+    ),
+    _schema(SERVER_PATTERN),
+]
+ToolName = Annotated[
+    str,
+    _matching(
+        TOOL_PATTERN,
+        "bad-tool",
+        "a tool's name that the office can offer",
+        "Name one tool as `policybot mcp-servers` prints it, with no wildcard: up to 128 letters, "
+        "digits, underscores, hyphens, dots and slashes.",
+    ),
+    _schema(TOOL_PATTERN),
 ]
 ModelName = Annotated[
     str,

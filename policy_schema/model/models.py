@@ -16,8 +16,10 @@ from policy_schema.model.fields import (
     ModelName,
     Name,
     RepoName,
+    ServerName,
     Slug,
     Text,
+    ToolName,
     Url,
 )
 from policy_schema.model.problems import BadValueError
@@ -181,6 +183,17 @@ class OfficeRule(Model):
     )
 
 
+class McpServer(Model):
+    """Another MCP server. Its address and secrets are the operator's, and never stand here."""
+
+    description: Annotated[Text, _NullIsEmptyText] = Field(
+        default="", description="What the server reaches, for those who approve."
+    )
+    tools: Annotated[tuple[ToolName, ...], _NullIsEmptyList] = Field(
+        description="Its only tools that can be granted.", examples=[["search_issues"]]
+    )
+
+
 class Office(Model):
     """The office's settings, office.yaml."""
 
@@ -231,6 +244,9 @@ class Office(Model):
         default="direct",
         description="With `gateway` a run holds no forge token: its git goes through policybot.",
         examples=["gateway"],
+    )
+    mcp_servers: Annotated[dict[ServerName, McpServer], _NullIsEmptyMapping] = Field(
+        default={}, description="Other MCP servers, with the tools that `mcp.use` can grant."
     )
 
     @property

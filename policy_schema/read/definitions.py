@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from policy_schema.catalog import CATALOG
 from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.lists import Groups, Repos
+from policy_schema.catalog.mcp import MCP_USE
 from policy_schema.catalog.parameters import Valued
 from policy_schema.catalog.rules import Rules
 from policy_schema.catalog.vocabulary import ExpandedRole, Expansion, Vocabulary
@@ -34,6 +35,7 @@ _NAME_KEYS = {
     "custom_capabilities": dict,
     "repo_groups": dict,
     "roles": dict,
+    "mcp_servers": dict,
 }
 NOTHING_READ = Vocabulary((), {}, frozenset(_NAME_KEYS))
 
@@ -66,9 +68,9 @@ def read_definitions(data: dict[str, Any], report: Report) -> Definitions:
 
 
 class _DefinitionReader:
-    """`unlisted_too` is for an office in force, which can name a repo that has left `repos`.
+    """`unlisted_too` is for an office in force, which can name a repo or a tool that has left it.
 
-    No name gives that repo any more, but the rules still guard it.
+    No name gives that any more, but the rules still guard it.
     """
 
     def __init__(self, data: dict[str, Any], report: Report, *, unlisted_too: bool) -> None:
@@ -87,9 +89,15 @@ class _DefinitionReader:
         repos = [r.rpartition("/")[2].removesuffix(".git") for _, r in raw.texts(data.get("repos"))]
         self._listed = {repo.lower() for repo in repos}
         self._taken = _taken_names(raw.mapping(data.get("custom_capabilities")))
-        self._outer = partial(Vocabulary, repos, profiles, self._unread, taken=self._taken)
-        lenient = self._unread | {"repos"} if unlisted_too else self._unread
-        self._inner = partial(Vocabulary, repos, profiles, lenient, taken=self._taken)
+        servers = {
+            name: [tool for _, tool in raw.texts(raw.mapping(server).get("tools"))]
+            for name, server in raw.mapping(data.get("mcp_servers")).items()
+        }
+        known = partial(Vocabulary, repos, profiles, taken=self._taken, servers=servers)
+        self._outer = partial(known, self._unread)
+        lenient = self._unread | {"repos", "mcp_servers"} if unlisted_too else self._unread
+        self._inner = partial(known, lenient)
+        self._tools = self._outer().tools
         self._lines: dict[str, int] = {}
         self._mentions: list[Mention] = []
         self._with_no_repo: set[str] = set()
@@ -116,6 +124,8 @@ class _DefinitionReader:
         return Definitions(names, rules, self._lines, tuple(self._mentions))
 
     def _grantable(self, power: Power) -> bool:
+        if power.capability == MCP_USE:
+            return power.target in self._tools
         return not CATALOG[power.capability].grant or repo_in(power.target).lower() in self._listed
 
     def _values(

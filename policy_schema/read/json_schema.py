@@ -15,7 +15,15 @@ from policy_schema.model.models import Model, Office, PersonnelFile
 
 Schema = dict[str, Any]
 
-_MAPPINGS = ("shell_profiles", "custom_capabilities", "adopt", "repo_groups", "roles", "rules")
+_MAPPINGS = (
+    "shell_profiles",
+    "custom_capabilities",
+    "adopt",
+    "repo_groups",
+    "roles",
+    "rules",
+    "mcp_servers",
+)
 
 
 def personnel_schema() -> Schema:
@@ -39,6 +47,10 @@ def office_schema() -> Schema:
     _allow_null(keys, "repos", "owners", *_MAPPINGS)
     for group in keys["repo_groups"]["patternProperties"].values():
         group |= {"type": ["array", "null"], "uniqueItems": True}
+
+    server = schema["$defs"]["McpServer"]["properties"]
+    _allow_null(server, "description", "tools")
+    server["tools"]["uniqueItems"] = True
 
     role, owners, rule = (schema["$defs"][name] for name in ("Role", "Owners", "OfficeRule"))
     _as_an_agent(role["properties"])

@@ -73,6 +73,7 @@ FORMATS[2] = {
     "office_lines": {"org": 2},
 }
 FORMATS[3] = FORMATS[2] | {"office": FORMATS[2]["office"] | {"forge_access": "direct"}}
+FORMATS[4] = FORMATS[3] | {"office": FORMATS[3]["office"] | {"mcp_servers": {}}}
 
 
 def stored(document):
