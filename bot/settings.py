@@ -102,6 +102,7 @@ class Settings(BaseSettings):
     database_url_file: Path | None = None
     notify: SecretStr | None = None
     notify_file: Path | None = None
+    mcp_servers_file: Annotated[Path, AfterValidator(_in_full)] | None = None
     calls_per_minute: int = Field(default=600, ge=10)
     claude_bin: str | None = None
     sweep_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
@@ -120,12 +121,12 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _read_secret_files(self) -> Self:
         for name, path in self.secret_files.items():
-            if getattr(self, name):
+            if getattr(self, name, None):
                 raise BotError(f"{variable(name)} and {variable(name)}_FILE are both set; keep one")
             # A fault in any other is left to what uses it, so that it stops no `suspend`.
             if name in ("forge_token", "database_url"):
                 setattr(self, name, _read_secret(name, path))
-            elif name != "notify":
+            elif name not in ("notify", "mcp_servers"):
                 with suppress(BotError):
                     setattr(self, name, _read_secret(name, path))
         return self
@@ -138,9 +139,15 @@ class Settings(BaseSettings):
             "webhook_secret",
             "database_url",
             "notify",
+            "mcp_servers",
         )
         names += ("github_app_key", "github_agents_app_key", "github_client_secret")
         return {name: path for name in names if (path := getattr(self, f"{name}_file"))}
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values of all that are set, as last read."""
+        return [v.get_secret_value() for v in vars(self).values() if isinstance(v, SecretStr)]
 
     @property
     def org(self) -> str:

@@ -49,20 +49,22 @@ class Inner:
     def __init__(self, config):
         from bot.demo.install import gitea_binary
         from tests.github.description import trimmed
+        from tests.mcp import third_party
 
         # Inside there is no network, and the cache is out of sight.
-        gitea, description = gitea_binary(), trimmed()
+        gitea, description, servers = gitea_binary(), trimmed(), third_party.installed()
         ours, theirs = socket.socketpair()
         self.output = tempfile.TemporaryFile("w+")  # noqa: SIM115
         options = ["-p", "no:cacheprovider", f"--tb={config.option.tbstyle}"]
         with ours, theirs:
             self.process = namespace.enter(
                 [sys.executable, "-m", "pytest", *options, "tests/runs"],
-                keep=[gitea, description],
+                keep=[gitea, description, servers],
                 env={
                     _CHANNEL: str(theirs.fileno()),
                     "POLICYBOT_GITEA_BIN": str(gitea),
                     "GITHUB_DESCRIPTION": str(description),
+                    third_party.VARIABLE: str(servers),
                 },
                 pass_fds=[theirs.fileno()],
                 stdout=self.output,
