@@ -6,6 +6,7 @@ Such a file is read again at each use, so a secret can be replaced under a runni
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -105,6 +106,8 @@ class Settings(BaseSettings):
     mcp_servers_file: Annotated[Path, AfterValidator(_in_full)] | None = None
     calls_per_minute: int = Field(default=600, ge=10)
     claude_bin: str | None = None
+    lease_seconds: float = Field(default=30, ge=3, le=3600)
+    run_record_days: float = Field(default=90, gt=0, le=36_500)
     sweep_seconds: float = Field(default=300, gt=0, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -233,6 +236,34 @@ class Settings(BaseSettings):
         return secret
 
 
+class RunnerSettings(BaseSettings):
+    """All that `run --office` reads."""
+
+    model_config = Settings.model_config
+
+    runner_token: SecretStr | None = None
+    runner_token_file: Path | None = None
+    claude_bin: str | None = None
+
+    @cached_property
+    def token(self) -> str:
+        """Read once: a run belongs to the token that started it."""
+        name, given, path = "runner_token", self.runner_token, self.runner_token_file
+        if given and path:
+            raise BotError(f"{variable(name)} and {variable(name)}_FILE are both set; keep one")
+        token = _required(name, _read_secret(name, path) if path else given)
+        if not re.fullmatch(_TOKEN, token):
+            raise BotError(f"{variable(name)} holds spaces or characters that no token has")
+        return token
+
+
+def office_address(given: str) -> str:
+    try:
+        return _base_url(given.strip())
+    except ValueError as error:
+        raise BotError(f"--office {error}") from None
+
+
 def variable(name: str) -> str:
     return PREFIX + name.upper()
 
@@ -258,7 +289,8 @@ def _required(name: str, secret: SecretStr | None) -> str:
 
 def misspelt() -> dict[str, str]:
     """Each variable that is nearly a setting, with that setting. Others may be anyone's."""
-    known = [name.upper() for name in (*Settings.model_fields, "gitea_bin")]
+    fields = Settings.model_fields | RunnerSettings.model_fields
+    known = [name.upper() for name in (*fields, "gitea_bin")]
     given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
     return {
         variable(name): variable(meant)
@@ -290,4 +322,6 @@ def load_settings() -> Settings:
         ]
         if unused("gitea") and not os.environ.get(variable("forge")):
             faults.append(f"for GitHub, set {variable('forge')}=github")
+        if any(name.startswith(variable("runner_token")) for name in os.environ):
+            faults.append("a runner has only `run --office URL`")
         raise BotError("; ".join(faults)) from None

@@ -23,6 +23,7 @@ _VALUES: dict[str, Any] = {
     "decision": "approve",
     "head": "q3-figures",
     "id": 1,
+    "lease": "0123456789abcdef0123456789abcdef",
     "name": "Grace",
     "number": 1,
     "reason": "For the quarter's close.",

@@ -10,6 +10,8 @@ for name in (
     "alembic.command",
     "bot.cli",
     "bot.cli.session",
+    "bot.runs.local",
+    "bot.runs.remote",
     "bot.runs.run",
     "bot.setup.doctor",
     "bot.setup.init",

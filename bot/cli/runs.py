@@ -3,14 +3,19 @@
 import json
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli.stop import Agent
 from bot.errors import BotError
+
+if TYPE_CHECKING:
+    from bot.runs.office import RunOffice
 
 DROP_IN = "50-policybot.json"
 _DEFAULT_PROMPT = "Do your work, as your instructions say."
@@ -31,51 +36,89 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the command and settings; start nothing.")
     ] = False,
+    office_url: Annotated[
+        str | None,
+        typer.Option(
+            "--office", metavar="URL", help="Run as a runner, with POLICYBOT_RUNNER_TOKEN alone."
+        ),
+    ] = None,
+    pass_env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Give commands this variable. May be repeated."),
+    ] = None,
 ) -> None:
     """Run an agent in Claude Code, under its compiled settings."""
     import ctypes
-    import shlex
     import signal
 
-    from bot.cli.session import connected, operator
-    from bot.runs import host
-    from bot.runs.launch import plan_launch
-    from bot.runs.run import run_agent
-    from bot.runs.watch import FINISHED, Console
-    from bot.trust.judging import advance
+    from bot.run_messages import FINISHED
+    from bot.runs import host, passed
+    from bot.runs.run import Task, run_agent
+    from bot.runs.watch import Console
 
-    say, note = _show, partial(_show, err=True)
-    with connected() as bot:
+    console = Console(_show, partial(_show, err=True))
+    with _office(office_url) as office:
+        keys = filter(None, map(os.environ.get, host.MODEL_CREDENTIALS))
+        variables = passed.read(pass_env or (), [*office.secrets, *keys])
         if dry_run:
-            launch = plan_launch(bot, advance(bot), agent)
-            try:
-                program = host.client(bot)
-            except BotError as error:
-                program = "claude"
-                note(f"Warning: {error}.")
-            for warning in launch.warnings:
-                note(f"Warning: {warning}.")
-            shown = {
-                "cwd": str(launch.vault),
-                "command": shlex.join(launch.command(program)),
-                "env": launch.environment,
-            }
-            print(json.dumps({**shown, "settings": launch.settings, "mcp": launch.mcp}, indent=2))
+            _print_launch(office, agent, list(variables), console.warn)
             return
         if prompt == "-":
             prompt = sys.stdin.buffer.read().decode(errors="replace")
         if sys.platform == "linux":
-            # Keeps the bot's token, in our /proc entry, from other programs of this user.
+            # Keeps the token in our /proc entry from other programs of this user.
             ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
-        ended = run_agent(
-            bot, agent, prompt or _DEFAULT_PROMPT, timeout, operator(), Console(say, note)
-        )
+        task = Task(agent, prompt or _DEFAULT_PROMPT, timeout, variables)
+        ended = run_agent(office, task, console)
     cost = "" if ended.cost_usd is None else f" It cost ${ended.cost_usd:.4f}."
-    note(f"Run {ended.id} {ended.outcome}.{cost}")
-    if ended.outcome != FINISHED:
+    console.note(f"Run {ended.id} {ended.outcome}.{cost}")
+    if ended.outcome != FINISHED or not ended.is_on_record:
         raise typer.Exit(1)
+
+
+@contextmanager
+def _office(url: str | None) -> Iterator["RunOffice"]:
+    if url is None:
+        from bot.cli.session import connected, operator
+        from bot.runs.local import LocalOffice
+
+        with connected() as bot:
+            yield LocalOffice(bot, operator())
+    else:
+        from bot.runs.remote import RemoteOffice
+        from bot.settings import RunnerSettings, office_address
+
+        with closing(RemoteOffice(office_address(url), RunnerSettings())) as office:
+            yield office
+
+
+def _print_launch(
+    office: "RunOffice", agent: str, variables: list[str], warn: Callable[[str], None]
+) -> None:
+    import shlex
+
+    from bot.runs import host
+    from bot.runs.launch import fitted
+
+    launch = fitted(office, office.plan(agent), variables)
+    if launch.plan.over_budget:
+        raise BotError(launch.plan.over_budget)
+    try:
+        program = host.client(office.claude_bin)
+    except BotError as error:
+        program = "claude"
+        warn(str(error))
+    for warning in launch.warnings:
+        warn(warning)
+    shown = {
+        "cwd": str(launch.vault),
+        "command": shlex.join(launch.command(program)),
+        "env": launch.environment,
+        "pass_env": variables,
+    }
+    print(json.dumps({**shown, "settings": launch.settings, "mcp": launch.mcp}, indent=2))
 
 
 def _show(text: str, *, err: bool = False) -> None:

@@ -22,6 +22,9 @@ def create(
         str | None, typer.Option(metavar="LOGIN", help="For a human or a service.")
     ] = None,
     can: Annotated[str, typer.Option(metavar="CAP,...", help="What the user's token holds.")] = "",
+    runs: Annotated[
+        str, typer.Option("--for", metavar="AGENT,...", help="With run:start: whom it may run.")
+    ] = "",
     hours: Annotated[
         float | None, typer.Option(help="Expire after this long. Default: never.")
     ] = None,
@@ -35,6 +38,9 @@ def create(
 
     if bool(agent) == bool(user) or (agent and can):
         raise BotError("give either --agent SLUG, or --user LOGIN with --can CAP,...")
+    held, named = can.replace(",", " ").split(), runs.replace(",", " ").split()
+    if (tokens.RUN in held) != bool(named):
+        raise BotError(f"--can {tokens.RUN} and --for AGENT,... go together")
     if hours is not None and not 0 < hours <= 100_000:
         raise BotError("--hours must be above 0 and at most 100,000")
     expires = now() + timedelta(hours=hours) if hours else None
@@ -46,9 +52,8 @@ def create(
                     session, in_force, agent, operator(), expires, note
                 )
             else:
-                held = can.replace(",", " ").split()
                 token, secret = tokens.for_user(
-                    session, in_force, user or "", held, operator(), expires, note
+                    session, in_force, user or "", held, operator(), expires, note, named
                 )
     typer.echo(f"Token {token.id}. It is not shown again.", err=True)
     typer.echo(secret)
@@ -73,7 +78,8 @@ def list_tokens(
         (
             t["id"],
             t["agent"] or t["user"],
-            ",".join(t["capabilities"] or ["its powers"]),
+            ",".join(t["capabilities"] or ["its powers"])
+            + (f" for {','.join(t['agents'])}" if t["agents"] else ""),
             t["state"],
             t["expires_at"],
             t["note"],

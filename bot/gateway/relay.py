@@ -86,7 +86,7 @@ class Gateway:
         try:
             admission = admissions.admit(holder, request.repo, pushing=request.service == PUSH)
         except RefusalError as refusal:
-            await self._deny(holder.agent, request, str(refusal), **refusal.details)
+            await self._deny(holder, request, str(refusal), **refusal.details)
             raise
         async with self._transfers.one(admission) as transfer:
             request = replace(request, body=request.body and transfer.watching(request.body))
@@ -135,7 +135,7 @@ class Gateway:
             push, start = await streams.opening(body)
         except NotUnderstoodError as error:
             message = f"The gateway does not understand this push: {error}."
-            await self._deny(agent, request, message)
+            await self._deny(asked.admission, request, message)
             raise RefusalError(400, "not-understood", message) from None
         if not push.updates:
             return await answer.start(request.answer_type)
@@ -145,7 +145,9 @@ class Gateway:
             reasons, power = refused.reasons, asked.admission.power
             named = [ref[:300] for ref in reasons][:20]
             why = f"{named[0]}: {next(iter(reasons.values()))}"
-            await self._deny(agent, request, why, refs=named, capability=power and power.capability)
+            await self._deny(
+                asked.admission, request, why, refs=named, capability=power and power.capability
+            )
             if not push.wants_report:
                 raise RefusalError(403, "forbidden", printable(f"{why}.")) from None
         except RefusalError as refusal:
@@ -202,7 +204,10 @@ class Gateway:
             facts = {"agent": admission.agent, "repo": remote.repo.name, "refs": updates}
             log.error("a push could not be written to the ledger", **facts)
 
-    async def _deny(self, agent: str, request: GitRequest, why: str, **facts: Any) -> None:
+    async def _deny(
+        self, who: admissions.TokenHolder | Admission, request: GitRequest, why: str, **facts: Any
+    ) -> None:
+        agent = who.agent
         tool = "git push" if request.service == PUSH else "git fetch"
         repo = printable(request.repo.removesuffix(".git")[:100])
         metrics.GIT_REQUESTS.labels(request.service, "refused").inc()
@@ -211,7 +216,7 @@ class Gateway:
 
         def write() -> None:
             text = printable(f"{agent} was refused {tool} on {repo}: {why}")
-            with as_refusals(), self._bot.store.begin() as session:
+            with as_refusals(), ledger.done_with(who.token_id), self._bot.store.begin() as session:
                 about = {"tool": tool, "repo": repo, **facts}
                 ledger.record(session, "run.denied", text, agent=agent, actor=agent, **about)
 

@@ -170,6 +170,7 @@ class NewToken(Arguments):
         description="A login, or a service's name."
     )
     capabilities: list[Literal[tokens.USER_CAPABILITIES]] = Field(min_length=1, max_length=20)  # type: ignore[valid-type]
+    agents: list[Line] = Field([], max_length=1000, description="With run:start: whom it may run.")
     hours: float | None = Field(None, gt=0, le=100_000, description="It never outlives your own.")
     note: Line | None = Field(None, description="What it is for.")
 
@@ -180,6 +181,10 @@ def token_create(call: Call, args: NewToken) -> Result:
     me = call.caller
     if beyond := sorted(set(args.capabilities) - me.capabilities):
         raise denied(f"You do not hold {beyond[0]}, so cannot give it.", beyond[0])
+    if tokens.RUN in args.capabilities and not args.agents:
+        raise invalid(f"With {tokens.RUN}, give the `agents` that the token may run.")
+    if others := sorted(set(args.agents) - me.runs):
+        raise denied(f"You may not run {show(others[0])}, so cannot let another.", tokens.RUN)
     if DECIDE in args.capabilities:
         if args.user.lower() != me.name:
             raise denied("A token that decides requests can only be minted for yourself.", DECIDE)
@@ -188,7 +193,14 @@ def token_create(call: Call, args: NewToken) -> Result:
     expires = min(filter(None, ends), default=None)
     with call.bot.store.begin() as session:
         token, secret = tokens.for_user(
-            session, call.in_force, args.user, args.capabilities, me.name, expires, args.note or ""
+            session,
+            call.in_force,
+            args.user,
+            args.capabilities,
+            me.name,
+            expires,
+            args.note or "",
+            args.agents,
         )
     return {**tokens.as_json(token), "token": secret}
 

@@ -17,6 +17,7 @@ from bot.office.allowance import Allowance
 from bot.office.approvals import approval_decide
 from bot.office.leads import confirm_lead
 from bot.office.operation import Call, Operation, RefusalError, Result, denied, invalid, too_many
+from bot.office.runners import run_report
 from bot.office.stops import STOPS, is_stop
 from bot.office.threads import Threads
 from bot.store import current, ledger
@@ -61,8 +62,9 @@ class Gate:
         self._allowance.spend(call.caller.key, cost)
 
     def count_for(self, call: Call, operation: Operation) -> None:
-        """A stop is free to those who may make it: a spent allowance must not hold it up."""
-        if not (operation.name in STOPS and operation.is_open_to(call.caller)):
+        """A spent allowance must not hold up a stop, or cost a run its lease."""
+        free = operation.name in STOPS or operation is run_report
+        if not (free and operation.is_open_to(call.caller)):
             self.count(call, 1 if operation.method == "GET" else WRITE_COST)
 
     def require(self, call: Call, name: str, capabilities: tuple[str, ...]) -> None:
@@ -111,11 +113,16 @@ class Gate:
     @contextmanager
     def _ledgered(self, call: Call, name: str) -> Iterator[None]:
         try:
-            yield
+            with ledger.done_with(call.caller.token_id):
+                yield
         except RefusalError as refusal:
             if refusal.status == 403 and call.caller.is_agent:
                 agent = call.caller.name
-                with as_refusals(), self.bot.store.begin() as session:
+                with (
+                    ledger.done_with(call.caller.token_id),
+                    as_refusals(),
+                    self.bot.store.begin() as session,
+                ):
                     text = f"{agent} was refused {name}: {refusal}"
                     ledger.record(
                         session,

@@ -75,6 +75,9 @@ class Caller:
     minted: datetime | None = None
     # The logins by which office.yaml may know a user whose account has been renamed. None: `name`.
     known_as: frozenset[str] | None = None
+    token_id: int | None = None
+    # The agents that a runner's token names.
+    runs: frozenset[str] = frozenset()
 
     def is_among(self, logins: Iterable[str]) -> bool:
         own = {self.name} if self.known_as is None else self.known_as

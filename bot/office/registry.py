@@ -1,11 +1,24 @@
 """Every operation, by name."""
 
-from bot.office import admin, approvals, artifacts, colleagues, hr, issues, mail, pulls, reviews
+from bot.office import (
+    admin,
+    approvals,
+    artifacts,
+    colleagues,
+    hr,
+    issues,
+    mail,
+    pulls,
+    reviews,
+    runners,
+)
 from bot.office.operation import Operation
+
+_MODULES = hr, approvals, mail, colleagues, pulls, reviews, issues, artifacts, admin, runners
 
 OPERATIONS = {
     found.name: found
-    for module in (hr, approvals, mail, colleagues, pulls, reviews, issues, artifacts, admin)
+    for module in _MODULES
     for found in vars(module).values()
     if isinstance(found, Operation)
 }

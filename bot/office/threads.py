@@ -38,6 +38,8 @@ class Threads:
         self.calls = Pool(40, 4)
         # A large share: while the forge hangs, a stop must not queue behind the ones before it.
         self.stops = Pool(64, 32)
+        # Runners' reports. While the forge hangs, leases must still be renewed.
+        self.reports = Pool(32, 8)
         # The desk's pages, which lead to its stops, and asking the forge who is looking at them.
         self.pages = Pool(20, 4)
         self.viewers = Pool(20, 4)

@@ -21,6 +21,7 @@ from policy_schema.model.problems import listing, show
 
 LOGIN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$"
 _GIT = "git"
+RUN = "run:start"
 USER_CAPABILITIES = (
     "policy:read",
     "audit:read",
@@ -29,6 +30,7 @@ USER_CAPABILITIES = (
     "agent:suspend",
     "token:admin",
     DECIDE,
+    RUN,
 )
 
 
@@ -62,7 +64,9 @@ def for_user(
     by: str,
     expires: datetime | None = None,
     note: str = "",
+    agents: Iterable[str] = (),
 ) -> tuple[Token, str]:
+    """`agents` are those that it may run."""
     held, login = sorted(set(capabilities)), login.lower()
     if not re.fullmatch(LOGIN, login):
         raise BotError(f"{show(login)} is no login: use up to 40 letters, digits, '.', '_' and '-'")
@@ -80,9 +84,14 @@ def for_user(
         raise BotError(
             f"{show(login)} is not a lead or an owner in office.yaml, so cannot hold {DECIDE}"
         )
-    return _mint(
-        session, Token(login=login, capabilities=held, created_by=by, expires_at=expires, note=note)
-    )
+    token = Token(login=login, capabilities=held, created_by=by, expires_at=expires, note=note)
+    if named := sorted(set(agents)):
+        if RUN not in held:
+            raise BotError(f"only a token with {RUN} names agents")
+        if strangers := [agent for agent in named if agent not in in_force.policy.agents]:
+            raise UnknownAgentError(in_force, strangers[0])
+        token.agents = named
+    return _mint(session, token)
 
 
 def find(session: Session, secret: str) -> Token | None:
@@ -99,10 +108,18 @@ def caller_for(token: Token, in_force: InForce) -> Caller:
     if token.agent:
         powers = in_force.powers(token.agent)
         names = frozenset(power.capability for power in powers)
-        return Caller(token.agent, True, names, powers, token.expires_at)
+        return Caller(token.agent, True, names, powers, token.expires_at, token_id=token.id)
     login = token.login or ""
     held = frozenset(token.capabilities) - (set() if decides(in_force, login) else {DECIDE})
-    return Caller(login, False, held, expires=token.expires_at, minted=token.created_at)
+    return Caller(
+        login,
+        False,
+        held,
+        expires=token.expires_at,
+        minted=token.created_at,
+        token_id=token.id,
+        runs=frozenset(token.agents or ()),
+    )
 
 
 def revoke(session: Session, token_id: int, by: str) -> Token | None:
@@ -127,6 +144,7 @@ def as_json(token: Token) -> Result:
         "agent": token.agent,
         "user": token.login,
         "capabilities": token.capabilities or None,
+        "agents": token.agents,
         "note": token.note,
         "state": state(token),
         "created_by": token.created_by,
@@ -143,6 +161,9 @@ def _mint(session: Session, token: Token) -> tuple[Token, str]:
     tokens.add(session, token)
     text = f"token {token.id} for {token.agent or token.login}"
     facts = {"token": token.id, "capabilities": token.capabilities}
+    if token.agents:
+        text += f", to run {listing(token.agents, most=10)}"
+        facts["agents"] = token.agents
     ledger.record(
         session, "token.created", text, agent=token.agent, actor=token.created_by, **facts
     )

@@ -1,9 +1,14 @@
-"""Clears up after runs: one that was killed, and the forge tokens that they leave.
+"""The office's watch over runs: it stops them, ends those that are lost, and clears up after them.
 
-A run holds its agent's lock for as long as it lives, so a free lock beside an unfinished record
-means that the process is gone.
+A run ends with its lease. One on the bot's machine also holds its agent's lock for as long as it
+lives, so a free lock says at once that the process is gone.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from bot.clock import now
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.plans import ELSEWHERE, Finding
@@ -11,34 +16,69 @@ from bot.forge.values import User
 from bot.forge.wanted import Scope
 from bot.reconcile import failures
 from bot.reconcile.failures import FailedRevocation
-from bot.store import accounts, chores, runs
+from bot.reconcile.run_terms import reasons_to_stop
+from bot.store import Session, accounts, chores, run_details, runs
 from bot.store.backends import BusyError
 from bot.store.runs import RunRecord
 
 TOKEN_PREFIX = "policybot-run-"
+LAPSED = "was lost: its lease ended"
 
 
 def lock_name(agent: str) -> str:
     return f"run-{agent}"
 
 
+def end_lost(session: Session, run: RunRecord, how: str) -> None:
+    runs.end(session, run, f"was stopped: {run.stop_reason}" if run.stop_reason else how)
+    if run.forge_token:
+        chores.add(session, Scope())
+
+
+def has_lapsed(run: RunRecord) -> bool:
+    return run.lease_ends_at is not None and run.lease_ends_at <= now()
+
+
+def settle(session: Session, live: Sequence[RunRecord]) -> None:
+    """Stops those that must stop, and ends those whose lease has. For an exclusive transaction."""
+    reasons = reasons_to_stop(session, live)
+    for run in live:
+        if has_lapsed(run):
+            end_lost(session, run, LAPSED)
+        elif run.id in reasons:
+            runs.stop(session, run, reasons[run.id])
+
+
+def is_settled(session: Session, live: Sequence[RunRecord]) -> bool:
+    return not any(map(has_lapsed, live)) and not reasons_to_stop(session, live)
+
+
 def end_killed(bot: Bot, agent: str) -> None:
     """The caller holds the agent's lock."""
-    with bot.store.begin() as session:
+    with bot.store.begin(exclusive=True) as session:
         for run in runs.unfinished(session, agent):
-            runs.end(session, run, "was killed", None)
-            chores.add(session, Scope())
+            if not run.runner_token_id:
+                end_lost(session, run, "was killed")
 
 
-def end_all_killed(bot: Bot) -> None:
+def keep_leases(bot: Bot) -> None:
+    """Whatever the runners do. It writes only when something has changed."""
     with bot.store.begin() as session:
-        agents = runs.running(session)
-    for agent in agents:
-        try:
-            with bot.store.lock(lock_name(agent), patience=0):
-                end_killed(bot, agent)
-        except BusyError:
-            continue
+        live = runs.unfinished(session)
+        settled = is_settled(session, live)
+    if not settled:
+        with bot.store.begin(exclusive=True) as session:
+            settle(session, runs.unfinished(session))
+    for agent in {run.agent for run in live if not run.runner_token_id}:
+        with suppress(BusyError), bot.store.lock(lock_name(agent), patience=0):
+            end_killed(bot, agent)
+
+
+def erase_old_records(bot: Bot) -> None:
+    before, more = now() - timedelta(days=bot.settings.run_record_days), True
+    while more:
+        with bot.store.begin() as session:
+            more = run_details.erase_some(session, before)
 
 
 def delete_forge_token(bot: Bot, run: RunRecord) -> None:

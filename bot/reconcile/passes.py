@@ -33,7 +33,7 @@ def keep_time(bot: Bot) -> None:
     """Record what has ended by itself, which leaves chores. Makes no request to the forge."""
     with bot.store.begin() as session:
         requests.close_due(session)
-    ended_runs.end_all_killed(bot)
+    ended_runs.keep_leases(bot)
 
 
 def reconcile(bot: Bot, *, sweep: bool = False, progress: Progress = quietly) -> Outcome:
@@ -41,6 +41,8 @@ def reconcile(bot: Bot, *, sweep: bool = False, progress: Progress = quietly) ->
     done: list[Action] = []
     seen: set[int] = set()
     keep_time(bot)
+    if sweep:
+        ended_runs.erase_old_records(bot)
     with bot.store.lock("reconcile"):
         while True:
             with bot.store.begin() as session:

@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import signal
+import struct
 import subprocess
 import sys
 import threading
@@ -14,8 +15,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from bot.errors import BotError
+from bot.masking import masked
 from policy_schema.claude.launch import not_accepted
-from policy_schema.model.problems import listing
+from policy_schema.model.problems import listing, printable
 
 Event = dict[str, Any]
 # Takes a command, and the folder that it starts in.
@@ -25,15 +27,9 @@ EXITED: Event = {"type": "exited"}
 _START_SECONDS = 120
 
 
-def without(secrets: Iterable[str], text: str) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "***")
-    return text
-
-
 class Client:
-    def __init__(self, process: subprocess.Popen[bytes], errors: Path) -> None:
-        self._process, self._errors = process, errors
+    def __init__(self, process: subprocess.Popen[bytes], errors: Path, lifeline: int) -> None:
+        self._process, self._errors, self._lifeline = process, errors, lifeline
         self._events: queue.Queue[Event] = queue.Queue(1000)
         self._reword: Reword = lambda command, _: command
         threading.Thread(target=self._listen, args=[process.stdout], daemon=True).start()
@@ -44,6 +40,11 @@ class Client:
         with suppress(OSError):
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
+
+    def live_until(self, moment: float) -> None:
+        """On `time.monotonic`. The shim's guard ends it then, even if this process is frozen."""
+        with suppress(OSError):
+            os.write(self._lifeline, struct.pack("d", moment - time.monotonic()))
 
     def control(self, subtype: str, **fields: Any) -> None:
         request = {"subtype": subtype, **fields}
@@ -89,8 +90,8 @@ class Client:
             )
 
     def last_words(self, secrets: Iterable[str]) -> str:
-        words = without(secrets, self._errors.read_text(errors="replace"))
-        return " ".join(words.split())[-400:] or "it gave no reason"
+        words = masked(self._errors.read_text(errors="replace"), secrets)
+        return printable(" ".join(words.split()))[-400:] or "it gave no reason"
 
     def _listen(self, output: IO[bytes]) -> None:
         for line in output:
@@ -127,8 +128,9 @@ def started(
             **pipes,
         )
     os.close(watched)
+    os.set_blocking(lifeline, False)
     try:
-        client = Client(process, errors)
+        client = Client(process, errors, lifeline)
         client.send(credentials)
         yield client
     finally:

@@ -6,33 +6,26 @@ they, and submodules' addresses, work unchanged when an office moves.
 
 from urllib.parse import urlsplit
 
-import jinja2
-
-from bot.resources import TEMPLATES
-from bot.store.current import InForce
-from policy_schema import Office
-from policy_schema.catalog.branches import pushable
-from policy_schema.catalog.powers import forge_grants
-from policy_schema.model.agent_names import account_name
+from bot.run_messages import RunPlan
 
 FORGE_TOKEN, GIT_TOKEN = "FORGE_TOKEN", "OFFICE_GIT_TOKEN"
 
 
-def gateway_url(office: Office) -> str:
-    return f"{office.office_url}/git"
+def gateway_url(plan: RunPlan) -> str:
+    return f"{plan.office_url}/git"
 
 
-def variables(office: Office, agent: str) -> dict[str, str]:
-    login = account_name(office, agent)
+def variables(plan: RunPlan) -> dict[str, str]:
+    login = plan.login
     url, token = (
-        (gateway_url(office), GIT_TOKEN) if office.by_gateway else (office.forge_url, FORGE_TOKEN)
+        (gateway_url(plan), GIT_TOKEN) if plan.by_gateway else (plan.forge_url, FORGE_TOKEN)
     )
     # Git asks this helper, which answers from the environment, and only for that address.
     helper = f'!f() {{ echo username={login}; echo "password=${token}"; }}; f'
     config = [(f"credential.{url}.helper", helper)]
     found = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_NOSYSTEM": "1"}
-    if office.by_gateway:
-        config += [(f"url.{url}/.insteadOf", start) for start in _addresses_of_org(office)]
+    if plan.by_gateway:
+        config += [(f"url.{url}/.insteadOf", start) for start in _addresses_of_org(plan)]
         found["GIT_LFS_SKIP_SMUDGE"] = "1"
     for who in ("AUTHOR", "COMMITTER"):
         found |= {f"GIT_{who}_NAME": login, f"GIT_{who}_EMAIL": f"{login}@policybot.invalid"}
@@ -42,19 +35,7 @@ def variables(office: Office, agent: str) -> dict[str, str]:
     return found
 
 
-def _addresses_of_org(office: Office) -> list[str]:
-    host = urlsplit(office.forge_url).hostname
-    forges = f"{office.forge_url}/", f"git@{host}:", f"ssh://git@{host}/"
-    return [
-        f"{forge}{org}/" for forge in forges for org in sorted({office.org, office.org.lower()})
-    ]
-
-
-def instructions(in_force: InForce, agent: str) -> str:
-    """What follows the agent's own on `gateway`. Windows change it, so it is not in the vault."""
-    powers = in_force.powers(agent)
-    if not in_force.office.by_gateway or not (repos := forge_grants(powers)):
-        return ""
-    text = (TEMPLATES / "runs" / "git.md.j2").read_text("utf-8")
-    template = jinja2.Environment(keep_trailing_newline=True, trim_blocks=True).from_string(text)
-    return template.render(agent=agent, repos={r: pushable(powers, agent, r) for r in repos})
+def _addresses_of_org(plan: RunPlan) -> list[str]:
+    host = urlsplit(plan.forge_url).hostname
+    forges = f"{plan.forge_url}/", f"git@{host}:", f"ssh://git@{host}/"
+    return [f"{forge}{org}/" for forge in forges for org in sorted({plan.org, plan.org.lower()})]

@@ -15,8 +15,8 @@ import pygit2
 from pygit2.enums import CheckoutStrategy, RepositoryOpenFlag
 
 from bot.errors import BotError
-from bot.forge.values import Repo
 from bot.repo.remote import reaching, reason
+from bot.run_messages import RunRepo
 from policy_schema.claude.launch import SHELF_FOLDER
 from policy_schema.model.layout import vault_name
 
@@ -39,15 +39,20 @@ class Source:
     # With this, repos are fetched from the gateway, which knows each by its name in the policy.
     gateway_url: str | None = None
 
-    def addresses(self, name: str, repo: Repo) -> tuple[str, str]:
+    def addresses(self, name: str, repo: RunRepo) -> tuple[str, str]:
         """Where it is fetched from, and the clone's origin."""
         if self.gateway_url:
             return f"{self.gateway_url}/{name}.git", f"{self.run_url}/{repo.owner}/{name}.git"
-        return f"{self.bot_url}/{repo.full_name}.git", f"{self.run_url}/{repo.full_name}.git"
+        path = f"{repo.owner}/{repo.name}.git"
+        return f"{self.bot_url}/{path}", f"{self.run_url}/{path}"
 
 
 def prepare(
-    home: Path, source: Source, vault: Repo, repos: Mapping[str, Repo], warn: Callable[[str], None]
+    home: Path,
+    source: Source,
+    vault: RunRepo,
+    repos: Mapping[str, RunRepo],
+    warn: Callable[[str], None],
 ) -> None:
     folder = home / "vault"
     _update(folder, source, vault_name(home.name), vault, warn, merge=True)
@@ -78,7 +83,13 @@ def prepare(
 
 
 def _update(
-    folder: Path, source: Source, name: str, repo: Repo, warn: Callable[[str], None], *, merge: bool
+    folder: Path,
+    source: Source,
+    name: str,
+    repo: RunRepo,
+    warn: Callable[[str], None],
+    *,
+    merge: bool,
 ) -> None:
     url, origin = source.addresses(name, repo)
     try:

@@ -7,13 +7,12 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bot.context import Bot
 from bot.errors import BotError
-from policy_schema import Office
+from bot.run_messages import RunPlan
 
 MODEL_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 # An older client takes settings that it does not know without a word, and ignores them.
@@ -21,13 +20,8 @@ OLDEST_CLIENT = (2, 1, 358)
 _INSTALL = "install policybot's extra `agents`, or name a client in POLICYBOT_CLAUDE_BIN"
 
 
-def check_secrets_are_hidden(bot: Bot, office: Office) -> None:
-    state = Path(office.host.state_dir).resolve()
-    places = {"POLICYBOT_DATA_DIR": bot.settings.data_dir}
-    places |= {
-        f"POLICYBOT_{name.upper()}_FILE": path for name, path in bot.settings.secret_files.items()
-    }
-    places |= {"POLICYBOT_DATABASE_URL": bot.store.file} if bot.store.file else {}
+def check_hidden(places: Mapping[str, Path], plan: RunPlan) -> None:
+    state = Path(plan.host.state_dir).resolve()
     for variable, path in places.items():
         if not path.resolve().is_relative_to(state):
             raise BotError(
@@ -36,8 +30,8 @@ def check_secrets_are_hidden(bot: Bot, office: Office) -> None:
             )
 
 
-def client(bot: Bot) -> str:
-    if named := bot.settings.claude_bin:
+def client(named: str | None) -> str:
+    if named:
         if found := shutil.which(named):
             return str(Path(found).absolute())
         raise BotError(f"POLICYBOT_CLAUDE_BIN names {named}, which is no program")
@@ -80,13 +74,13 @@ def model_credentials() -> dict[str, str]:
     return found
 
 
-def check_sandbox(office: Office) -> None:
+def check_sandbox(plan: RunPlan) -> None:
     here = {"linux": "linux", "darwin": "macos"}.get(sys.platform, sys.platform)
-    if here != office.host.os:
+    if here != plan.host.os:
         raise BotError(
-            f"office.yaml compiles for {office.host.os}, and this is {here}; correct host.os"
+            f"office.yaml compiles for {plan.host.os}, and this is {here}; correct host.os"
         )
-    if office.host.sandbox and here == "linux":
+    if plan.host.sandbox and here == "linux":
         needed = {"bwrap": "bubblewrap", "socat": "socat"}
         if missing := [package for program, package in needed.items() if not shutil.which(program)]:
             raise BotError(f"the sandbox cannot start; install {' and '.join(missing)}")
@@ -101,10 +95,10 @@ def check_sandbox(office: Office) -> None:
             )
 
 
-def local_addresses(office: Office) -> list[str]:
+def local_addresses(plan: RunPlan) -> list[str]:
     """Each ip:port at which the forge or the office is this machine: the sandbox must be told."""
     found = []
-    reached = [office.office_url] if office.by_gateway else [office.forge_url, office.office_url]
+    reached = [plan.office_url] if plan.by_gateway else [plan.forge_url, plan.office_url]
     for url in map(urlsplit, reached):
         port = url.port or (443 if url.scheme == "https" else 80)
         found += [

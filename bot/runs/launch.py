@@ -1,53 +1,47 @@
-"""All that a run is started with, worked out before anything is minted or written."""
+"""All that the client is started with: the office's plan, fitted to this machine."""
 
+import json
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from bot.context import Bot
 from bot.errors import BotError
-from bot.runs import budget, git, host, network, python, scratch
-from bot.store.current import InForce
-from bot.trust.compiled import compiled
-from policy_schema import Compiled
+from bot.run_messages import RunPlan
+from bot.runs import git, host, network, passed, python, scratch
+from bot.runs.office import RunOffice
 from policy_schema.claude.launch import BUILT_IN_TOOLS, CONFIG_FOLDER, tightened
-from policy_schema.model.agent_names import home_dir
 from policy_schema.model.layout import is_slug
 
 OFFICE_TOKEN = "OFFICE_TOKEN"
 # All of the caller's environment that reaches the client, beside the model's credential and the
 # proxy.
 _PASSED = ("PATH", "LANG", "LC_ALL", "TZ", "ANTHROPIC_BASE_URL", "NODE_EXTRA_CA_CERTS")
-
-
-class OverBudgetError(BotError):
-    pass
+_PRELUDE = "prelude.sh"
 
 
 @dataclass(frozen=True)
 class Launch:
-    agent: str
-    in_force: InForce
-    compiled: Compiled
+    plan: RunPlan
     settings: dict[str, Any]
     mcp: dict[str, Any]
+    # The client runs this text in the sandbox before each command.
+    prelude: str
     # Holds the files that the command names. None of them holds a credential.
     folder: Path
     home: Path
     environment: dict[str, str]
-    most_usd: float | None
     warnings: tuple[str, ...]
-    runs_python: bool
 
     @property
     def vault(self) -> Path:
         return self.home / "vault"
 
     def command(self, client: str, instructions: Path | None = None) -> list[str]:
-        model = self.in_force.policy.agents[self.agent].run.model
+        model, most_usd = self.plan.model, self.plan.most_usd
         return [
             *(
                 client,
@@ -66,74 +60,70 @@ class Launch:
             # With no setting sources the client does not load CLAUDE.md by itself.
             *("--append-system-prompt-file", str(instructions or self.vault / "CLAUDE.md")),
             *(("--model", model) if model else ()),
-            *(("--max-budget-usd", f"{self.most_usd:.6f}") if self.most_usd else ()),
+            *(("--max-budget-usd", f"{most_usd:.6f}") if most_usd else ()),
         ]
 
+    def make_folders(self) -> None:
+        for folder, key in ((self.home, "homes_dir"), (self.folder, "state_dir")):
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise BotError(
+                    f"cannot create {error.filename} ({error.strerror}); see host.{key} in "
+                    "office.yaml"
+                ) from None
 
-def plan_launch(bot: Bot, in_force: InForce, agent: str) -> Launch:
-    office = in_force.office
-    output = compiled(in_force, agent, host.local_addresses(office))
-    if not in_force.is_active(agent):
-        raise BotError(f"{agent} is {in_force.status(agent)}, so cannot run")
-    if bot.identity.is_shared and not office.by_gateway:
-        raise BotError(
-            "all agents share one account on the forge, so no run gets a forge token; set "
-            "`forge_access: gateway` in office.yaml"
-        )
-    host.check_secrets_are_hidden(bot, office)
-    home = Path(home_dir(office, agent))
-    homes = {path.name for path in home.parent.glob("*") if is_slug(path.name)}
+    def write_files(self) -> Path | None:
+        """Returns a stand-in for the vault's CLAUDE.md if the agent is to be told other things."""
+        for name, value in {"settings.json": self.settings, "mcp.json": self.mcp}.items():
+            (self.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
+        (self.folder / _PRELUDE).write_text(self.prelude, "utf-8")
+        wanted, own = self.plan.instructions.encode(), self.vault / "CLAUDE.md"
+        if own.is_file() and not own.is_symlink() and own.read_bytes() == wanted:
+            return None
+        (self.folder / "CLAUDE.md").write_bytes(wanted)
+        return self.folder / "CLAUDE.md"
+
+
+def fitted(office: RunOffice, plan: RunPlan, variables: Collection[str] = ()) -> Launch:
+    """`variables` are the names that `--pass-env` gave."""
+    host.check_hidden(office.private_paths, plan)
+    agent, folder = plan.agent, office.files_folder(plan)
+    home = Path(plan.host.homes_dir, agent)
+    neighbours = {path.name for path in home.parent.glob("*") if is_slug(path.name)} - {agent}
     secrets = (*host.MODEL_CREDENTIALS, OFFICE_TOKEN)
-    strangers = homes - in_force.policy.agents.keys()
     temporary = str(scratch.folder_for(home).resolve())
-    settings = tightened(output.settings, office, agent, secrets, temporary, strangers)
+    settings = tightened(plan.settings, plan.host, agent, secrets, temporary, neighbours)
+    if "sandbox" in settings:
+        hosts = settings["sandbox"]["network"]["allowedDomains"]
+        hosts += [address for address in host.local_addresses(plan) if address not in hosts]
     server = {
         "type": "http",
-        "url": f"{office.office_url.rstrip('/')}/mcp",
+        "url": f"{plan.office_url.rstrip('/')}/mcp",
         "headers": {"Authorization": f"Bearer ${{{OFFICE_TOKEN}}}"},
     }
-    most_usd, warnings = _allowance(bot, in_force, agent)
-    remote = "office" if office.by_gateway else "forge"
-    if office.host.sandbox and _bypasses_the_proxy(getattr(office, f"{remote}_url")):
+    warnings = list(plan.warnings)
+    remote = "office" if plan.by_gateway else "forge"
+    if plan.host.sandbox and _bypasses_the_proxy(getattr(plan, f"{remote}_url")):
         warnings.append(
-            f"sandboxed git cannot reach {'an' if office.by_gateway else 'a'} {remote}_url that is "
+            f"sandboxed git cannot reach {'an' if plan.by_gateway else 'a'} {remote}_url that is "
             f"localhost or a private address; give the {remote} a host name"
         )
-    if fault := network.bundle_fault(office):
+    if fault := network.bundle_fault(plan):
         warnings.append(fault)
-    environment = _environment(home) | git.variables(office, agent)
-    folder = bot.settings.data_dir / "runs" / agent
-    if runs_python := python.is_held(in_force.powers(agent)):
-        environment |= python.variables(folder)
+    environment = network.ca_variables(plan, home) | _environment(home) | git.variables(plan)
+    if prelude := python.PRELUDE * plan.runs_python + passed.prelude(variables):
+        environment["CLAUDE_ENV_FILE"] = str(folder / _PRELUDE)
     return Launch(
-        agent=agent,
-        in_force=in_force,
-        compiled=output,
+        plan=plan,
         settings=settings,
         mcp={"mcpServers": {"office": server}},
+        prelude=prelude,
         folder=folder,
         home=home,
-        environment=network.ca_variables(office, home) | environment,
-        most_usd=most_usd,
+        environment=environment,
         warnings=tuple(warnings),
-        runs_python=runs_python,
     )
-
-
-def _allowance(bot: Bot, in_force: InForce, agent: str) -> tuple[float | None, list[str]]:
-    limit = in_force.policy.agents[agent].budget
-    if limit is None:
-        return None, []
-    with bot.store.begin() as session:
-        left = round(budget.left(session, agent, limit), 6)
-    spent = f"{agent} has spent its budget of ${limit.daily_usd:g} for today"
-    if limit.mode == "warn":
-        return None, [spent] * (left <= 0)
-    if left <= 0:
-        raise OverBudgetError(
-            f"{spent}; it can run after midnight UTC, or under an approved budget.override"
-        )
-    return left, []
 
 
 def _environment(home: Path) -> dict[str, str]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
+from bot.run_messages import RunPlan
 from bot.runs import host, scratch
-from policy_schema import Office
 from policy_schema.claude.compiler import CA_TRUST
 
 # The compiled settings hold SSL_CERT_FILE and GIT_SSL_CAINFO. These tools look elsewhere.
-_CA_VARIABLES = (
+CA_VARIABLES = (
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
@@ -22,7 +22,7 @@ _CA_VARIABLES = (
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def proxy_variables(office: Office) -> dict[str, str]:
+def proxy_variables(plan: RunPlan) -> dict[str, str]:
     """The caller's proxy, in both spellings. An address may hold a password."""
     given = getproxies_environment()
     found = {
@@ -33,7 +33,7 @@ def proxy_variables(office: Office) -> dict[str, str]:
     if not found or given.get("no") == "*":
         return {}
     # A proxy cannot reach what is on this machine, and should not be sent the tokens for it.
-    names = (urlsplit(url).hostname or "" for url in (office.forge_url, office.office_url))
+    names = (urlsplit(url).hostname or "" for url in (plan.forge_url, plan.office_url))
     direct = [*given.get("no", "").replace(",", " ").split(), *_LOOPBACK]
     found["no"] = ",".join(dict.fromkeys([*direct, *filter(host.is_this_machine, names)]))
     return {
@@ -49,24 +49,24 @@ def passwords(addresses: Iterable[str]) -> list[str]:
     return sorted({*written, *map(unquote, written)} - {""}, key=len, reverse=True)
 
 
-def ca_variables(office: Office, home: Path) -> dict[str, str]:
+def ca_variables(plan: RunPlan, home: Path) -> dict[str, str]:
     """None for a bundle that commands cannot read: pip would give up the one that it brings."""
-    if office.host.os != "linux" or bundle_fault(office):
+    if plan.host.os != "linux" or bundle_fault(plan):
         return {}
-    return {**dict.fromkeys(_CA_VARIABLES, office.host.ca_bundle), "WGETRC": str(_wgetrc(home))}
+    return {**dict.fromkeys(CA_VARIABLES, plan.host.ca_bundle), "WGETRC": str(_wgetrc(home))}
 
 
-def tell_wget(office: Office, home: Path) -> None:
+def tell_wget(plan: RunPlan, home: Path) -> None:
     """It has no variable for the bundle, only one for a file of settings."""
-    _wgetrc(home).write_text(f"ca_certificate = {office.host.ca_bundle}\n", "utf-8")
+    _wgetrc(home).write_text(f"ca_certificate = {plan.host.ca_bundle}\n", "utf-8")
 
 
 def _wgetrc(home: Path) -> Path:
     return scratch.folder_for(home) / "wgetrc"
 
 
-def bundle_fault(office: Office) -> str | None:
-    machine = office.host
+def bundle_fault(plan: RunPlan) -> str | None:
+    machine = plan.host
     if machine.os != "linux":
         return None
     if not os.access(machine.ca_bundle, os.R_OK) or not Path(machine.ca_bundle).is_file():

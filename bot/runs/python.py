@@ -8,11 +8,8 @@ same rules, and runs it in the same sandbox.
 
 import re
 import shlex
-from pathlib import Path
 
-from policy_schema import Power
-from policy_schema.catalog.powers import holds
-from policy_schema.catalog.profiles import IN_VENV, PYTHON, PYTHON_PROGRAMS
+from policy_schema.catalog.profiles import IN_VENV, PYTHON_PROGRAMS
 
 _PROGRAM = "|".join(PYTHON_PROGRAMS)
 _FOLDER = r"(?:[\w./-]*/)?bin/"
@@ -28,8 +25,7 @@ _COMMAND = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _RELATIVE_CD = re.compile(r"^cd +([\w.][\w./-]*)(?![^\s;&])")
-# The client reads this file, and runs its text in the sandbox before each command.
-_PRELUDE = f"""\
+PRELUDE = f"""\
 {IN_VENV}() {{
   while [[ $1 == [A-Z]*=* ]]; do local -x "$1"; shift; done
   case ${{1##*/}} in
@@ -45,23 +41,6 @@ export PIP_CACHE_DIR="${{TMPDIR:-/tmp}}/pip"
 # Debian has no `python`.
 type -P python >/dev/null || python() {{ python3 "$@"; }}
 """
-
-
-def is_held(powers: frozenset[Power]) -> bool:
-    """Not so with an office's own profile of that name, which runs as it is written."""
-    return all(holds(powers, Power("shell", command)) for command in PYTHON)
-
-
-def variables(folder: Path) -> dict[str, str]:
-    return {"CLAUDE_ENV_FILE": str(_prelude(folder))}
-
-
-def write_prelude(folder: Path) -> None:
-    _prelude(folder).write_text(_PRELUDE, "utf-8")
-
-
-def _prelude(folder: Path) -> Path:
-    return folder / "python.sh"
 
 
 def reworded(command: str, cwd: str) -> str:

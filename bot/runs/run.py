@@ -1,177 +1,103 @@
-"""One run, from minting its two tokens to revoking them."""
+"""One run, from the start of its lease to its last report."""
 
-import json
-import secrets
-from datetime import timedelta
-from pathlib import Path
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from bot.clock import now
-from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.values import Repo
-from bot.forge.vault_files import files_for
-from bot.office import tokens
-from bot.reconcile import ended_runs
-from bot.runs import client, git, home, host, network, python, scratch
-from bot.runs.launch import OFFICE_TOKEN, Launch, OverBudgetError, plan_launch
-from bot.runs.watch import Console, Watch
-from bot.store import ledger, runs
-from bot.store.backends import BusyError
-from bot.store.runs import RunRecord, revoke_office_token
-from bot.trust import judging
-from bot.trust.bound import account_of, repo_bound_to
-from policy_schema.model.layout import vault_name
-
-# The office token outlives the time limit by this much, for the start and the stop.
-_GRACE_SECONDS = 600
+from bot.masking import shortened
+from bot.run_messages import LONGEST_TARGET, LONGEST_TEXT, NOT_STARTED, RunRequest, StartedRun
+from bot.runs import client, git, home, host, network, passed, python, scratch
+from bot.runs.launch import OFFICE_TOKEN, Launch, fitted
+from bot.runs.lease import Lease
+from bot.runs.office import RunOffice
+from bot.runs.watch import Console, Watch, as_shown
 
 
-def run_agent(
-    bot: Bot, agent: str, prompt: str, seconds: float, by: str, console: Console
-) -> RunRecord:
-    """Raises if the run cannot start. One run for each agent at a time: they would share a home."""
-    _admitted(bot, agent, by)
-    try:
-        # Not fenced: a run that lost its lock must still give up its tokens and record its cost.
-        with bot.store.lock(ended_runs.lock_name(agent), patience=2, fence=False):
-            ended_runs.end_killed(bot, agent)
-            # Again, now that no other run can be spending.
-            return _run(bot, _admitted(bot, agent, by), prompt, seconds, by, console)
-    except BusyError:
-        raise BotError(f"{agent} is running already") from None
+@dataclass(frozen=True)
+class Task:
+    agent: str
+    prompt: str
+    seconds: int
+    # From `--pass-env`.
+    variables: Mapping[str, str]
 
 
-def _admitted(bot: Bot, agent: str, by: str) -> Launch:
-    try:
-        return plan_launch(bot, judging.advance(bot), agent)
-    except OverBudgetError as error:
-        with bot.store.begin() as session:
-            ledger.record(session, "run.refused", str(error), agent=agent, actor=by)
-        raise
+@dataclass(frozen=True)
+class Ended:
+    id: int
+    outcome: str
+    cost_usd: float | None
+    is_on_record: bool
 
 
-def _run(
-    bot: Bot, launch: Launch, prompt: str, seconds: float, by: str, console: Console
-) -> RunRecord:
-    agent, in_force = launch.agent, launch.in_force
-    program, credentials = host.client(bot), host.model_credentials()
-    host.check_sandbox(in_force.office)
-    user, vault = (
-        account_of(bot, in_force, agent),
-        repo_bound_to(bot, in_force, "own", vault_name(agent)),
+def run_agent(office: RunOffice, task: Task, console: Console) -> Ended:
+    """Raises if the run cannot start."""
+    # This machine is checked first, so that one which cannot run the agent takes no lease.
+    launch = fitted(office, office.plan(task.agent), task.variables)
+    program, for_model = host.client(office.claude_bin), host.model_credentials()
+    _check_machine(launch, program)
+    proxy = network.proxy_variables(launch.plan)
+    secrets = [*office.secrets, *for_model.values(), *network.passwords(proxy.values())]
+    secrets += passed.secrets_in(task.variables)
+    request = RunRequest(
+        prompt=shortened(as_shown(task.prompt, secrets), LONGEST_TEXT),
+        seconds=task.seconds,
+        machine=as_shown(socket.gethostname(), ())[:100],
+        variables=list(task.variables),
     )
-    if user is None or vault is None or user.locked:
-        raise BotError(
-            f"{agent} has no working account and vault on the forge; `policybot apply` says why"
-        )
-    try:
-        for folder in (launch.home, launch.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BotError(
-            f"cannot create {error.filename} ({error.strerror}); see host.homes_dir in office.yaml"
-        ) from None
-    host.check_version(program, launch.environment)
-    for warning in launch.warnings:
-        console.note(f"Warning: {warning}.")
-
-    # On record before the forge token exists, so that a sweep finds it after a kill.
-    with bot.store.begin() as session:
-        expires = now() + timedelta(seconds=seconds + _GRACE_SECONDS)
-        token, credentials[OFFICE_TOKEN] = tokens.for_agent(
-            session, in_force, agent, by, expires, "for one run"
-        )
-        run = RunRecord(agent=agent, by=by, token_id=token.id, user_id=user.id)
-        if in_force.office.by_gateway:
-            for_git, credentials[git.GIT_TOKEN] = tokens.for_agent(
-                session, in_force, agent, by, expires, "for one run's git", git_only=True
-            )
-            run.git_token_id = for_git.id
-        else:
-            run.forge_token = ended_runs.TOKEN_PREFIX + secrets.token_hex(6)
-        runs.add(session, run)
-        ledger.record(
-            session,
-            "run.started",
-            f"run {run.id} of {agent} started",
-            agent=agent,
-            actor=by,
-            run=run.id,
-        )
-
-    def cut_off() -> None:
-        with bot.store.begin() as session:
-            revoke_office_token(session, run)
+    with office.started(task.agent, request) as run:
+        lease, outcome = Lease(office, run, console.warn), NOT_STARTED
         try:
-            if run.forge_token:
-                ended_runs.delete_forge_token(bot, run)
-        except BotError as error:
-            console.note(f"Warning: the next sweep deletes this run's forge token: {error}.")
+            checked, launch = launch, fitted(office, run.plan, task.variables)
+            if launch.plan.host != checked.plan.host:
+                _check_machine(launch, program)
+            secrets += [run.office_token, run.git_token]
+            for warning in (*launch.warnings, *run.warnings):
+                console.warn(warning)
+            _prepare_home(office, launch, run, console)
+            credentials = for_model | proxy | passed.for_client(task.variables) | _tokens(run)
+            command = launch.command(program, launch.write_files())
+            errors = launch.folder / "stderr.txt"
+            with (
+                scratch.emptied(launch.home),
+                client.started(
+                    command, launch.vault, launch.environment, credentials, errors
+                ) as claude,
+            ):
+                network.tell_wget(launch.plan, launch.home)
+                claude.check_settings(launch.settings, secrets)
+                if launch.plan.runs_python:
+                    claude.reword_commands(python.reworded)
+                if reason := lease.ask_now():
+                    raise BotError(f"the run did not start: {reason}")
+                outcome = "was cut off"
+                claude.live_until(lease.ends)
+                claude.send({"type": "user", "message": {"role": "user", "content": task.prompt}})
+                outcome = Watch(launch, lease, console, secrets).follow(claude, task.seconds)
+        finally:
+            if outcome == NOT_STARTED:
+                lease.cost = 0.0
+            on_record = lease.end(shortened(outcome, LONGEST_TARGET))
+    return Ended(run.id, on_record or outcome, lease.cost, on_record is not None)
 
-    proxy = network.proxy_variables(in_force.office)
-    hidden = [*credentials.values(), *network.passwords(proxy.values())]
-    watch, outcome = Watch(bot, launch, run.id, console, hidden), "could not start"
+
+def _check_machine(launch: Launch, program: str) -> None:
+    host.check_sandbox(launch.plan)
+    launch.make_folders()
+    host.check_version(program, launch.environment)
+
+
+def _tokens(run: StartedRun) -> dict[str, str]:
+    for_git = git.GIT_TOKEN if run.plan.by_gateway else git.FORGE_TOKEN
+    return {OFFICE_TOKEN: run.office_token, for_git: run.git_token}
+
+
+def _prepare_home(office: RunOffice, launch: Launch, run: StartedRun, console: Console) -> None:
+    plan = launch.plan
+    gateway = git.gateway_url(plan) if plan.by_gateway else None
+    source = home.Source(office.forge_url(plan), plan.forge_url, run.git_token, gateway)
     try:
-        if run.forge_token:
-            scopes = launch.compiled.token_scopes
-            credentials[git.FORGE_TOKEN] = bot.identity.create_token(user, run.forge_token, scopes)
-            hidden.append(credentials[git.FORGE_TOKEN])
-        for_fetching = credentials[git.FORGE_TOKEN if run.forge_token else git.GIT_TOKEN]
-        _prepare_home(bot, launch, vault, for_fetching, console)
-        command = launch.command(program, _write_files(launch))
-        errors = launch.folder / "stderr.txt"
-        with (
-            scratch.emptied(launch.home),
-            client.started(
-                command, launch.vault, launch.environment, credentials | proxy, errors
-            ) as claude,
-        ):
-            network.tell_wget(in_force.office, launch.home)
-            claude.check_settings(launch.settings, hidden)
-            if launch.runs_python:
-                claude.reword_commands(python.reworded)
-            if reason := watch.lost_power():
-                raise BotError(f"the run did not start: {reason}")
-            outcome = "was cut off"
-            claude.send({"type": "user", "message": {"role": "user", "content": prompt}})
-            outcome = watch.follow(claude, seconds, cut_off)
-    finally:
-        cut_off()
-        with bot.store.begin() as session:
-            ended = runs.get(session, run.id)
-            runs.end(session, ended, outcome, 0.0 if outcome == "could not start" else watch.cost)
-    return ended
-
-
-def _prepare_home(bot: Bot, launch: Launch, vault: Repo, token: str, console: Console) -> None:
-    in_force, repos = launch.in_force, {}
-    for name in launch.compiled.forge_grants:
-        if repo := repo_bound_to(bot, in_force, "repo", name):
-            repos[name] = repo
-        else:
-            console.note(f"Warning: {name} is granted, but is not on the forge.")
-    office = in_force.office
-    gateway = git.gateway_url(office) if office.by_gateway else None
-    source = home.Source(bot.settings.forge_url, office.forge_url, token, gateway)
-    try:
-        home.prepare(
-            launch.home, source, vault, repos, lambda text: console.note(f"Warning: {text}.")
-        )
+        home.prepare(launch.home, source, run.vault, run.repos, console.warn)
     except OSError as error:
         raise BotError(f"cannot prepare {error.filename}: {error.strerror}") from None
-
-
-def _write_files(launch: Launch) -> Path | None:
-    """Returns a stand-in for the vault's CLAUDE.md if that is not what the agent is to be told."""
-    for name, value in {"settings.json": launch.settings, "mcp.json": launch.mcp}.items():
-        (launch.folder / name).write_text(json.dumps(value, indent=2), "utf-8")
-    if launch.runs_python:
-        python.write_prelude(launch.folder)
-    agent, in_force = launch.agent, launch.in_force
-    wanted = files_for(agent, in_force.policy.agents[agent].instructions)["CLAUDE.md"]
-    wanted += git.instructions(in_force, agent).encode()
-    own = launch.vault / "CLAUDE.md"
-    if own.is_file() and not own.is_symlink() and own.read_bytes() == wanted:
-        return None
-    (launch.folder / "CLAUDE.md").write_bytes(wanted)
-    return launch.folder / "CLAUDE.md"

@@ -1,12 +1,15 @@
 """Becomes the client, with the credentials from the first line of stdin in its environment.
 
-A client must not outlive the process that watches its powers, so a guard stays behind in its
-group and waits on a pipe from that process. This is a script, and imports nothing of the bot's.
+A client must outlive neither the process that watches its powers nor its lease. So a guard stays
+behind in its group, and waits on a pipe down which that process sends the seconds that are left.
+This is a script, and imports nothing of the bot's.
 """
 
 import json
 import os
+import select
 import signal
+import struct
 import sys
 import time
 
@@ -14,7 +17,9 @@ import time
 def guard(pipe: int) -> None:
     os.closerange(0, 3)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.read(pipe, 1)
+    seconds = None
+    while select.select([pipe], [], [], seconds)[0] and (news := os.read(pipe, 8)):
+        seconds = max(0, struct.unpack("d", news)[0])
     # Asked first: its commands are in groups of their own, which only it can end.
     os.killpg(0, signal.SIGTERM)
     time.sleep(3)

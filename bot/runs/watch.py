@@ -1,4 +1,4 @@
-"""Follows a running client: shows its work, ledgers its denials, and says when it must stop."""
+"""Follows a running client: shows its work, notes it for the record, and stops it when told."""
 
 import json
 import time
@@ -6,17 +6,26 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from bot.context import Bot
-from bot.runs.client import EXITED, Client, Event, without
+from bot.masking import masked, shortened
+from bot.run_messages import (
+    FINISHED,
+    LONGEST_NAME,
+    LONGEST_TARGET,
+    LONGEST_TEXT,
+    TIME_LIMIT,
+    CallOutcome,
+    ToolCall,
+)
+from bot.runs import calls
+from bot.runs.client import EXITED, Client, Event
 from bot.runs.launch import Launch
-from bot.store import current, ledger, runs
-from policy_schema.catalog.powers import holds
-from policy_schema.model.policy import line_key
+from bot.runs.lease import Lease
 from policy_schema.model.problems import printable
 
-FINISHED = "finished"
-_LOOK_SECONDS = 0.5
+_LOOK_SECONDS = 0.25
 _LAST_WORDS_SECONDS = 5.0
+# A reply's cost is added up a little after the reply is shown.
+_COST_SETTLES_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -25,64 +34,60 @@ class Console:
     say: Callable[[str], None]
     note: Callable[[str], None]
 
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}.")
+
+
+def as_shown(text: str, secrets: Collection[str]) -> str:
+    """Its lines, without secrets or control characters."""
+    return "\n".join(map(printable, masked(text, secrets).expandtabs().splitlines()))
+
 
 @dataclass
 class Watch:
-    bot: Bot
     launch: Launch
-    run_id: int
+    lease: Lease
     console: Console
     secrets: Collection[str]
-    cost: float | None = None
-    _calls: dict[str, str] = field(default_factory=dict)
-    _denied: set[str] = field(default_factory=set)
+    # By the client's id: as the record has it, and as it was shown.
+    _calls: dict[str, tuple[ToolCall, str]] = field(default_factory=dict)
+    _made: int = 0
+    _last_message: float = 0.0
+    _asking_cost: bool = False
 
-    def follow(self, client: Client, seconds: float, cut_off: Callable[[], None]) -> str:
-        """Returns how the run ended. `cut_off` takes its tokens when it has to be stopped."""
+    def follow(self, client: Client, seconds: float) -> str:
+        """Returns how the run ended."""
         deadline, next_look = time.monotonic() + seconds, 0.0
         try:
             while True:
                 if time.monotonic() >= next_look:
                     next_look = time.monotonic() + _LOOK_SECONDS
-                    late = "it reached its time limit" if time.monotonic() > deadline else None
-                    if reason := self.lost_power() or late:
+                    late = TIME_LIMIT if time.monotonic() > deadline else None
+                    if reason := self.lease.reason_to_stop or late:
                         break
+                    client.live_until(self.lease.ends)
+                    self._ask_cost(client)
                 event = client.next(_LOOK_SECONDS) or {}
                 if reason := self._not_as_launched(event):
                     break
                 if outcome := self._take(client, event):
-                    return outcome
+                    lost = event is EXITED and self.lease.reason_to_stop
+                    return f"was stopped: {lost}" if lost else outcome
         except KeyboardInterrupt:
             reason = "it was interrupted"
         # An interrupted client still reports its cost and denials; a killed one would not.
         client.control("interrupt")
-        cut_off()
+        self.lease.give_up(reason)
         deadline = time.monotonic() + _LAST_WORDS_SECONDS
         while time.monotonic() < deadline and not self._take(client, client.next(0.1) or {}):
             pass
         return f"was stopped: {reason}"
 
-    def lost_power(self) -> str | None:
-        agent, was, in_force = self.launch.agent, self.launch.in_force, self.bot.in_force()
-        if not in_force.is_active(agent):
-            return f"the agent is {in_force.status(agent)}"
-        with self.bot.store.begin() as session:
-            if runs.get(session, self.run_id).ended_at:
-                return "it was taken for dead when its database connection was lost"
-            if current.wanted(session, in_force).access_of(agent) is None:
-                return "the agent is no longer active on main"
-        if in_force.office.by_gateway and not was.office.by_gateway:
-            return "the office has moved to the gateway"
-        held = in_force.powers(agent)
-        if lost := sorted(power for power in was.powers(agent) if not holds(held, power)):
-            return f"the agent no longer holds {line_key(lost[0])}"
-        before, after = (
-            (p.agents[agent].run.mode, p.office.host, p.office.adopt.get(agent))
-            for p in (was.policy, in_force.policy)
-        )
-        return (
-            None if before == after else "its run mode, its account or the host's settings changed"
-        )
+    def _ask_cost(self, client: Client) -> None:
+        """By itself it tells only at its end, and a run that died would count as free."""
+        if not self._asking_cost and time.monotonic() < self._last_message + _COST_SETTLES_SECONDS:
+            self._asking_cost = True
+            client.control("get_usage", skip_behaviors=True)
 
     def _not_as_launched(self, event: Event) -> str | None:
         if event.get("subtype") != "init":
@@ -103,50 +108,57 @@ class Watch:
         if event is EXITED:
             return f"failed: {client.last_words(self.secrets)}"
         if event.get("type") == "result":
-            self.cost = event.get("total_cost_usd")
+            self._costs(event)
             for denial in event.get("permission_denials", ()):
-                self._deny(denial["tool_use_id"])
+                self._came_to(denial["tool_use_id"], "denied")
             if event.get("subtype") == "error_max_budget_usd":
                 return "was stopped: it reached its budget"
-            why = self._clean(str(event.get("result") or event.get("subtype")))[:300]
-            return f"failed: {printable(why)}" if event.get("is_error") else FINISHED
+            why = self._line(str(event.get("result") or event.get("subtype")), 300)
+            return f"failed: {why}" if event.get("is_error") else FINISHED
+        if (reply := event.get("response", {})).get("request_id") == "get_usage":
+            self._asking_cost = False
+            self._costs((reply.get("response") or {}).get("session") or {})
         if event.get("subtype") == "permission_denied":
-            self._deny(event.get("tool_use_id", ""))
+            self._came_to(event.get("tool_use_id", ""), "denied")
         message = event.get("message")
         content = message.get("content") if isinstance(message, dict) else None
         for block in content if isinstance(content, list) else ():
+            self._last_message = time.monotonic()
             self._block(block, spoken=event.get("type") == "assistant")
         return None
 
+    def _costs(self, totals: Event) -> None:
+        if isinstance(cost := totals.get("total_cost_usd"), int | float):
+            self.lease.cost = max(cost, self.lease.cost or 0)
+
     def _block(self, block: dict[str, Any], *, spoken: bool) -> None:
         if block.get("type") == "text" and spoken:
-            self.console.say(
-                "\n".join(map(printable, self._clean(block["text"]).expandtabs().splitlines()))
-            )
+            self.console.say(words := as_shown(block["text"], self.secrets))
+            self.lease.closing = shortened(words, LONGEST_TEXT)
         elif block.get("type") == "tool_use":
-            given = self._clean(json.dumps(block["input"], ensure_ascii=False))
-            self._calls[block["id"]] = call = printable(f"{block['name']} {given}"[:300])
-            self.console.note(f"> {call}")
-        elif block.get("is_error") and "No such tool available" in str(block.get("content")):
-            # A tool that is denied outright is not offered, and the client lists no denial for it.
-            self._deny(block["tool_use_id"])
-
-    def _deny(self, call_id: str) -> None:
-        if call_id in self._denied or call_id not in self._calls:
-            return
-        self._denied.add(call_id)
-        agent, call = self.launch.agent, self._calls[call_id]
-        self.console.note(f"Denied: {call}")
-        with self.bot.store.begin() as session:
-            facts: dict[str, Any] = {"run": self.run_id, "tool": call.partition(" ")[0]}
-            ledger.record(
-                session,
-                "run.denied",
-                f"{agent} was refused {call}",
-                agent=agent,
-                actor=agent,
-                **facts,
+            self._made += 1
+            name, given = block["name"], block["input"]
+            call = ToolCall(
+                number=self._made,
+                tool=self._line(name, LONGEST_NAME),
+                target=self._line(calls.target_of(name, given), LONGEST_TARGET),
             )
+            shown = self._line(f"{name} {json.dumps(given, ensure_ascii=False)}", 300)
+            self._calls[block["id"]] = call, shown
+            self.lease.note(call)
+            self.console.note(f"> {shown}")
+        elif block.get("type") == "tool_result" and block.get("tool_use_id") in self._calls:
+            call_id = block["tool_use_id"]
+            self._came_to(call_id, calls.outcome_of(self._calls[call_id][0].tool, block))
 
-    def _clean(self, text: str) -> str:
-        return without(self.secrets, text)
+    def _came_to(self, call_id: str, outcome: CallOutcome) -> None:
+        if call_id not in self._calls or self._calls[call_id][0].outcome == "denied":
+            return
+        call, shown = self._calls[call_id]
+        self._calls[call_id] = (call := call.model_copy(update={"outcome": outcome})), shown
+        self.lease.note(call)
+        if outcome == "denied":
+            self.console.note(f"Denied: {shown}")
+
+    def _line(self, text: str, most: int) -> str:
+        return shortened(printable(masked(text, self.secrets)[: most + 1]), most)

@@ -1,6 +1,8 @@
 """The append-only record of what was approved and done."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +21,8 @@ BOT = "policybot"
 # Where a session keeps its events until it commits.
 PENDING = "events"
 
+_token: ContextVar[int | None] = ContextVar("token", default=None)
+
 
 class Event(Table):
     """The ledger. Triggers refuse updates and deletes."""
@@ -32,6 +36,18 @@ class Event(Table):
     actor: Mapped[str]
     text: Mapped[str]
     data: Mapped[dict[str, Any]]
+    # The token that it is about, or else the one that it was done with. It ties an event to a run.
+    token_id: Mapped[int | None] = mapped_column(index=True)
+
+
+@contextmanager
+def done_with(token_id: int | None) -> Iterator[None]:
+    """For the events that are recorded within."""
+    before = _token.set(token_id)
+    try:
+        yield
+    finally:
+        _token.reset(before)
 
 
 def record(
@@ -44,7 +60,8 @@ def record(
     **data: Any,
 ) -> None:
     """Add an event to the transaction that makes it true."""
-    event = Event(kind=kind, text=text, agent=agent, actor=actor, data=data)
+    token_id = data.get("token") or _token.get()
+    event = Event(kind=kind, text=text, agent=agent, actor=actor, data=data, token_id=token_id)
     session.info.setdefault(PENDING, []).append(event)
 
 
@@ -102,6 +119,14 @@ def last_id(session: Session) -> int:
 def of_kinds(session: Session, kinds: Collection[str], after: int, limit: int) -> Sequence[Event]:
     query = select(Event).where(Event.id > after, Event.kind.in_(kinds))
     return session.scalars(query.order_by(Event.id).limit(limit)).all()
+
+
+def done_by(
+    session: Session, agent: str, token_ids: Collection[int], limit: int
+) -> Sequence[Event]:
+    """What an agent did, or was refused, with these tokens. Oldest first."""
+    theirs = Event.token_id.in_(token_ids), Event.actor == agent, ~Event.kind.startswith("token.")
+    return session.scalars(select(Event).where(*theirs).order_by(Event.id).limit(limit)).all()
 
 
 def respelling(session: Session, agent: str | None, kind: str | None) -> str:

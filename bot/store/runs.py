@@ -1,9 +1,10 @@
-"""The record of runs."""
+"""Runs: who started each and on what terms, its lease, and how it ended."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, func, select, update
+from sqlalchemy import BigInteger, ForeignKey, func, or_, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
@@ -21,7 +22,7 @@ class RunRecord(Table):
     started_at: Mapped[datetime] = mapped_column(default=now)
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
     outcome: Mapped[str | None]
-    # Null if the client did not live to report it.
+    # As last reported. Null if nothing was.
     cost_usd: Mapped[float | None]
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
     user_id: Mapped[int] = mapped_column(BigInteger)
@@ -29,6 +30,29 @@ class RunRecord(Table):
     forge_token: Mapped[str | None]
     # On `gateway`: its token for git.
     git_token_id: Mapped[int | None]
+    # Null for a run on the bot's own machine.
+    runner_token_id: Mapped[int | None]
+    # From when it is told to stop. Its lease is then not renewed, and leaves time to wind down.
+    stop_reason: Mapped[str | None]
+    # When its runner reported the end.
+    last_report_at: Mapped[datetime | None]
+    # The rest is null in a row from before revision 0007.
+    lease: Mapped[str | None]
+    # Its own, because replicas may be set differently and its runner counts on one length.
+    lease_seconds: Mapped[float | None]
+    lease_ends_at: Mapped[datetime | None]
+    # No lease goes past it.
+    limit_at: Mapped[datetime | None]
+    machine: Mapped[str | None]
+    commit: Mapped[str | None]
+    # What it started with: `powers`, `windows`, `variables`, and a digest of its `settings`.
+    terms: Mapped[dict[str, Any] | None]
+    # How many tool calls it made, which may be more than are kept.
+    calls: Mapped[int | None]
+
+    @property
+    def token_ids(self) -> list[int]:
+        return list(filter(None, (self.token_id, self.git_token_id)))
 
 
 def running(session: Session) -> set[str]:
@@ -36,10 +60,9 @@ def running(session: Session) -> set[str]:
 
 
 def spent(session: Session, agent: str, since: datetime, until: datetime | None = None) -> float:
-    """A run's cost is known when it ends, and counts then."""
-    total = select(func.sum(RunRecord.cost_usd)).where(
-        RunRecord.agent == agent, RunRecord.ended_at >= since
-    )
+    """A run's cost counts on the day that it ends, and until then on the present one."""
+    recent = or_(RunRecord.ended_at >= since, RunRecord.ended_at.is_(None))
+    total = select(func.sum(RunRecord.cost_usd)).where(RunRecord.agent == agent, recent)
     return session.scalar(total.where(RunRecord.ended_at < until) if until else total) or 0.0
 
 
@@ -51,23 +74,38 @@ def spent_today(session: Session, agent: str) -> float:
     return spent(session, agent, start_of_day(now()))
 
 
-def revoke_office_token(session: Session, run: RunRecord) -> None:
-    for token_id in filter(None, (run.token_id, run.git_token_id)):
+def renew(session: Session, run: RunRecord) -> None:
+    """Its tokens expire with the lease, so they die even while no server is up to end it."""
+    run.lease_ends_at = until = now() + timedelta(seconds=run.lease_seconds or 0)
+    session.execute(update(Token).where(Token.id.in_(run.token_ids)).values(expires_at=until))
+
+
+def _revoke_tokens(session: Session, run: RunRecord) -> None:
+    for token_id in run.token_ids:
         revoke_token(session, session.get_one(Token, token_id), "its run is over")
 
 
-def end(session: Session, run: RunRecord, outcome: str, cost: float | None) -> None:
-    revoke_office_token(session, run)
-    run.ended_at, run.outcome, run.cost_usd = now(), outcome, cost
-    price = "its cost is unknown" if cost is None else f"it cost ${cost:.4f}"
+def stop(session: Session, run: RunRecord, reason: str) -> None:
+    """The first reason stands."""
+    if run.stop_reason is None:
+        run.stop_reason = reason
+        _revoke_tokens(session, run)
+
+
+def end(session: Session, run: RunRecord, outcome: str) -> None:
+    _revoke_tokens(session, run)
+    run.ended_at, run.outcome, cost = now(), outcome, run.cost_usd
+    verb = "cost" if run.last_report_at else "had reported"
+    price = "its cost is unknown" if cost is None else f"it {verb} ${cost:.4f}"
     text = f"run {run.id} of {run.agent} {outcome}; {price}"
     ledger.record(
         session, "run.ended", text, agent=run.agent, run=run.id, outcome=outcome, cost_usd=cost
     )
 
 
-def unfinished(session: Session, agent: str) -> Sequence[RunRecord]:
-    return session.scalars(select(RunRecord).filter_by(agent=agent, ended_at=None)).all()
+def unfinished(session: Session, agent: str | None = None) -> Sequence[RunRecord]:
+    query = select(RunRecord).filter_by(ended_at=None)
+    return session.scalars(query.filter_by(agent=agent) if agent else query).all()
 
 
 def ended_with_forge_token(session: Session) -> Sequence[RunRecord]:
@@ -88,8 +126,8 @@ def add(session: Session, run: RunRecord) -> None:
     session.flush()
 
 
-def get(session: Session, run_id: int) -> RunRecord:
-    return session.get_one(RunRecord, run_id)
+def get(session: Session, run_id: int) -> RunRecord | None:
+    return session.get(RunRecord, run_id)
 
 
 def latest(session: Session, agent: str, limit: int) -> Sequence[RunRecord]:

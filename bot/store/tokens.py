@@ -1,6 +1,6 @@
 """Office tokens, stored only as hashes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from sqlalchemy import bindparam, select, update
@@ -21,6 +21,8 @@ class Token(Table):
     agent: Mapped[str | None] = mapped_column(index=True)
     login: Mapped[str | None]
     capabilities: Mapped[list[str]] = mapped_column(default=list)
+    # With `run:start`: the agents that it may run.
+    agents: Mapped[list[str] | None]
     note: Mapped[str] = mapped_column(default="")
     created_by: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -48,6 +50,10 @@ def add(session: Session, token: Token) -> None:
 
 def get(session: Session, token_id: int) -> Token | None:
     return session.get(Token, token_id)
+
+
+def among(session: Session, token_ids: Collection[int]) -> Sequence[Token]:
+    return session.scalars(select(Token).where(Token.id.in_(token_ids))).all()
 
 
 def with_hash(session: Session, hashed: str) -> Token | None:

@@ -7,6 +7,7 @@ from typing import Any
 from bot.office.admin import agent_suspend
 from bot.office.gate import Gate, saying_who_is_still_active
 from bot.office.operation import Call, Operation, Result
+from bot.office.runners import run_report
 from bot.office.stops import is_stop, may_stop
 
 
@@ -35,4 +36,6 @@ async def perform(
     arguments: Mapping[str, Any],
 ) -> Result:
     pool = gate.threads.stops if is_stop(operation, arguments) else gate.threads.calls
+    if operation is run_report:
+        pool = gate.threads.reports
     return await pool.run(call.caller.key, gate.perform_as, authorization, operation, arguments)

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from policy_schema.model.agent_names import home_dir, vault_dir
-from policy_schema.model.models import Office
+from policy_schema.model.models import Host, Office
 
 # The client has others (subagents, worktrees, cron) that run under no rule at all.
 BUILT_IN_TOOLS = ("Read", "Edit", "Write", "Glob", "Grep", "Bash", "WebFetch")
@@ -16,28 +15,30 @@ SHELF_FOLDER = "shelved"
 
 def tightened(
     settings: dict[str, Any],
-    office: Office,
+    host: Host,
     agent: str,
     secrets: Iterable[str],
     scratch: str,
-    strangers: Iterable[str] = (),
+    neighbours: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """`secrets` are variables to hide from commands, and `strangers` homes that agents have left.
+    """`secrets` are variables to hide from commands, and `neighbours` the other homes that exist.
 
-    `scratch` is the run's temporary folder, which lies beside those of other runs.
+    Agents may have left some of those. `scratch` is the run's temporary folder, which lies beside
+    those of other runs.
     """
-    settings, home = deepcopy(settings), home_dir(office, agent)
-    hidden = [f"{home}/{SHELF_FOLDER}", *(home_dir(office, slug) for slug in sorted(strangers))]
+    settings, home = deepcopy(settings), f"{host.homes_dir}/{agent}"
+    hidden = [f"{home}/{SHELF_FOLDER}", *(f"{host.homes_dir}/{n}" for n in sorted(neighbours))]
     permissions = settings["permissions"]
     permissions["blockWritesOutsideWorkingDirectories"] = True
-    permissions["deny"] += [f"{tool}(/{path}/**)" for path in hidden for tool in ("Read", "Edit")]
+    rules = [f"{tool}(/{path}/**)" for path in hidden for tool in ("Read", "Edit")]
+    permissions["deny"] = list(dict.fromkeys([*permissions["deny"], *rules]))
     # Turning memory off stops it being loaded; only this stops it being written.
     permissions["deny"].append(f"Edit(/{home}/{CONFIG_FOLDER}/**)")
     settings["autoMemoryEnabled"] = False
     if sandbox := settings.get("sandbox"):
         # Hiding the parents covers agents that come later. What is re-opened was readable before.
-        sandbox["filesystem"]["denyRead"] += [office.host.homes_dir, scratch.rpartition("/")[0]]
-        sandbox["filesystem"]["allowRead"] += [vault_dir(office, agent), scratch]
+        sandbox["filesystem"]["denyRead"] += [host.homes_dir, scratch.rpartition("/")[0]]
+        sandbox["filesystem"]["allowRead"] += [f"{home}/vault", scratch]
         sandbox["credentials"] = {"envVars": [{"name": name, "mode": "deny"} for name in secrets]}
     return settings
 

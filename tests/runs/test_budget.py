@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from bot.clock import now
-from bot.runs import budget
+from bot.office import budget
 from bot.store import Store
 from bot.store.requests import ApprovalRequest
 from bot.store.runs import RunRecord, start_of_day

@@ -26,7 +26,7 @@ def idle(rig):
 def wrapped_client(rig, folder, line):
     """A program that runs this line of shell and then the real client."""
     program = folder / "claude"
-    program.write_text(f'#!/bin/sh\n{line}\nexec {shlex.quote(host.client(rig.office.bot))} "$@"\n')
+    program.write_text(f'#!/bin/sh\n{line}\nexec {shlex.quote(host.client(None))} "$@"\n')
     program.chmod(0o755)
     return str(program)
 

@@ -6,8 +6,8 @@ import pytest
 
 from bot.office import artifacts
 from bot.office.gate import Gate
-from bot.runs import run
-from bot.runs.launch import plan_launch
+from bot.runs.launch import fitted
+from bot.runs.local import LocalOffice
 from bot.store.artifacts import Artifact
 from tests.e2e import org
 from tests.github.adapter.at_work import at_work, push, refusal
@@ -143,11 +143,11 @@ def test_on_the_free_plan_a_vault_can_be_rewritten_but_no_run_is_told_what_it_sa
 
     host = {"state_dir": str(office.folder), "homes_dir": str(tmp_path)}
     office.land(office.office_yaml(host=host, office_url=free.ada.url))
-    launch = plan_launch(office.bot, office.bot.in_force(), free.ada.slug)
-    for folder in (launch.home, launch.folder):
-        folder.mkdir(parents=True)
+    local = LocalOffice(office.bot, "tester")
+    launch = fitted(local, local.plan(free.ada.slug))
+    launch.make_folders()
     vault.folder.rename(launch.vault)
-    told = run._write_files(launch).read_text()
+    told = launch.write_files().read_text()
     assert "Keep the books." in told and "as you please" not in told
 
     org.sweep(office)

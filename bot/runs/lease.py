@@ -1,0 +1,120 @@
+"""Keeps a run's lease: a thread reports twice a second, and learns when the agent must stop.
+
+Time is counted from when a report was sent, and on this machine's own clock. So an agent whose
+office is away stops before the office can let another runner start it.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from bot.errors import BotError
+from bot.masking import shortened
+from bot.run_messages import (
+    CALLS_IN_A_REPORT,
+    LONGEST_NAME,
+    Renewal,
+    RunReport,
+    StartedRun,
+    ToolCall,
+)
+from bot.runs.office import OfficeAwayError, RunOffice
+
+_REPORT_SECONDS = 0.5
+# The share of the lease that is kept for stopping the agent.
+_FOR_STOPPING = 1 / 3
+# How long the last report is tried again.
+_LAST_REPORT_SECONDS = 10.0
+
+
+class Lease:
+    def __init__(self, office: RunOffice, run: StartedRun, warn: Callable[[str], None]) -> None:
+        self._office, self._run, self._warn = office, run, warn
+        self.cost: float | None = None
+        self.closing = ""
+        # On `time.monotonic`. The start's answer does not say how long it was on its way.
+        self.ends = time.monotonic() + run.lease_seconds
+        self._unsent: dict[int, ToolCall] = {}
+        self._sent_closing = ""
+        self._stop: str | None = None
+        self._away = "it gave no answer"
+        self._lock, self._over = threading.Lock(), threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._begin(self._keep)
+
+    @property
+    def reason_to_stop(self) -> str | None:
+        if time.monotonic() > self.ends - self._run.lease_seconds * _FOR_STOPPING:
+            self._stop = self._stop or f"its runner lost the office ({self._away})"
+        return self._stop
+
+    def note(self, call: ToolCall) -> None:
+        with self._lock:
+            self._unsent[call.number] = call
+
+    def ask_now(self) -> str | None:
+        """The reason to stop, as the office sees it at this moment."""
+        self._try()
+        return self.reason_to_stop
+
+    def give_up(self, reason: str) -> None:
+        """Has the run's tokens taken, while the client still winds down."""
+        stop = {"stop": shortened(reason, LONGEST_NAME)}
+        self._begin(partial(self._try, **stop))
+
+    def end(self, outcome: str) -> str | None:
+        """Returns the outcome on record, or None if the office could not be told."""
+        self._over.set()
+        deadline = time.monotonic() + min(_LAST_REPORT_SECONDS, self._run.lease_seconds)
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        while True:
+            try:
+                while len(self._unsent) > CALLS_IN_A_REPORT:
+                    self._report()
+                return self._report(outcome=outcome).outcome
+            except BotError as error:
+                if not isinstance(error, OfficeAwayError) or time.monotonic() > deadline:
+                    self._warn(f"the run's end is not on record, and its lease will end: {error}")
+                    return None
+            time.sleep(_REPORT_SECONDS)
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        self._threads.append(thread := threading.Thread(target=work, daemon=True))
+        thread.start()
+
+    def _keep(self) -> None:
+        while not self._over.wait(_REPORT_SECONDS):
+            self._try()
+
+    def _try(self, **more: Any) -> None:
+        with suppress(BotError):
+            self._report(**more)
+
+    def _report(self, **more: Any) -> Renewal:
+        with self._lock:
+            calls = list(islice(self._unsent.values(), CALLS_IN_A_REPORT))
+        closing, sent = self.closing, time.monotonic()
+        news = {"closing": closing} if closing != self._sent_closing else {}
+        report = RunReport(lease=self._run.lease, calls=calls, cost_usd=self.cost, **news, **more)
+        try:
+            renewal = self._office.report(self._run.id, report)
+        except OfficeAwayError as error:
+            self._away = str(error)
+            raise
+        except BotError as error:
+            self._stop = self._stop or str(error)
+            raise
+        with self._lock:
+            for call in calls:
+                if self._unsent.get(call.number) is call:
+                    del self._unsent[call.number]
+        self._stop, self._sent_closing = self._stop or renewal.stop, closing
+        self.ends = sent + renewal.seconds_left
+        for warning in renewal.warnings:
+            self._warn(warning)
+        return renewal
