@@ -11,6 +11,7 @@ from pathlib import Path
 
 from policy_schema import CATALOG, Capability, Context, Office, Personnel, compile
 from policy_schema.catalog import ANYONE, SHELL_PROFILES
+from policy_schema.catalog.mcp import MCP_USE, offered_name
 from policy_schema.catalog.pushing import ANY_SLUG
 from policy_schema.catalog.wording import GATEWAY_CATALOG
 from policy_schema.claude.compiler import BASE_SCOPES, CA_TRUST
@@ -58,7 +59,7 @@ not active gets nothing more: no tools, scopes or grants.
 - On `direct`, an active agent's forge token has the scopes {scopes}.
 - On `gateway` there are no scopes, and the forge's host is not in `allowedDomains`. A host there
   opens all its ports, so an office that has the forge's host name is listed as `host:port`.
-- Each office tool is allowed or denied by name.
+- Each office tool, and each tool under `mcp_servers`, is allowed or denied by name.
 - `Bash` is denied outright unless the agent has one of {runners}.
 - `defaultMode` is the agent's `run.mode`.
 - With `host.sandbox: false` there is no `sandbox` block, and nothing confines a command that is
@@ -95,6 +96,8 @@ def _section(capability: Capability) -> str:
     facts = {
         "Entry": " or ".join(f"`{entry}`" for entry in dict.fromkeys(entries)),
         "Office tools": _code(capability.tools),
+        "Offered as": capability.name == MCP_USE
+        and f"`{offered_name(shape.example[0])}`, by the [rules for names](files.md#mcp-servers)",
         "Allows": _rules(capability.allow, capability),
         "Denies": _rules(capability.deny, capability),
         "Denied without it": _rules(capability.deny_without, capability),

@@ -17,7 +17,7 @@ _HEADINGS = "Id", "Time (UTC)", "Kind", "By", "What"
 
 
 def who_can(
-    what: Annotated[str, typer.Argument(metavar="REPO|CAPABILITY|GROUP|ROLE")],
+    what: Annotated[str, typer.Argument(metavar="REPO|CAPABILITY|GROUP|ROLE|SERVER[/TOOL]")],
     at: Annotated[
         str | None, typer.Option(metavar="REV", help="As it stood at this commit of main.")
     ] = None,
@@ -25,8 +25,8 @@ def who_can(
 ) -> None:
     """List the agents that hold a repo or a capability, with the line and the approval.
 
-    A group stands for its repos, and a role for what it gives. Write `group:NAME` or `role:NAME` if
-    a repo has the same name.
+    A group stands for its repos, a role for what it gives, and an MCP server for its tools. Write
+    `group:NAME`, `role:NAME` or `mcp:NAME` if a repo has the same name.
     """
     from bot.cli.session import connected
     from bot.trust import holdings

@@ -85,14 +85,17 @@ def policy_validate(call: Call, args: Draft) -> Result:
 
 
 class Holders(Arguments):
-    what: Line = Field(description="A repo, a capability, a repo group or a role.")
+    what: Line = Field(
+        description="A repo, a capability, a repo group, a role, an MCP server, or server/tool."
+    )
     at: Line | None = Field(None, description="A commit of main.")
 
 
 @operation("GET", "/who-can", "policy:read")
 def who_can(call: Call, args: Holders) -> Result:
-    """The agents that hold a repo, a capability, a group's repos or a role's powers, each with its
-    line and its approval. `owners` lists the owners of that repo or of the group's repos."""
+    """The agents that hold a repo, a capability, a group's repos, a role's powers or an MCP
+    server's tools, each with its line and its approval. `owners` lists the owners of that repo or
+    of the group's repos."""
     try:
         return holdings.answer(call.bot, args.what, args.at).as_json()
     except ForgeError:

@@ -43,6 +43,10 @@ def catalog(office: Office, wording: Wording | None = None) -> Result:
             name: list(run) for name, run in {**SHELL_PROFILES, **office.shell_profiles}.items()
         },
         "repos": list(office.repos),
+        "mcp_servers": {
+            name: {"description": s.description, "tools": [f"{name}/{tool}" for tool in s.tools]}
+            for name, s in office.mcp_servers.items()
+        },
         "templates": {name: role_template(name) for name in role_names()},
         **office.model_dump(mode="json", include={"roles", "rules", "owners", "forge_access"}),
         "repo_groups": {name: list(repos) for name, repos in vocabulary(office).groups.items()},

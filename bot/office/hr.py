@@ -65,9 +65,9 @@ class PersonnelQuery(Arguments):
 @operation("GET", "/hr/personnel")
 def hr_agent_personnel(call: Call, args: PersonnelQuery) -> Result:
     """Without `agent`: every agent, the capability catalog, templates, the office's repos, groups,
-    roles, rules and owners, and your proposals, each with its verdict, who must still review it
-    and what approvers and owners said. With it: that agent's personnel file, its powers in force,
-    what it has through its role, and your proposals about it."""
+    MCP servers, roles, rules and owners, and your proposals, each with its verdict, who must still
+    review it and what approvers and owners said. With it: that agent's personnel file, its powers
+    in force, what it has through its role, and your proposals about it."""
     call = _up_to_date(call)
     mine = proposals.with_comments(call, args.agent)
     if args.agent is None:

@@ -35,9 +35,11 @@ def item_of(change: Change, target: str) -> Item:
 
 
 def gained(before: Policy, after: Policy) -> Iterator[Item]:
+    old, new = before.office, after.office
+    lists_differ = (old.repos, old.mcp_servers) != (new.repos, new.mcp_servers)
     for agent, personnel in after.agents.items():
         was = before.agents.get(agent)
-        if was != personnel or before.office.repos != after.office.repos:
+        if was != personnel or lists_differ:
             had = effective(was, before.office) if was else frozenset()
             has = effective(personnel, after.office)
             yield from (Item(agent, *power) for power in has if not holds(had, power))

@@ -17,12 +17,14 @@ from bot.store.requests import open_windows, powers_of
 from bot.store.steps import policy_after
 from policy_schema import CATALOG, Office, Power, read_entry
 from policy_schema.catalog.globs import repo_in
+from policy_schema.catalog.mcp import CLIENT_PREFIX, MCP_USE, listed_targets, listed_tools
 from policy_schema.catalog.powers import covers, effective, holds, is_glob, minimal
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.model.layout import vault_name
 from policy_schema.model.policy import source_of
-from policy_schema.model.problems import show
+from policy_schema.model.problems import listing, show
 from policy_schema.model.suggest import Speller
+from policy_schema.read.definitions import vocabulary
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,10 @@ def who_can(bot: Bot, what: str, revision: str | None = None) -> list[Holding]:
 
 
 def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
-    """`what` is a capability, a repo, a group or a role, and the first of those if it is several.
+    """`what` is a capability, a repo, a group, a role, or an MCP server or tool.
 
-    `group:NAME` and `role:NAME` leave no doubt.
+    It is the first of those if it is several. `group:NAME`, `role:NAME` and `mcp:NAME` leave no
+    doubt.
     """
     in_force = bot.in_force() if revision is None else _as_of(bot, revision)
     office = in_force.office
@@ -93,9 +96,10 @@ def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
     elif (group := what.removeprefix("group:")) in office.repo_groups:
         repos.update(map(str.lower, office.repo_groups[group]))
     elif (role := what.removeprefix("role:")) in office.roles:
-        given = (read_entry(entry, office)[0] for entry in office.roles[role].capabilities)
         agents = [a for a, personnel in in_force.policy.agents.items() if personnel.extends == role]
-        matches = partial(_gives_any, frozenset[Power]().union(*given))
+        matches = partial(_gives_any, vocabulary(office).roles[role].powers)
+    elif (tools := _tools_named(office, what.removeprefix("mcp:"))) is not None:
+        matches = partial(_gives_any, [Power(MCP_USE, tool) for tool in tools])
     else:
         raise _unknown(what, office)
     with bot.store.begin() as session:
@@ -104,6 +108,14 @@ def answer(bot: Bot, what: str, revision: str | None = None) -> Answer:
         ]
     owners = {name: ownership for name, ownership in owned(office).items() if name in repos}
     return Answer(holders, {r: owners[r.lower()] for r in office.repos if r.lower() in owners})
+
+
+def _tools_named(office: Office, name: str) -> list[str] | None:
+    """A server's tools, or one tool as a file or an agent names it."""
+    if name in office.mcp_servers:
+        return [f"{name}/{tool}" for tool in office.mcp_servers[name].tools]
+    target = listed_tools(office).get(name.removeprefix(CLIENT_PREFIX), name)
+    return [target] if target in listed_targets(office) else None
 
 
 def _is_or_includes(name: str, power: Power) -> bool:
@@ -121,13 +133,16 @@ def _gives_any(parts: Iterable[Power], power: Power) -> bool:
 
 def _unknown(what: str, office: Office) -> BotError:
     names = [*CATALOG, *office.custom_capabilities, *office.repos, *office.repo_groups]
-    names += office.roles
+    servers_and_tools = [*office.mcp_servers, *listed_tools(office).values()]
+    names += [*office.roles, *servers_and_tools]
     if ":" in what:
         names = [f"group:{name}" for name in office.repo_groups]
         names += [f"role:{name}" for name in office.roles]
+        names += [f"mcp:{name}" for name in servers_and_tools]
     hint = f"; did you mean {meant}?" if (meant := Speller(names).nearest(what)) else ""
+    kinds = ["a repo", "a group", "a role", *["an MCP server or tool"] * bool(office.mcp_servers)]
     return BotError(
-        f"{show(what)} is neither a capability nor a repo, a group or a role in office.yaml{hint}"
+        f"{show(what)} is neither a capability nor {listing(kinds, 'or')} in office.yaml{hint}"
     )
 
 

@@ -17,6 +17,8 @@ from bot.store.endings import end_access
 from bot.store.requests import close_window, open_windows, powers_by_agent, powers_of
 from bot.store.steps import Step
 from policy_schema import Office, Policy
+from policy_schema.catalog.mcp import MCP_USE, listed_targets
+from policy_schema.catalog.powers import targets
 from policy_schema.catalog.wording import sentence
 from policy_schema.diff import Change, diff
 from policy_schema.diff.forge_access import ending_windows
@@ -89,11 +91,14 @@ def record(
 
 
 def _close_unlisted(session: Session, policy: Policy) -> Scope:
-    """Ends windows on repos that left `repos`, which listing them again would revive unseen."""
+    """Ends windows on unlisted repos and tools, which listing them again would revive unseen."""
     listed, scope = {repo.lower() for repo in policy.office.repos}, Scope()
     for window in open_windows(session):
         if gone := {repo for repo, _ in grants_of(window).grants} - listed:
             close_window(session, window, f"{min(gone)} is no longer one of the office's repos")
+            scope |= grants_of(window)
+        elif gone := set(targets(powers_of(window), MCP_USE)) - listed_targets(policy.office):
+            close_window(session, window, f"{min(gone)} is no longer one of the office's tools")
             scope |= grants_of(window)
     return scope
 

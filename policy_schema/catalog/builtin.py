@@ -211,6 +211,7 @@ _BUILT_INS = (
         allow=(*_DOWNLOADERS, "WebFetch(domain:{target})"),
         deny_without=("WebFetch", *_DOWNLOADERS),
         opens_hosts=True,
+        sends_data_out=True,
         wider=_parent_wildcards,
     ),
     Capability(
@@ -218,12 +219,18 @@ _BUILT_INS = (
         doc=(
             "Call the listed tools of other MCP servers through the office. Each is written as "
             "`server/tool`, and must stand under `mcp_servers` in office.yaml. There are no "
-            "wildcards."
+            "wildcards. A tool runs with the operator's credentials for its server, and counts as "
+            "a way to send data out."
         ),
-        sentence=lambda tools: f"call {listing(tools)}",
+        sentence=lambda tools: f"call the MCP tool{'s' * (len(tools) > 1)} {listing(tools)}",
         risk=lambda _: "medium",
         yields_name=True,
+        warnings=lambda _: (
+            "It can send data out in a tool's arguments; nothing inspects what is sent.",
+            "What a tool returns can hold anyone's words, which it may take for instructions.",
+        ),
         parameters=Tools(),
+        sends_data_out=True,
     ),
     Capability(
         name="shell",

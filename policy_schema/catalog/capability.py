@@ -40,6 +40,8 @@ class Capability:
     grant: Access | None = None
     opens_hosts: bool = False
     runs_commands: bool = False
+    # Together with a grant, this is high risk.
+    sends_data_out: bool = False
 
     # The cover rule: the other targets that include a target, and the capabilities that include
     # this one on the same target.

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 from policy_schema.catalog.mcp import CLIENT_PREFIX, offered_name, server_and_tool
-from policy_schema.catalog.parameters import Listed
+from policy_schema.catalog.parameters import Listed, Parsed
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.fields import SERVER_PATTERN, TOOL_PATTERN
 from policy_schema.model.layout import OFFICE_FILE
-from policy_schema.model.problems import BadValueError, listing, show
+from policy_schema.model.problems import BadValueError, Place, listing, show
 from policy_schema.model.yaml_text import flow
 
 _TARGET = f"{SERVER_PATTERN}/{TOOL_PATTERN}"
@@ -21,12 +20,22 @@ class Tools(Listed):
     noun = "tool"
     example = ("some-server/some_tool",)
 
+    def read(self, given: object, place: Place, names: Vocabulary, parsed: Parsed) -> None:
+        if not (isinstance(given, dict) and given and given.keys() <= names.tool_spellers.keys()):
+            super().read(given, place, names, parsed)
+            return
+        parsed.fault("bad-parameters", place, "mcp.use takes one list, of server/tool.")
+        for server, tools in given.items():
+            for tool in tools if isinstance(tools, list | tuple) else [tools]:
+                if isinstance(tool, str):
+                    self.add(f"{server}/{tool}", (*place, server), names, parsed)
+
     def value(self, text: str, names: Vocabulary) -> str:
         if text in names.tools:
             return text
         if "mcp_servers" in names.unread and re.fullmatch(_TARGET, text):
             return text
-        # What stands before an @ may be a password, and so may a query.
+        # An address is never shown: it may hold a password.
         if "://" in text:
             message = "mcp.use takes tools, not a server's address."
             raise BadValueError("bad-tool", message, _choose(list(names.tools)))
@@ -38,21 +47,25 @@ class Tools(Listed):
 
 def _mistake(text: str, names: Vocabulary) -> BadValueError:
     if "*" in text:
-        pattern = re.sub(r"[\[?]|\*+", "*", text)
-        matched = [t for t in names.tools if pattern.count("*") < 4 and fnmatchcase(t, pattern)]
+        start = text.removeprefix(CLIENT_PREFIX).partition("*")[0]
+        matched = [t for t in names.tools if t.startswith(start.replace("__", "/", 1))]
         message = f"{show(text)} has a wildcard, and each tool must be named."
         return BadValueError("bad-tool", message, _choose(matched or list(names.tools)))
-    if meant := _respelt(text, names):
-        return BadValueError("bad-tool", f"{show(text)} is not written as server/tool.", "", meant)
     server, tool = server_and_tool(text)
-    known = names.server_speller.nearest(server)
+    if not tool and server not in names.tool_spellers and (found := _respelt(text, names)):
+        message = f"{show(text)} is not written as server/tool."
+        return BadValueError("bad-tool", message, _choose(found), None if found[1:] else found[0])
+    known = server if server in names.tool_spellers else names.server_speller.nearest(server)
     on_server = [target for target in names.tools if server_and_tool(target)[0] == known]
     if not tool:
-        what = "a whole server" if known == server else "not written as server/tool"
-        message = f"{show(text)} is {what}, and each tool must be named."
+        what = "is a whole server" if known == server else "is no tool that the office lists"
+        message = f"{show(text)} {what}. Each tool must be named, as server/tool."
         return BadValueError("bad-tool", message, _choose(on_server or list(names.tools)))
-    slip = known and names.tool_spellers[known].nearest(tool)
+    # Only a slip of one key: "update_issue_comment" looks much like "create_issue_comment".
+    slip = known and names.tool_spellers[known].slip(tool)
     meant = f"{known}/{slip}" if slip else None
+    if known and (near := names.tool_spellers[known].nearest(tool)):
+        on_server.sort(key=lambda target: target != f"{known}/{near}")
     if known == server:
         message = f"{OFFICE_FILE} lists no tool {show(tool)} for {server}."
         return BadValueError("unknown-tool", message, _ASK + _the_list_has(on_server), meant)
@@ -61,11 +74,10 @@ def _mistake(text: str, names: Vocabulary) -> BadValueError:
     return BadValueError("unknown-server", message, fix, meant)
 
 
-def _respelt(text: str, names: Vocabulary) -> str | None:
-    """The one tool that the text names as a client does, with another separator, or alone."""
+def _respelt(text: str, names: Vocabulary) -> list[str]:
+    """The tools that the text names as a client does, with another separator, or alone."""
     bare = text.removeprefix(CLIENT_PREFIX).removeprefix("mcp__").lower()
-    found = [target for target in names.tools if bare in _spellings(target)]
-    return found[0] if len(found) == 1 else None
+    return [target for target in names.tools if bare in _spellings(target)]
 
 
 def _spellings(target: str) -> set[str]:
@@ -77,7 +89,7 @@ def _spellings(target: str) -> set[str]:
 def _choose(targets: Sequence[str]) -> str:
     if not targets:
         return f"Remove it, or have a human list the tools under mcp_servers in {OFFICE_FILE}."
-    return f"Name the tools that it needs, out of {listing(map(flow, targets), most=8)}."
+    return f"Choose from {listing(map(flow, targets), most=8)}."
 
 
 def _the_list_has(items: Sequence[str]) -> str:

@@ -29,12 +29,14 @@ class Fault(NamedTuple):
 class Parsed:
     """One entry's values, each with its place. They count only when there are no faults."""
 
-    __slots__ = ("faults", "name", "values")
+    __slots__ = ("faults", "guesses", "name", "values")
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.values: dict[str, Place] = {}
         self.faults: list[Fault] = []
+        # The values that only stand for a mistake, so that writing one as well is no repeat.
+        self.guesses: tuple[str, ...] = ()
 
     def fault(self, code: str, place: Place, message: str, advice: str = "") -> None:
         self.faults.append(Fault(code, place, message, advice))
@@ -129,10 +131,11 @@ class Valued(Parameters):
             value = self.value(clean(str(item)), names)
         except BadValueError as error:
             parsed.fault(error.code, place, error.message, "" if error.repair else error.fix)
-            if error.repair:
-                parsed.values.setdefault(error.repair, place)
+            if error.repair and error.repair not in parsed.values:
+                parsed.values[error.repair] = place
+                parsed.guesses += (error.repair,)
             return
-        if value in parsed.values:
+        if value in parsed.values and value not in parsed.guesses:
             parsed.fault("duplicate-item", place, f"{parsed.name} lists {self.shown(value)} twice.")
         parsed.values.setdefault(value, place)
 

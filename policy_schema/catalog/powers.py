@@ -132,6 +132,13 @@ def _repos(office: Office) -> Mapping[str, str]:
     return {repo.lower(): repo for repo in office.repos}
 
 
+def is_listed(office: Office, power: Power) -> bool:
+    """False for a power on a repo or a tool that office.yaml does not list."""
+    if power.capability == MCP_USE:
+        return power.target in listed_targets(office)
+    return not CATALOG[power.capability].grant or repo_in(power.target).lower() in _repos(office)
+
+
 def effective(
     personnel: Personnel, office: Office, windows: Iterable[Power] = ()
 ) -> frozenset[Power]:

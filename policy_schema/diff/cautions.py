@@ -11,6 +11,7 @@ from functools import cache, cached_property, lru_cache
 from policy_schema.catalog import ANYONE, CATALOG
 from policy_schema.catalog.commands import INTERPRETER_CAVEAT
 from policy_schema.catalog.globs import glob_in
+from policy_schema.catalog.mcp import MCP_USE
 from policy_schema.catalog.powers import (
     KINDS_OF_AGENT,
     beyond,
@@ -32,6 +33,7 @@ from policy_schema.diff.forge_access import (
     reach_warnings,
     way_to_forge,
 )
+from policy_schema.diff.mcp_servers import server_warnings
 from policy_schema.diff.risk import adds_to_leak, can_leak
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Policy, Power, Windows
@@ -73,8 +75,11 @@ def warnings(
         return texts
 
     for slug, (old, new) in sides.items():
-        names = sorted(by_capability(beyond(new.powers, old.powers)))
+        gained = beyond(new.powers, old.powers)
+        names = sorted(by_capability(gained))
         texts = new_to(old, new) + [text for name in names for text in catalog[name].stakes]
+        if MCP_USE in names:
+            texts += server_warnings(after.office, gained)
         if lent := windows.get(slug):
             was, now = AgentState.of(before, slug, lent), AgentState.of(after, slug, lent)
             added = new_to(was, now)

@@ -21,8 +21,8 @@ class Change:
     direction: Direction
     # Reads after the agent's name: "can now reach api.example.org".
     text: str
-    # The repos, hosts, recipients or commands; for a setting, its new value as it is shown. A glob
-    # is "repo:glob", and forge_access has the repos that it bears on.
+    # The repos, hosts, recipients, commands or tools; for a setting, its new value as it is shown.
+    # A glob is "repo:glob", and forge_access has the repos that it bears on.
     targets: tuple[str, ...]
     risk: Risk
     file: str

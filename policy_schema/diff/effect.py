@@ -110,8 +110,9 @@ def _guards_hold(target: Policy, base: Policy, whole: Policy) -> bool:
 
     They cannot if they build on a waiting group, or on a waiting budget that keeps the rule.
     """
-    # What would be lost by going back. A repo that leaves the office takes no guard with it.
-    was = base.office.model_copy(update={"repos": whole.office.repos})
+    # What would be lost by going back. A repo or a tool that leaves takes no guard with it.
+    lists = {"repos": whole.office.repos, "mcp_servers": whole.office.mcp_servers}
+    was = base.office.model_copy(update=lists)
     own = {c.field for c in guard_changes(whole.office, was) if c.direction == "widens"}
     return not own or not (
         any(change.field in own for change in guard_changes(target.office, whole.office))

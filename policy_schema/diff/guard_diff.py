@@ -1,7 +1,7 @@
 """Compares the rules and the owners of two offices, with groups and bundles spelled out.
 
 So a group that shrinks shows here as the rule or the owners that it loosens. That is no widening
-on a repo that has left `repos`, where nothing can be granted.
+on a repo or a tool that is no longer listed, which cannot be granted.
 """
 
 import json
@@ -9,10 +9,12 @@ from collections.abc import Container, Iterator, Mapping
 from math import inf
 
 from policy_schema.catalog import CATALOG
+from policy_schema.catalog.powers import is_listed
 from policy_schema.catalog.rules import ExpandedRule, Forbidden
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.model.models import Office
+from policy_schema.model.policy import Power
 from policy_schema.model.problems import listing
 from policy_schema.read.definitions import definitions
 
@@ -23,7 +25,7 @@ def guard_changes(old: Office, new: Office) -> list[OfficeChange]:
     listed = {repo.lower() for repo in new.repos}
     before, after = (definitions(office).rules.by_name for office in (old, new))
     found = [
-        _rule_change(name, before.get(name), after.get(name), listed)
+        _rule_change(name, before.get(name), after.get(name), new)
         for name in sorted(before.keys() | after.keys())
     ]
     found.append(_owners_change(owned(old), owned(new), listed))
@@ -54,13 +56,13 @@ def _number(value: float) -> str:
 
 
 def _rule_change(
-    name: str, was: ExpandedRule | None, now: ExpandedRule | None, listed: Container[str]
+    name: str, was: ExpandedRule | None, now: ExpandedRule | None, office: Office
 ) -> OfficeChange:
     old, new = (rule_in_words(rule) if rule else "" for rule in (was, now))
     text = f"becomes: {new} (was: {old})"
     if not (was and now):
         text = f"is new: {new}" if now else f"is dropped (was: {old})"
-    tightens = was is None or (now is not None and _as_strict(was, now, listed))
+    tightens = was is None or (now is not None and _as_strict(was, now, office))
     return OfficeChange(
         f"rules.{name}", _canonical(was), _canonical(now), "narrows" if tightens else "widens", text
     )
@@ -74,19 +76,20 @@ def _canonical(rule: ExpandedRule | None) -> str:
     return json.dumps(values | {"except": sorted(rule.excepted)})
 
 
-def _as_strict(was: ExpandedRule, now: ExpandedRule, listed: Container[str]) -> bool:
+def _as_strict(was: ExpandedRule, now: ExpandedRule, office: Office) -> bool:
     """Whether every agent that broke the old rule breaks the new one."""
     old_cap, new_cap = (inf if r.max_daily_usd is None else r.max_daily_usd for r in (was, now))
-    never = [_on_listed(entry, listed) for entry in was.never]
+    never = [_on_listed(entry, office) for entry in was.never]
     idle = not never or any(entry.targets == frozenset() for entry in never)
     implied = bool(now.never) and all(any(_implies(a, b) for a in never) for b in now.never)
     return now.excepted <= was.excepted and new_cap <= old_cap and (idle or implied)
 
 
-def _on_listed(entry: Forbidden, listed: Container[str]) -> Forbidden:
-    if entry.targets is None or not CATALOG[entry.capability].grant:
+def _on_listed(entry: Forbidden, office: Office) -> Forbidden:
+    if entry.targets is None:
         return entry
-    return entry._replace(targets=frozenset(repo for repo in entry.targets if repo in listed))
+    listed = (t for t in entry.targets if is_listed(office, Power(entry.capability, t)))
+    return entry._replace(targets=frozenset(listed))
 
 
 def _implies(a: Forbidden, b: Forbidden) -> bool:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from policy_schema.catalog import CATALOG
 from policy_schema.catalog.globs import repo_in
-from policy_schema.catalog.powers import beyond, holds, meet, without_stray_globs
+from policy_schema.catalog.powers import beyond, holds, is_listed, meet, without_stray_globs
 from policy_schema.diff.guard_diff import guard_changes
+from policy_schema.diff.mcp_servers import servers_within
 from policy_schema.model.layout import personnel_path
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Personnel, Policy, Power, Reading, Status, line_key
@@ -42,7 +42,7 @@ def narrow(in_force: Policy, before: Reading, after: Reading) -> Policy:
             held = within_definitions(held, in_force.office, after.office)
         else:
             continue
-        agents[slug] = held if office is in_force.office else on_repos_of(office, held)
+        agents[slug] = held if office is in_force.office else within_lists(office, held)
     return Policy(office, agents, after.office_lines if after.office else in_force.office_lines)
 
 
@@ -74,14 +74,10 @@ def also_in(names: Sequence[str], others: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in names if name.lower() in folded)
 
 
-def on_repos_of(office: Office, held: Personnel) -> Personnel:
-    repos = {repo.lower() for repo in office.repos}
-    powers = (
-        p
-        for p in held.powers
-        if not CATALOG[p.capability].grant or repo_in(p.target).lower() in repos
-    )
-    return _with(held, frozenset(powers), held.status)
+def within_lists(office: Office, held: Personnel) -> Personnel:
+    """So that listing a repo or a tool again gives nobody a power that no review shows."""
+    powers = frozenset(power for power in held.powers if is_listed(office, power))
+    return _with(held, powers, held.status)
 
 
 def within_definitions(held: Personnel, was: Office, now: Office | None) -> Personnel:
@@ -111,7 +107,8 @@ def _office(held: Office, after: Reading) -> Office:
     if (now := after.office) == held or (now is None and after.repos is None):
         return held
     listed = now.repos if now else after.repos or ()
-    office = held.model_copy(update={"repos": also_in(held.repos, listed)})
+    servers = servers_within(held.mcp_servers, now.mcp_servers if now else after.mcp_servers or {})
+    office = held.model_copy(update={"repos": also_in(held.repos, listed), "mcp_servers": servers})
     if now:
         office = office.model_copy(update={"leads": also_in(held.leads, now.leads)})
         office = _roles_within(_groups_within(office, now), now)

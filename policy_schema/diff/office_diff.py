@@ -16,6 +16,7 @@ from policy_schema.catalog.globs import lowered
 from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.diff.guard_diff import guard_changes
+from policy_schema.diff.mcp_servers import server_changes
 from policy_schema.diff.role_diff import role_changes
 from policy_schema.model.models import Model, Office
 from policy_schema.model.policy import Power, line_key
@@ -33,6 +34,7 @@ _INNER_KEYS_WITH_A_RULE = {
     "roles": {"capabilities", "instructions", "run", "budget", "description"},
     "rules": {"never", "max_daily_usd", "except_", "why"},
     "owners": {"repos", "groups", "people", "max_window_hours"},
+    "mcp_servers": {"tools", "description"},
 }
 _WITH_A_RULE = {
     "forge_access",
@@ -82,6 +84,7 @@ def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
     had, has = vocabulary(old).groups, vocabulary(new).groups
     for name in sorted(had.keys() | has.keys()):
         yield _names(f"repo_groups.{name}", had.get(name, ()), has.get(name, ()))
+    yield from server_changes(old.mcp_servers, new.mcp_servers)
     yield from role_changes(old, new)
     yield from guard_changes(old, new)
 

@@ -22,12 +22,12 @@ _OVERRIDE = "budget.override"
 def can_leak(powers: frozenset[Power]) -> bool:
     """Whether a repo grant and a way out are held together."""
     held = [CATALOG[name] for name in by_capability(powers)]
-    return any(each.grant for each in held) and any(each.opens_hosts for each in held)
+    return any(each.grant for each in held) and any(each.sends_data_out for each in held)
 
 
 def adds_to_leak(capabilities: Iterable[str]) -> bool:
     named = (CATALOG[name] for name in capabilities if name in CATALOG)
-    return any(each.grant or each.opens_hosts for each in named)
+    return any(each.grant or each.sends_data_out for each in named)
 
 
 def in_context(

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from policy_schema.diff.compare import terms
 from policy_schema.diff.guard_diff import guard_changes
-from policy_schema.diff.narrowing import also_in, on_repos_of
+from policy_schema.diff.narrowing import also_in, within_lists
 from policy_schema.diff.office_diff import office_changes
 from policy_schema.diff.settings import MODES, tighter
 from policy_schema.model.models import Office
@@ -33,7 +33,7 @@ def tightened(
         if was is now or was == now:
             continue
         if slug in valid and (held and terms(held)) == (was and terms(was)):
-            agents[slug] = on_repos_of(office, now)
+            agents[slug] = within_lists(office, now)
         elif held and was:
             agents[slug] = _tightened_agent(agents[slug], was, now)
     return Policy(office, agents, narrowed.office_lines)

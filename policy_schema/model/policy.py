@@ -11,14 +11,14 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
-from policy_schema.model.models import Budget, Office, Run
+from policy_schema.model.models import Budget, McpServer, Office, Run
 from policy_schema.model.problems import Problem
 
 Status = Literal["active", "suspended", "terminated"]
 
 
 class Power(NamedTuple):
-    """One built-in capability on one repo, host, recipient or command."""
+    """One built-in capability on one repo, host, recipient, command or tool."""
 
     capability: str
     target: str = ""
@@ -72,8 +72,9 @@ class Reading:
     # The line of each key of office.yaml, as a dotted path such as "host.sandbox"; and that of
     # each power of a role and each repo of a group, after its path and a space.
     office_lines: Mapping[str, int] = field(default_factory=dict)
-    # The `repos` of an office.yaml whose only fault is that it names others elsewhere.
+    # These two lists of an office.yaml whose only fault is that it names others elsewhere.
     repos: tuple[str, ...] | None = None
+    mcp_servers: Mapping[str, McpServer] | None = None
 
     @property
     def errors(self) -> tuple[Problem, ...]:

@@ -11,7 +11,7 @@ MISSING_SPACE = (
     "A space is missing after the colon.",
     "Put a space after the colon, as in `key: value`.",
 )
-_PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]*")
 
 
 def clean(text: str) -> str:

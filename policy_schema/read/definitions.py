@@ -25,6 +25,7 @@ from policy_schema.model.policy import Power, line_key
 from policy_schema.model.problems import BadValueError, Place, Report, show
 from policy_schema.read import raw
 from policy_schema.read.entries import Given, read_entries
+from policy_schema.read.mcp_servers import hides_tools, tools_by_server
 from policy_schema.read.personnel_file import Mention, groups_in, mentions_in
 from policy_schema.read.rules import read_rules
 from policy_schema.read.validation import meant_key
@@ -80,7 +81,7 @@ class _DefinitionReader:
             key
             for key, kind in _NAME_KEYS.items()
             if key in misspelt or not isinstance(data.get(key) or kind(), kind)
-        )
+        ) | ({"mcp_servers"} if hides_tools(data) else set())
         profiles = {
             name: tuple(command for _, command in raw.texts(commands))
             for name, commands in raw.mapping(data.get("shell_profiles")).items()
@@ -89,10 +90,7 @@ class _DefinitionReader:
         repos = [r.rpartition("/")[2].removesuffix(".git") for _, r in raw.texts(data.get("repos"))]
         self._listed = {repo.lower() for repo in repos}
         self._taken = _taken_names(raw.mapping(data.get("custom_capabilities")))
-        servers = {
-            name: [tool for _, tool in raw.texts(raw.mapping(server).get("tools"))]
-            for name, server in raw.mapping(data.get("mcp_servers")).items()
-        }
+        servers = tools_by_server(data)
         known = partial(Vocabulary, repos, profiles, taken=self._taken, servers=servers)
         self._outer = partial(known, self._unread)
         lenient = self._unread | {"repos", "mcp_servers"} if unlisted_too else self._unread

@@ -1,7 +1,7 @@
 """JSON Schemas of the two files, for editors: the models' own, with entries from the catalog.
 
-A schema sees one file, so it cannot know an office's repos, groups, roles, profiles or custom
-capabilities.
+A schema sees one file, so it cannot know an office's repos, groups, roles, profiles, MCP tools or
+custom capabilities.
 """
 
 import re

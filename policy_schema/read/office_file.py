@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.layout import ACCOUNT_PREFIX, OFFICE_FILE, reserved_for
-from policy_schema.model.models import Office
+from policy_schema.model.models import McpServer, Office
 from policy_schema.model.problems import Place, Problem, Report, show
 from policy_schema.model.yaml_text import flow
 from policy_schema.read import raw
 from policy_schema.read.definitions import NOTHING_READ, read_definitions, vocabulary
 from policy_schema.read.document import load
+from policy_schema.read.mcp_servers import offered_names_are_distinct
 from policy_schema.read.personnel_file import Mention
 from policy_schema.read.validation import report_empty, validate
 
 # Left empty, each of these would lift a limit.
 _LIMITS = {"roles": "budget", "owners": "max_window_hours", "rules": "max_daily_usd"}
+# What taking a repo or a tool off its list leaves behind, in a role or a rule that names it.
+_UNLISTED = ("unknown-repo", "unknown-server", "unknown-tool")
 
 
 class OfficeReading(NamedTuple):
@@ -30,6 +33,7 @@ class OfficeReading(NamedTuple):
     mentions: tuple[Mention, ...] = ()
     # As in a Reading.
     repos: tuple[str, ...] | None = None
+    mcp_servers: Mapping[str, McpServer] | None = None
 
 
 def read_office_file(content: bytes) -> OfficeReading:
@@ -45,15 +49,17 @@ def read_office_file(content: bytes) -> OfficeReading:
         _no_reserved_repo,
         _no_empty_limit,
         _nothing_idle,
+        offered_names_are_distinct,
     ):
         check(data, report)
     names, _, inner_lines, mentions = read_definitions(data, report)
     lines = {".".join(map(str, place)): mark.line + 1 for place, mark in report.keys.items()}
     lines |= inner_lines
     if errors := report.problems:
-        only_unlisted = all(error.code == "unknown-repo" for error in errors)
-        repos = office.repos if office and only_unlisted else None
-        return OfficeReading(None, errors, names, lines, mentions, repos)
+        reading = OfficeReading(None, errors, names, lines, mentions)
+        if office and all(error.code in _UNLISTED for error in errors):
+            return reading._replace(repos=office.repos, mcp_servers=office.mcp_servers)
+        return reading
     assert office
     return OfficeReading(office, [], vocabulary(office), lines, mentions)
 
@@ -63,7 +69,7 @@ def _adopted(data: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _parts(data: dict[str, Any], section: str) -> Iterator[tuple[Place, dict[str, Any]]]:
-    """Each role, rule, or entry of owners."""
+    """Each role, rule, server, or entry of owners."""
     given = data.get(section)
     parts = enumerate(raw.items(given)) if section == "owners" else raw.mapping(given).items()
     return (((section, key), part) for key, part in parts if isinstance(part, dict))
@@ -98,7 +104,8 @@ def _no_item_twice(data: dict[str, Any], report: Report) -> None:
     lists = _people(data) | {("repos",): data.get("repos")}
     for section in ("shell_profiles", "repo_groups"):
         lists |= {(section, name): each for name, each in raw.mapping(data.get(section)).items()}
-    for section, key in (("owners", "repos"), ("owners", "groups"), ("rules", "except")):
+    inner = (("owners", "repos"), ("owners", "groups"), ("rules", "except"))
+    for section, key in (*inner, ("mcp_servers", "tools")):
         lists |= {(*place, key): part.get(key) for place, part in _parts(data, section)}
     for place, items in lists.items():
         first: dict[str, tuple[int, str]] = {}

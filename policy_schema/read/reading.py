@@ -87,7 +87,9 @@ class Reader:
             policy = Policy(office.office, {**agents, **parts}, office.lines)
             problems += problems_with(definitions(office.office).rules, policy)
         found = tuple(in_order(problems))
-        return Reading(office.office, agents, invalid, found, office.lines, office.repos)
+        return Reading(
+            office.office, agents, invalid, found, office.lines, office.repos, office.mcp_servers
+        )
 
     def _office(self, file: File | None) -> OfficeReading:
         if file is None:

@@ -59,7 +59,7 @@ def _forbidden(
         return []
     if isinstance(entry, dict) and len(entry) == 1 and _names_no_target(entry):
         (name,) = entry
-        if is_built_in(name, names) and (CATALOG[name].grant or name == "net.egress"):
+        if is_built_in(name, names) and (CATALOG[name].grant or CATALOG[name].sends_data_out):
             message, fix = f"This {name} names no target.", f"Write `{name}` alone, to match any."
             report.error("bad-parameters", (*place, index), message, fix)
             return []

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from policy_schema.model.models import Model
+from policy_schema.model.models import McpServer, Model
 from policy_schema.model.problems import BadValueError, Place, Report, listing, printable, show
 from policy_schema.model.suggest import Speller
 from policy_schema.model.yaml_text import MISSING_SPACE, flow
@@ -135,6 +135,10 @@ def _explain(model: type[Model], error: ErrorDetails, report: Report) -> None:
         fix = f"Write `{place[-1]}: {meant}`." if meant else _example(model, place) or ""
         message = f"{name} must be {listing(choices, 'or')}, not {show(value)}."
         report.error("bad-value", place, message, fix)
+    elif kind in ("model_type", "dict_type") and place[0] == "mcp_servers":
+        # The value is never shown: it may be an address with a password.
+        fix = "Write it like `mcp_servers: { sentry: { tools: [search_issues] } }`."
+        report.error("wrong-type", place, f"{name} must be a mapping.", fix)
     elif kind in ("model_type", "dict_type") and isinstance(value, str) and _GLUED.match(value):
         report.error(MISSING_SPACE[0], place, *MISSING_SPACE[1:])
     else:
@@ -159,4 +163,9 @@ def _unknown_key(owner: type[Model], place: Place, report: Report) -> None:
     else:
         keys = listing(_keys(owner))
         fix = f"Remove it, or check its indentation. The keys here are {keys}."
+        if owner is McpServer:
+            fix += (
+                " A server's address, command and secrets go in the operator's "
+                "POLICYBOT_MCP_SERVERS_FILE. Change any secret that is in git now."
+            )
     report.error("unknown-key", place, f"Unknown key {show(key)}.", fix, key=True)

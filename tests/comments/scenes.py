@@ -84,6 +84,16 @@ def back_to_direct():
     )
 
 
+def tools_of_another_server():
+    office = OFFICE + (
+        "mcp_servers:\n  sentry:\n    description: Errors from production\n"
+        "    tools: [search_issues, update_issue]\n"
+    )
+    cfo = STAFF["cfo"] + "  - mcp.use: [sentry/search_issues]\n"
+    proposer = Proposer("carol", False, "Cleo should see why invoices fail")
+    return verdict({"office": office, "cfo": cfo}, proposer=proposer, approvals=NEEDS_ONE)
+
+
 def invalid():
     return verdict({"analyst": person("vault.wrte", "forge.read: {repos: [biling]}")})
 
@@ -151,4 +161,5 @@ SCENES = (
     long_instructions,
     hire_on_gateway,
     back_to_direct,
+    tools_of_another_server,
 )

@@ -112,7 +112,7 @@ def test_a_window_lends_a_glob_and_one_without_write_gives_nothing():
     [
         ("branches: [refs/heads/docs/**]", "bad-branch", '["docs/**"]'),
         ("branches: [docs/]", "bad-branch", '["docs/**"]'),
-        ("branches: [/docs//a]", "bad-branch", '["docs/a"]'),
+        ("branches: [/docs//a]", "bad-branch", "[docs/a]"),
         ("branches: [docs/***]", "bad-branch", '["docs/**"]'),
         ("branches: docs/**", "bad-parameters", '["docs/**"]'),
         ("branch: [wip]", "unknown-parameter", "[wip]"),

@@ -9,7 +9,8 @@ import yaml
 
 from policy_schema import Context, File, Reader, compile, read_entry
 from policy_schema.catalog.branches import matches, pushable
-from policy_schema.catalog.powers import effective
+from policy_schema.catalog.mcp import listed_targets
+from policy_schema.catalog.powers import effective, targets
 from policy_schema.diff import diff
 from policy_schema.diff.effect import assess, narrow
 from policy_schema.diff.forge_access import ending_windows
@@ -20,12 +21,15 @@ REPOS, GROUPS, ROLES, SLUGS = ["a", "b", "c", "d"], ["g", "h"], ["r", "s"], ["x"
 HOSTS = ["p.example.org", "q.example.org", "*.example.org"]
 FORGE = ["forge.read", "forge.write", "forge.review", "forge.issues"]
 GLOBS = ["a/**", "a/*", "A/*", "**"]
+TOOLS = ["m/get", "m/put", "n/get"]
+SERVERS = {"m": {"tools": ["get", "put"]}, "n": {"tools": ["get"]}}
 ACCESS = ["direct", "gateway"]
 BASE = {
     "org": "acme",
     "forge_url": "https://git.example.org",
     "office_url": "https://office.example.org",
     "approvers": ["alice"],
+    "mcp_servers": SERVERS,
 }
 
 
@@ -40,10 +44,12 @@ class Random(random.Random):
     def entry(self, name):
         if name == "net.egress":
             return {name: self.some(HOSTS, 1)}
+        if name == "mcp.use":
+            return {name: self.some(TOOLS, 1)}
         return {name: self.repos()} if name in FORGE else name
 
     def entries(self, least=0):
-        names = self.some([*FORGE, "net.egress", "hr.propose"], least, 3)
+        names = self.some([*FORGE, "net.egress", "mcp.use", "hr.propose"], least, 3)
         entries = {name: self.entry(name) for name in names}
         if "forge.write" in entries:
             entries["forge.write"]["forge.write"]["branches"] = self.some(GLOBS)
@@ -67,7 +73,8 @@ class Random(random.Random):
         if self.random() < 0.25:
             return {"max_daily_usd": self.choice([10, 30])}
         first = self.entry(self.choice([*FORGE, "forge.read"]))
-        second = self.choice(["net.egress", self.entry("net.egress"), "hr.propose", "forge.write"])
+        way_out = self.choice(["net.egress", "mcp.use"])
+        second = self.choice([way_out, self.entry(way_out), "hr.propose", "forge.write"])
         return {"never": [first, second], "except": self.some(SLUGS, 0, 1)}
 
     def company(self):
@@ -83,7 +90,7 @@ class Random(random.Random):
     def edit(self, office, agents):
         office, agents = deepcopy((office, agents))
         for _ in range(self.choice([1, 1, 2])):
-            slug, kind = self.choice(SLUGS), self.randrange(10)
+            slug, kind = self.choice(SLUGS), self.randrange(11)
             if kind == 0:
                 office["repo_groups"][self.choice(GROUPS)] = self.some(REPOS)
             elif kind == 1:
@@ -98,15 +105,18 @@ class Random(random.Random):
                 agents[slug]["capabilities"] = agents[slug]["capabilities"][1:]
             elif kind == 7:
                 office["forge_access"] = self.choice(ACCESS)
+            elif kind == 8:
+                office["mcp_servers"] = SERVERS | {"m": {"tools": self.some(["get", "put"], 1)}}
             else:
                 agents[slug] = self.agent()
         return office, agents
 
 
-def reading(office, agents):
+def reading(office, agents, in_force=None):
     files = {"office.yaml": office} | {f"agents/{s}/personnel.yaml": a for s, a in agents.items()}
     data = {path: yaml.dump(value, Dumper=_NoAliases).encode() for path, value in files.items()}
-    return Reader().read({path: File(None, len(d), lambda d=d: d) for path, d in data.items()})
+    blobs = {path: File(None, len(d), lambda d=d: d) for path, d in data.items()}
+    return Reader().read(blobs, in_force)
 
 
 class _NoAliases(yaml.CSafeDumper):
@@ -233,7 +243,7 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
             windows = windows[1:]
             continue
         edited = choose.edit(*files)
-        after = reading(*edited)
+        after = reading(*edited, in_force.office)
         if step == "push":
             in_force = narrow(in_force, main, after)
             assert not diff(before, in_force).widens
@@ -244,7 +254,8 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
             lent = {slug: lent_to(slug, windows) for slug, _ in windows}
             result = assess(in_force, main, after, windows=lent)
             if result.blocking:
-                assert result.own.widens or not result.own.changes or result.own.office_changes
+                own, unlisted = result.own, "unknown-tool" in {p.code for p in result.blocking}
+                assert own.widens or not own.changes or own.office_changes or unlisted
                 seen.add("blocked")
                 continue
             in_force = result.target
@@ -261,6 +272,7 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
             seen.add("merged")
         files, main = edited, after
         for agent in in_force.agents.values():
+            assert set(targets(agent.powers, "mcp.use")) <= listed_targets(in_force.office)
             written = {target for name, target in agent.powers if name == "forge.write"}
             assert {target.partition(":")[0] for target in written} <= written
         assert not list(broken_rules(in_force.office, in_force.agents, windows))

@@ -39,8 +39,9 @@ def host(text):
     return read({}, office_with(f"host: {text}")).office
 
 
-def test_the_catalog_has_fourteen_capabilities_and_nineteen_tools():
-    assert set(CATALOG) == {entry.partition(":")[0] for entry in TOOLS} | {"budget.override"}
+def test_the_catalog_has_fifteen_capabilities_and_nineteen_tools():
+    elsewhere = {"budget.override", "mcp.use"}
+    assert set(CATALOG) == {entry.partition(":")[0] for entry in TOOLS} | elsewhere
     assert sorted(OFFICE_TOOLS) == sorted(set().union(*TOOLS.values()))
     assert len(OFFICE_TOOLS) == 19
 

@@ -74,7 +74,8 @@ def test_the_office_schema_agrees_with_the_code(lines, valid):
 
 
 def test_the_examples_in_the_docs_are_valid():
-    personnel, office = re.findall(r"```yaml\n(.*?)```", FILES_PAGE, re.S)
+    personnel, *parts = re.findall(r"```yaml\n(.*?)```", FILES_PAGE, re.S)
+    office = "".join(parts)
     assert read({ADA: personnel}, office).errors == ()
     assert schema_accepts("personnel", personnel)
     assert schema_accepts("office", office)

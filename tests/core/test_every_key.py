@@ -37,6 +37,7 @@ START = {
         },
         "owners": [{"repos": ["a"], "people": ["pat"], "max_window_hours": 8}],
         "rules": {"any": {"never": ["shell"], "max_daily_usd": 50, "except": ["ada"]}},
+        "mcp_servers": {"any": {"tools": ["get", "Put"]}},
     },
     "ada": {"name": "Ada", "role": "analyst", "budget": {"daily_usd": 10}},
 }
@@ -74,6 +75,8 @@ SAMPLES = {
     "office.rules.any.never": [["shell", "mail.read"], ["hr.propose"]],
     "office.rules.any.max_daily_usd": [60, 40],
     "office.rules.any.except": [["ada", "bo"], ["ada", "cy"]],
+    "office.mcp_servers.any.tools": [["get", "Put", "drop"], ["get", "put"], ["get"]],
+    "office.mcp_servers.any.description": ["Staging", "Production"],
     "ada.extends": ["writer", "reader"],
     "ada.status": ["suspended", "terminated"],
     "ada.instructions": ["Go.", "Stop."],
@@ -84,6 +87,8 @@ SAMPLES = {
     "ada.capabilities": [
         ["mail.read"],
         ["office.read"],
+        [{"mcp.use": ["any/get"]}],
+        [{"mcp.use": ["any/Put"]}],
         *([{f"forge.{name}": {"repos": ["a"]}}] for name in ("read", "review", "issues", "write")),
         *([{"forge.write": {"repos": ["a"], "branches": [glob]}}] for glob in ("x/*", "X/*", "**")),
     ],

@@ -30,6 +30,8 @@ UNRELATED = [
     ("net.egress *.example.org", "net.egress badexample.org"),
     ("net.egress example.org", "net.egress a.example.org"),
     ("shell npm", "shell npmx"),
+    ("mcp.use db/get", "mcp.use db/get/all"),
+    ("mcp.use db/get", "mcp.use db/Get"),
     ("mail.send *", "mail.read"),
 ]
 POWERS = sorted({power(text) for pair in WIDER + UNRELATED for text in pair})

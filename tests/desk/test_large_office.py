@@ -20,7 +20,8 @@ from bot.store.runs import RunRecord
 from bot.store.steps import Step
 from bot.store.tokens import Token
 from bot.web.desk.routes import routes
-from policy_schema import Policy
+from policy_schema import Policy, Power
+from policy_schema.model.models import McpServer
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +51,12 @@ def fill(bot):
     held = bot.in_force()
     models = [held.policy.agents[slug] for slug in ("support", "bookkeeper")]
     agents = {f"a{n:03}": replace(models[n % 2], slug=f"a{n:03}") for n in range(1000)}
+    sentry = McpServer(description="<b>Errors</b>\nin production", tools=("get", "list", "drop"))
+    office = held.office.model_copy(update={"mcp_servers": {"sentry": sentry}})
+    tools = {Power("mcp.use", "sentry/get"), Power("mcp.use", "sentry/list")}
+    agents["a002"] = replace(agents["a002"], powers=agents["a002"].powers | tools)
     with bot.store.begin() as session:
-        session.get(Step, held.step).policy = policy_format.pack(Policy(held.office, agents))
+        session.get(Step, held.step).policy = policy_format.pack(Policy(office, agents))
         for n in range(120):
             ledger.record(session, "mail.sent", f"parcel {n}", agent="a000")
         run = {"agent": "a000", "by": "alice", "user_id": 1}
@@ -64,6 +69,16 @@ def fill(bot):
 def follow(page, name):
     with page.expect_navigation():
         page.get_by_role("link", name=name, exact=True).click()
+
+
+def test_the_pages_show_who_holds_the_tools_of_an_mcp_server(lead, large):
+    assert "1 of 1,000 agents" in lead.read(f"{large}/access?holds=mcp:sentry")
+    said = "Can call the MCP tools sentry/get and sentry/list"
+    assert lead.page.get_by_title(said).inner_text() == "2 tools"
+    assert said in lead.read(f"{large}/agents/a002")
+    shown = " ".join(lead.read(f"{large}/office").split())
+    assert "sentry <b>Errors</b> in production get held by a002" in shown
+    assert "drop held by nobody" in shown
 
 
 def test_the_grid_pages_and_filters_a_thousand_agents(lead, large):

@@ -15,8 +15,8 @@ ENTRIES = {
     "forge.issues": {"forge.issues": {"repos": ["billing"]}},
     "net.egress": {"net.egress": ["granted.test", "*.wild.test"]},
 }
-HELD = [name for name, capability in CATALOG.items() if not capability.window_only]
-# budget.override is tested with the budgets.
+# budget.override is tested with the budgets, and mcp.use with the servers that it needs.
+HELD = [name for name in CATALOG if name not in ("budget.override", "mcp.use")]
 NEEDS = {
     "writes a note": {"vault.write"},
     "pushes its vault": {"vault.write"},

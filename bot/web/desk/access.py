@@ -1,4 +1,4 @@
-"""The grid of agents by repos and capabilities, a page of agents at a time."""
+"""The grid of agents by repos, MCP servers and capabilities, a page of agents at a time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,11 +14,12 @@ from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 from policy_schema import CATALOG, Personnel, Power
 from policy_schema.catalog.globs import repo_in
+from policy_schema.catalog.mcp import MCP_USE, server_and_tool
 from policy_schema.catalog.powers import by_capability, effective, holds, minimal
 from policy_schema.diff.owners import owned
 
 _CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
-_REPO = "repo:"
+_REPO, _SERVER = "repo:", "mcp:"
 
 
 @dataclass(frozen=True)
@@ -102,15 +103,18 @@ def _words(personnel: Personnel) -> str:
 
 
 def _column(power: Power) -> str:
+    if power.capability == MCP_USE:
+        return _SERVER + server_and_tool(power.target)[0]
     return _REPO + repo_in(power.target) if CATALOG[power.capability].grant else power.capability
 
 
 def _grouped(columns: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
     """Each column's key and heading. One that nobody holds would only make the grid wider."""
     used = set(columns)
-    repos = sorted((column for column in used if column.startswith(_REPO)), key=str.lower)
+    in_order = sorted(used, key=str.lower)
     groups = {
-        "Repos": [(column, column.removeprefix(_REPO)) for column in repos],
+        "Repos": [(c, c.removeprefix(_REPO)) for c in in_order if c.startswith(_REPO)],
+        "MCP servers": [(c, c.removeprefix(_SERVER)) for c in in_order if c.startswith(_SERVER)],
         "Capabilities": [(name, name) for name in _CAPABILITIES if name in used],
     }
     return {heading: group for heading, group in groups.items() if group}
@@ -124,10 +128,14 @@ def _row(in_force: InForce, slug: str) -> Row:
         by_column.setdefault(_column(power), []).append(power)
     cells = {}
     for column, held in by_column.items():
-        names = by_capability(frozenset(held))
-        # In a repo's column: write, or review and issues, or all three. Each includes read.
-        on_repo = ", ".join(name.removeprefix("forge.") for name in names)
         said = "; ".join(sentences(in_force.office, frozenset(held), slug))
         window = not all(holds(standing, power) for power in held)
-        cells[column] = Cell(on_repo if column.startswith(_REPO) else "yes", f"Can {said}", window)
+        cells[column] = Cell(_in_short(column, held), f"Can {said}", window)
     return Row(personnel, in_force.status(slug), cells)
+
+
+def _in_short(column: str, held: list[Power]) -> str:
+    if column.startswith(_REPO):
+        # Write, or review and issues, or all three. Each includes read.
+        return ", ".join(name.removeprefix("forge.") for name in by_capability(frozenset(held)))
+    return f"{len(held)} tool{'s' * (len(held) > 1)}" if column.startswith(_SERVER) else "yes"

@@ -1,6 +1,5 @@
-"""What office.yaml says in force: its rules, owners, roles and groups."""
+"""What office.yaml says in force: its rules, owners, roles, groups and MCP servers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,8 +8,10 @@ from bot.office.operation import denied
 from bot.web.desk.agent import sentences
 from bot.web.desk.rendering import Desk
 from bot.web.desk.viewer import Viewer
-from policy_schema import Office, read_entry
+from policy_schema.catalog.mcp import MCP_USE
+from policy_schema.catalog.powers import targets
 from policy_schema.diff.owners import owned
+from policy_schema.read.definitions import vocabulary
 
 
 def add_routes(router: APIRouter, desk: Desk) -> None:
@@ -22,9 +23,12 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         in_force = viewer.call.in_force
         office, owners = in_force.office, owned(in_force.office)
         extending: dict[str | None, list[str]] = {}
+        calling: dict[str, list[str]] = {}
         for slug, personnel in sorted(in_force.policy.agents.items()):
             if viewer.sees(slug):
                 extending.setdefault(personnel.extends, []).append(slug)
+                for tool in targets(in_force.powers(slug), MCP_USE) if office.mcp_servers else ():
+                    calling.setdefault(tool, []).append(slug)
         return desk.page(
             request,
             "office",
@@ -32,15 +36,12 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             commit=in_force.commit,
             owners={repo: owners[repo.lower()] for repo in office.repos if repo.lower() in owners},
             never={name: list(map(_as_written, r.never or ())) for name, r in office.rules.items()},
-            gives={name: _gives(office, role.capabilities) for name, role in office.roles.items()},
+            gives={
+                name: sentences(office, r.powers) for name, r in vocabulary(office).roles.items()
+            },
             extending=extending,
+            calling=calling,
         )
-
-
-def _gives(office: Office, entries: Iterable[Any]) -> list[str]:
-    return sentences(
-        office, frozenset().union(*(read_entry(entry, office)[0] for entry in entries))
-    )
 
 
 def _as_written(entry: Any) -> tuple[str, str]:
