@@ -83,7 +83,7 @@ class Rig:
         return self.homes / agent / "vault"
 
     def command(self, *args, **env):
-        return self._spawn([sys.executable, "-m", "bot", *args], os.environ | self._settings(env))
+        return self.spawn([sys.executable, "-m", "bot", *args], os.environ | self._settings(env))
 
     def start(self, agent, steps, *options, **env):
         script = self.model.script(steps)
@@ -120,12 +120,12 @@ class Rig:
             "OFFICE_TOKEN": self.tools(agent).token,
             "FORGE_TOKEN": self.office.agent(agent).token,
         }
-        process = self._spawn([*command, *options], shown["env"] | credentials, shown["cwd"])
+        process = self.spawn([*command, *options], shown["env"] | credentials, shown["cwd"])
         ran = self.finish(script, process, script.prompt)
         assert ran.status == 0, ran.stderr
         return ran
 
-    def _spawn(self, command, env, cwd=None):
+    def spawn(self, command, env, cwd=None):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(command, env=env, cwd=cwd, text=True, **pipes)
 

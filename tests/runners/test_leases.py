@@ -1,0 +1,214 @@
+"""A run is a lease: who gets one, what ends it, and what its tokens do meanwhile."""
+
+from unittest.mock import patch
+
+import pytest
+
+from bot.office import tokens
+from bot.office.allowance import Allowance
+from bot.office.operation import too_many
+from bot.reconcile import ended_runs
+from bot.store import runs
+from bot.store.tokens import Token
+from bot.trust import suspension
+from tests.api.served import served
+from tests.runners.runner import Runner
+
+LIVE, DEAD = [True, True], [False, False]
+
+
+def hired(api, name, *held, **fields):
+    slug = api.office.slug(name)
+    api.office.land(api.office.file(slug, *held, **fields))
+    return Runner(api, slug)
+
+
+def test_a_runners_token_runs_its_agents_and_learns_of_no_other(serving, runner):
+    replies = [runner.ask(agent=serving.office.slug(name)) for name in ("bea", "nobody")]
+    replies.append(serving.get(f"/agents/{serving.office.slug('bea')}/run-plan", runner.token))
+
+    assert [reply.status_code for reply in replies] == [403] * 3
+    assert all(f"may run {runner.agent}," in reply.json()["message"] for reply in replies)
+    assert [tool.name for tool in serving.list_tools(runner.token)] == [
+        "run_plan",
+        "run_start",
+        "run_report",
+    ]
+    refs = "/git/billing.git/info/refs?service=git-upload-pack"
+    assert serving.http.get(refs, auth=("any", runner.token)).status_code == 403
+    assert "alice" not in runner.ask().text
+
+
+def test_a_minted_token_names_no_agent_that_its_maker_may_not_run(serving):
+    ada, bea = map(serving.office.slug, ("ada", "bea"))
+    in_force, held = serving.bot.in_force(), ["token:admin", tokens.RUN]
+    with serving.bot.store.begin() as session:
+        _, maker = tokens.for_user(session, in_force, "ops", held, "tester", agents=[ada])
+
+    def mint(*agents):
+        return serving.post("/tokens", maker, user="ci", capabilities=[tokens.RUN], agents=agents)
+
+    assert mint(ada).json()["agents"] == [ada]
+    assert [mint(ada, bea).status_code, mint().status_code] == [403, 422]
+
+
+def test_an_agent_runs_once_at_a_time_and_again_when_its_run_has_ended(serving, runner):
+    other, run = Runner(serving, runner.agent), runner.start(machine="north")
+
+    refused = other.ask()
+    assert refused.status_code == 409
+    assert f"is running already, as run {run['id']} on north" in refused.json()["message"]
+    assert Runner(serving, serving.office.slug("bea")).start()
+
+    assert runner.report(run, outcome="finished")["outcome"] == "finished"
+    assert runner.tokens_work(run) == DEAD
+    assert other.tokens_work(other.start()) == LIVE
+
+
+def test_a_report_needs_both_the_lease_and_the_token_that_started_the_run(serving, runner):
+    run = runner.start()
+
+    assert Runner(serving, runner.agent).send(run, outcome="finished").status_code == 404
+    assert runner.send(run | {"lease": "é" * 32}, outcome="finished").status_code == 404
+    assert runner.stored(run).ended_at is None
+
+
+def test_reports_renew_the_lease_and_its_tokens_and_spend_no_allowance(runner):
+    run = runner.start()
+    with patch.object(Allowance, "spend", side_effect=too_many("Too many calls.", 1)):
+        assert runner.ask().status_code == 429
+        for _ in range(3):
+            runner.wait(run, seconds=20)
+            assert runner.report(run)["seconds_left"] > 20
+
+    assert runner.tokens_work(run) == LIVE
+
+
+def test_a_report_with_no_news_writes_nothing(serving, runner):
+    run = runner.start()
+    runner.wait(run, seconds=-20)
+    before = serving.database()
+
+    assert runner.report(run)["stop"] is None
+    assert serving.database() == before
+
+
+def test_tokens_die_with_the_lease_before_anything_has_ended_it(runner):
+    run = runner.start()
+    runner.wait(run, seconds=31)
+
+    assert runner.tokens_work(run) == DEAD
+    assert runner.report(run)["outcome"] == "was lost: its lease ended"
+    assert runner.tokens_work(run) == DEAD
+
+
+def test_a_lost_run_counts_what_it_had_reported_and_what_it_hands_in_late(serving):
+    runner = hired(serving, "thrifty", budget={"daily_usd": 10})
+    lost = runner.start()
+    runner.report(lost, cost_usd=4)
+    runner.report(lost, cost_usd=1)
+    runner.wait(lost, seconds=31)
+
+    second = runner.start()
+    assert second["plan"]["most_usd"] == 6
+    (ended,) = serving.events(agent=runner.agent, kind="run.ended")
+    assert ended["text"].endswith("was lost: its lease ended; it had reported $4.0000")
+
+    assert runner.report(lost, cost_usd=7, outcome="finished")["outcome"].startswith("was lost")
+    runner.report(lost, cost_usd=9, outcome="finished")
+    assert runner.report(second, cost_usd=2.5)["stop"] is None
+    assert runner.report(second, cost_usd=3)["stop"] == "it reached its budget"
+    assert runner.tokens_work(second) == DEAD
+
+    runner.report(second, outcome="finished")
+    assert "has spent its budget" in runner.ask().json()["message"]
+    assert len(serving.events(agent=runner.agent, kind="run.refused")) == 1
+
+
+def suspend_and_resume(api, runner, run):
+    suspension.suspend(api.bot, runner.agent, "tester", "")
+    suspension.resume(api.bot, runner.agent, "tester")
+
+
+def revoke_a_power(api, runner, run):
+    api.office.land(api.office.file(runner.agent, "mail.read"))
+
+
+def change_the_mode(api, runner, run):
+    api.office.land(
+        api.office.file(runner.agent, "mail.read", "mail.send", run={"mode": "dontAsk"})
+    )
+
+
+def expire_the_runners_token(api, runner, run):
+    stored = runner.stored(run)
+    with api.bot.store.begin() as session:
+        session.get_one(Token, stored.runner_token_id).expires_at = stored.started_at
+
+
+def outstay(api, runner, run):
+    with api.bot.store.begin() as session:
+        row = runs.get(session, run["id"])
+        row.limit_at = row.started_at
+
+
+@pytest.mark.parametrize(
+    ("act", "reason"),
+    [
+        (suspend_and_resume, "its token was revoked"),
+        (revoke_a_power, "the agent no longer holds mail.send"),
+        (change_the_mode, "its run mode"),
+        (lambda api, runner, run: api.revoke(runner.token), "its runner's token"),
+        (expire_the_runners_token, "its runner's token"),
+        (outstay, "it reached its time limit"),
+    ],
+    ids=["suspension", "power", "mode", "revoked", "expired", "time"],
+)
+def test_the_office_stops_a_run_and_its_tokens_with_no_help_from_the_runner(
+    serving, request, act, reason
+):
+    runner = hired(serving, request.node.callspec.id, "mail.read", "mail.send")
+    run = runner.start()
+
+    act(serving, runner, run)
+    ended_runs.keep_leases(serving.bot)
+
+    assert runner.tokens_work(run) == DEAD
+    assert reason in runner.stored(run).stop_reason
+    # The agent may still be winding down.
+    assert Runner(serving, runner.agent).ask().status_code == 409
+    runner.wait(run, seconds=31)
+    ended_runs.keep_leases(serving.bot)
+    assert runner.stored(run).outcome.startswith(f"was stopped: {reason}")
+
+
+def test_a_stopped_run_gets_no_longer_lease_and_cannot_claim_to_have_finished(serving, runner):
+    run = runner.start()
+    serving.revoke(run["git_token"])
+    runner.wait(run, seconds=20)
+
+    renewal = runner.report(run)
+
+    assert (renewal["stop"], renewal["seconds_left"] <= 10) == ("its token was revoked", True)
+    assert runner.report(run, outcome="finished")["outcome"] == "was stopped: its token was revoked"
+
+
+def test_a_start_judges_main_first(serving):
+    runner = hired(serving, "stale", "vault.write")
+    office = serving.office
+    office.merge(office.propose(office.file(runner.agent, status="suspended")))
+
+    assert "is suspended, so cannot run" in runner.ask().json()["message"]
+
+
+def test_an_office_on_direct_serves_no_runner_and_stops_those_that_it_has(office):
+    ada = office.slug("ada")
+    office.found(office.file(ada, "vault.write"), forge_access="gateway")
+    with served(office) as api:
+        runner = Runner(api, ada)
+        run = runner.start()
+
+        office.land(office.office_yaml(forge_access="direct"))
+
+        assert runner.report(run)["stop"] == "the office has left the gateway"
+        assert "needs `forge_access: gateway`" in runner.ask().json()["message"]
