@@ -79,6 +79,7 @@ def mail_send(call: Call, args: NewMail) -> Result:
             agent=sender,
             actor=sender,
             thread=thread.id,
+            to=args.to,
         )
     return _summary(thread, sender)
 
@@ -143,6 +144,7 @@ def mail_reply(call: Call, args: Reply) -> Result:
             agent=me,
             actor=me,
             thread=thread.id,
+            to=other,
         )
     return _summary(thread, me)
 
