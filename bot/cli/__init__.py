@@ -12,7 +12,19 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import adopt, audit, database, demo, diff, offline, operate, runs, stop, tokens
+from bot.cli import (
+    adopt,
+    audit,
+    database,
+    demo,
+    diff,
+    offline,
+    operate,
+    run_records,
+    runs,
+    stop,
+    tokens,
+)
 from bot.errors import BotError
 
 app = typer.Typer(
@@ -52,6 +64,7 @@ _COMMANDS = {
 for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(_command)  # type: ignore[type-var]
+app.add_typer(run_records.app, name="runs", rich_help_panel="Agents and their record")
 app.add_typer(tokens.app, name="token", rich_help_panel="Agents and their record")
 
 

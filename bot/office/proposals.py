@@ -58,7 +58,9 @@ def submit(call: Call, draft: CheckedFile, title: str, reason: str, *, dry_run: 
                 "proposal.updated" if pull else "proposal.opened",
                 f"#{opened.number} {title}: {reason}",
             )
-            ledger.record(session, kind, text, agent=agent, actor=proposer, pull=opened.number)
+            ledger.record(
+                session, kind, text, agent=agent, actor=proposer, pull=opened.number, url=opened.url
+            )
     with suppress(BotError):  # The server's own review follows in any case.
         review_pulls(bot, [opened.number])
     (verdict,) = verdicts(bot, proposer, opened.number)

@@ -10,11 +10,24 @@ from bot.office import (
     mail,
     pulls,
     reviews,
+    run_records,
     runners,
 )
 from bot.office.operation import Operation
 
-_MODULES = hr, approvals, mail, colleagues, pulls, reviews, issues, artifacts, admin, runners
+_MODULES = (
+    hr,
+    approvals,
+    mail,
+    colleagues,
+    pulls,
+    reviews,
+    issues,
+    artifacts,
+    admin,
+    runners,
+    run_records,
+)
 
 OPERATIONS = {
     found.name: found

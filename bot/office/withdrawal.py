@@ -49,7 +49,15 @@ def withdraw(call: Call, agent: str, reason: str, *, dry_run: bool) -> Result:
         with bot.store.begin() as session:
             reviews.close(session, pull.number)
             text = f"#{pull.number} {pull.title}: {reason}"
-            ledger.record(session, _WITHDRAWN, text, agent=agent, actor=proposer, pull=pull.number)
+            ledger.record(
+                session,
+                _WITHDRAWN,
+                text,
+                agent=agent,
+                actor=proposer,
+                pull=pull.number,
+                url=pull.url,
+            )
     # The reason is the agent's text, so it stays in the ledger.
     with suppress(BotError):
         bot.forge.post_comment(repo, pull.number, f"Withdrawn by the agent `{proposer}`.")
