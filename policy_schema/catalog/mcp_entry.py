@@ -1,7 +1,8 @@
 """The parameters of `mcp.use`: tools that office.yaml lists, each as `server/tool`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from policy_schema.catalog.mcp import CLIENT_PREFIX, offered_name, server_and_tool
@@ -9,8 +10,7 @@ from policy_schema.catalog.parameters import Listed, Parsed
 from policy_schema.catalog.vocabulary import Vocabulary
 from policy_schema.model.fields import SERVER_PATTERN, TOOL_PATTERN
 from policy_schema.model.layout import OFFICE_FILE
-from policy_schema.model.problems import BadValueError, Place, listing, show
-from policy_schema.model.yaml_text import flow
+from policy_schema.model.problems import BadValueError, Place, listing, printable, show
 
 _TARGET = f"{SERVER_PATTERN}/{TOOL_PATTERN}"
 _ASK = f"Remove it, or have a human add it to mcp_servers in {OFFICE_FILE}."
@@ -74,23 +74,32 @@ def _mistake(text: str, names: Vocabulary) -> BadValueError:
     return BadValueError("unknown-server", message, fix, meant)
 
 
-def _respelt(text: str, names: Vocabulary) -> list[str]:
+def _respelt(text: str, names: Vocabulary) -> Sequence[str]:
     """The tools that the text names as a client does, with another separator, or alone."""
     bare = text.removeprefix(CLIENT_PREFIX).removeprefix("mcp__").lower()
-    return [target for target in names.tools if bare in _spellings(target)]
+    return _by_spelling(names).get(bare, ())
 
 
-def _spellings(target: str) -> set[str]:
-    server, tool = server_and_tool(target.lower())
-    joined = {f"{server}{joint}{tool}" for joint in ("__", "_", ".", ":", " ", "\\")}
-    return {offered_name(target).lower(), tool, *joined}
+@lru_cache(maxsize=16)
+def _by_spelling(names: Vocabulary) -> Mapping[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for target in names.tools:
+        server, tool = server_and_tool(target.lower())
+        joined = (f"{server}{joint}{tool}" for joint in ("__", "_", ".", ":", " ", "\\"))
+        for spelling in {offered_name(target).lower(), tool, *joined}:
+            found.setdefault(spelling, []).append(target)
+    return found
 
 
 def _choose(targets: Sequence[str]) -> str:
     if not targets:
         return f"Remove it, or have a human list the tools under mcp_servers in {OFFICE_FILE}."
-    return f"Choose from {listing(map(flow, targets), most=8)}."
+    return f"Choose from {_some(targets)}."
 
 
 def _the_list_has(items: Sequence[str]) -> str:
-    return f" The list has {listing(map(flow, items), most=8)}." if items else ""
+    return f" The list has {_some(items)}." if items else ""
+
+
+def _some(items: Sequence[str]) -> str:
+    return printable(listing(items, most=8))

@@ -132,11 +132,15 @@ def _repos(office: Office) -> Mapping[str, str]:
     return {repo.lower(): repo for repo in office.repos}
 
 
-def is_listed(office: Office, power: Power) -> bool:
-    """False for a power on a repo or a tool that office.yaml does not list."""
-    if power.capability == MCP_USE:
-        return power.target in listed_targets(office)
-    return not CATALOG[power.capability].grant or repo_in(power.target).lower() in _repos(office)
+def only_listed(office: Office, powers: Iterable[Power]) -> frozenset[Power]:
+    """Without those on a repo or a tool that office.yaml does not list."""
+    repos, tools = _repos(office), listed_targets(office)
+    return frozenset(
+        power
+        for power in powers
+        if (power.capability != MCP_USE or power.target in tools)
+        and (not CATALOG[power.capability].grant or repo_in(power.target).lower() in repos)
+    )
 
 
 def effective(
@@ -145,10 +149,10 @@ def effective(
     """What the agent may do now, with repos as the office spells them."""
     if not personnel.active:
         return frozenset()
-    repos = _repos(office)
+    repos, tools = _repos(office), listed_targets(office) if office.mcp_servers else ()
     held, globs = set(), set()
     for power in personnel.powers.union(windows):
-        if power.capability == MCP_USE and power.target not in listed_targets(office):
+        if power.capability == MCP_USE and power.target not in tools:
             continue
         if not CATALOG[power.capability].grant:
             held.add(power)

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Mapping
 from math import inf
 
 from policy_schema.catalog import CATALOG
-from policy_schema.catalog.powers import is_listed
+from policy_schema.catalog.powers import only_listed
 from policy_schema.catalog.rules import ExpandedRule, Forbidden
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.diff.owners import Ownership, owned
@@ -88,8 +88,8 @@ def _as_strict(was: ExpandedRule, now: ExpandedRule, office: Office) -> bool:
 def _on_listed(entry: Forbidden, office: Office) -> Forbidden:
     if entry.targets is None:
         return entry
-    listed = (t for t in entry.targets if is_listed(office, Power(entry.capability, t)))
-    return entry._replace(targets=frozenset(listed))
+    listed = only_listed(office, (Power(entry.capability, target) for target in entry.targets))
+    return entry._replace(targets=frozenset(power.target for power in listed))
 
 
 def _implies(a: Forbidden, b: Forbidden) -> bool:

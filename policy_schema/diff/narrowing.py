@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import get_args
 
 from policy_schema.catalog.globs import repo_in
-from policy_schema.catalog.powers import beyond, holds, is_listed, meet, without_stray_globs
+from policy_schema.catalog.powers import beyond, holds, meet, only_listed, without_stray_globs
 from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.mcp_servers import servers_within
 from policy_schema.model.layout import personnel_path
@@ -76,8 +76,7 @@ def also_in(names: Sequence[str], others: Iterable[str]) -> tuple[str, ...]:
 
 def within_lists(office: Office, held: Personnel) -> Personnel:
     """So that listing a repo or a tool again gives nobody a power that no review shows."""
-    powers = frozenset(power for power in held.powers if is_listed(office, power))
-    return _with(held, powers, held.status)
+    return _with(held, only_listed(office, held.powers), held.status)
 
 
 def within_definitions(held: Personnel, was: Office, now: Office | None) -> Personnel:
