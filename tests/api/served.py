@@ -39,7 +39,10 @@ class Api:
     def user_token(self, *capabilities, login="alice", expires=None):
         now = self.bot.in_force()
         with self.bot.store.begin() as session:
-            return tokens.for_user(session, now, login, capabilities, "tester", expires)[1]
+            agents = now.policy.agents if tokens.RUN in capabilities else ()
+            return tokens.for_user(
+                session, now, login, capabilities, "tester", expires, agents=agents
+            )[1]
 
     def revoke(self, token):
         with self.bot.store.begin() as session:

@@ -14,7 +14,7 @@ def upgrade() -> None:
         op.add_column("runs", sa.Column(name, sa.DateTime()))
     for name in ("runner_token_id", "calls"):
         op.add_column("runs", sa.Column(name, sa.Integer()))
-    op.add_column("runs", sa.Column("lease_seconds", sa.Float()))
+    op.add_column("runs", sa.Column("lease_seconds", sa.Double()))
     op.add_column("runs", sa.Column("terms", sa.JSON()))
     op.create_table(
         "run_texts",
