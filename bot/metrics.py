@@ -14,6 +14,12 @@ FORGE_REQUESTS = Counter(
 GIT_REQUESTS = Counter(
     "policybot_git_requests", "Agents' git requests.", ["service", "result"], registry=REGISTRY
 )
+MCP_CALLS = Counter(
+    "policybot_mcp_calls", "Calls to other MCP servers.", ["server", "outcome"], registry=REGISTRY
+)
+MCP_SERVER_UP = Gauge(
+    "policybot_mcp_server_up", "Whether another MCP server is ready.", ["server"], registry=REGISTRY
+)
 ACTIONS = Counter("policybot_actions", "Writes applied and read back.", ["kind"], registry=REGISTRY)
 FAILURES = Counter("policybot_failures", "Jobs that will be retried.", ["job"], registry=REGISTRY)
 JOB_SECONDS = Histogram("policybot_job_seconds", "Time that jobs took.", ["job"], registry=REGISTRY)

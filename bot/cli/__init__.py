@@ -18,6 +18,7 @@ from bot.cli import (
     database,
     demo,
     diff,
+    mcp_servers,
     offline,
     operate,
     run_records,
@@ -50,6 +51,7 @@ _COMMANDS = {
         "trust": operate.trust,
         "doctor": adopt.doctor,
         "import": adopt.import_accounts,
+        "mcp-servers": mcp_servers.mcp_servers,
         "move-database": database.move_database,
     },
     "Agents and their record": {

@@ -32,6 +32,8 @@ class Wanted:
     windows: Mapping[str, frozenset[Power]] = field(default_factory=dict)
     # By (repo, agent): what the tip of main leaves of a grant, while main is still being judged.
     reduced: Mapping[tuple[str, str], Literal["read"] | None] = field(default_factory=dict)
+    # By agent: the tools of other MCP servers that the tip of main takes away meanwhile.
+    lost_tools: Mapping[str, frozenset[Power]] = field(default_factory=dict)
 
     @property
     def office(self) -> Office:
@@ -50,7 +52,8 @@ class Wanted:
     def powers(self, agent: str) -> frozenset[Power]:
         if not self.is_active(agent):
             return frozenset()
-        return effective(self.policy.agents[agent], self.office, self.windows.get(agent, ()))
+        held = effective(self.policy.agents[agent], self.office, self.windows.get(agent, ()))
+        return held - self.lost_tools[agent] if agent in self.lost_tools else held
 
     def access_of(self, agent: str) -> AgentAccess | None:
         if not self.is_active(agent):

@@ -110,29 +110,32 @@ class Gate:
         self.require(call, operation.name, operation.capabilities)
         return self.perform(call, operation, arguments)
 
+    def record_denial(self, call: Call, name: str, refusal: RefusalError) -> None:
+        if refusal.status == 403 and call.caller.is_agent:
+            agent = call.caller.name
+            with (
+                ledger.done_with(call.caller.token_id),
+                as_refusals(),
+                self.bot.store.begin() as session,
+            ):
+                text = f"{agent} was refused {name}: {refusal}"
+                ledger.record(
+                    session,
+                    "run.denied",
+                    text,
+                    agent=agent,
+                    actor=agent,
+                    tool=name,
+                    **refusal.details,
+                )
+
     @contextmanager
     def _ledgered(self, call: Call, name: str) -> Iterator[None]:
         try:
             with ledger.done_with(call.caller.token_id):
                 yield
         except RefusalError as refusal:
-            if refusal.status == 403 and call.caller.is_agent:
-                agent = call.caller.name
-                with (
-                    ledger.done_with(call.caller.token_id),
-                    as_refusals(),
-                    self.bot.store.begin() as session,
-                ):
-                    text = f"{agent} was refused {name}: {refusal}"
-                    ledger.record(
-                        session,
-                        "run.denied",
-                        text,
-                        agent=agent,
-                        actor=agent,
-                        tool=name,
-                        **refusal.details,
-                    )
+            self.record_denial(call, name, refusal)
             raise
 
 

@@ -4,7 +4,7 @@ from bot.context import Bot
 from bot.forge.errors import ForgeError
 from bot.forge.plans import NOT_GRANTED, PROTECTION
 from bot.forge.wanted import Scope, touched
-from bot.review import pushing
+from bot.review import missing_servers, pushing
 from bot.review.verdict import Preview
 from bot.store import accounts, bindings
 from bot.store.current import InForce
@@ -89,7 +89,8 @@ def cautions(bot: Bot, in_force: InForce, target: Policy) -> tuple[str, ...]:
         and personnel.active
         and personnel != in_force.policy.agents.get(agent)
     )
-    return (*reused, *suspended, *[bot.forge.wording.no_adoption] * bool(adopting))
+    missing = missing_servers.cautions(bot.settings, in_force.policy, target)
+    return (*missing, *reused, *suspended, *[bot.forge.wording.no_adoption] * bool(adopting))
 
 
 def _employs(policy: Policy, agent: str) -> bool:

@@ -12,7 +12,7 @@ from bot.forge.values import Check, Checks
 from bot.forge.wanted import Scope
 from bot.notify.checks import check_addresses
 from bot.reconcile.one_pass import plan_for
-from bot.setup import modes, sign_in
+from bot.setup import mcp_checks, modes, sign_in
 from bot.store import deliveries
 from bot.store.current import NotTrustedError
 from bot.trust.waiting import waiting_notice
@@ -44,6 +44,7 @@ def examine(bot: Bot, *, trials: bool = True, patience: float = 8) -> Checks:
         "server": lambda: bot.identity.run_trials(bot.settings.org) if trials else iter(()),
         "health": lambda: _health(bot),
         "gateway": lambda: modes.gateway_answers(_office(bot)),
+        "mcp": lambda: mcp_checks.check_servers(bot),
         "notify": lambda: check_addresses(bot.settings, bot.store),
     }
     seen = set()

@@ -35,6 +35,11 @@ class Chore(Table):
         """For one that is ahead: those of its grants that stay as read. The others go."""
         return {(repo, agent) for repo, agent in self.scope[_AHEAD]}
 
+    @property
+    def lost_tools(self) -> set[tuple[str, str]]:
+        """For one that is ahead: each agent and target whose `mcp.use` goes."""
+        return {(agent, target) for agent, target in self.scope.get("tools", ())}
+
 
 def add(session: Session, scope: Scope, step_id: int | None = None) -> None:
     """With an empty scope it still has the open pull requests rated again."""
@@ -65,11 +70,19 @@ def ahead(session: Session) -> list[Chore]:
     return [chore for chore in found if chore.is_ahead]
 
 
-def add_ahead(session: Session, scope: Scope, lowered: set[tuple[str, str]]) -> bool:
+def add_ahead(
+    session: Session,
+    scope: Scope,
+    lowered: set[tuple[str, str]],
+    lost_tools: Collection[tuple[str, str]] = (),
+) -> bool:
     """False if the same is there already."""
-    if any((chore.part, chore.lowered) == (scope, lowered) for chore in ahead(session)):
+    same = scope, lowered, set(lost_tools)
+    if any((chore.part, chore.lowered, chore.lost_tools) == same for chore in ahead(session)):
         return False
-    session.add(Chore(scope=scope.as_json() | {_AHEAD: sorted(lowered)}))
+    session.add(
+        Chore(scope=scope.as_json() | {_AHEAD: sorted(lowered), "tools": sorted(lost_tools)})
+    )
     return True
 
 

@@ -15,6 +15,8 @@ from bot.forge.wanted import Wanted
 from bot.store import chores, steps, suspensions
 from bot.store.requests import open_windows, powers_by_agent, powers_of
 from bot.store.steps import PolicyRepo, policy_after
+from policy_schema import Power
+from policy_schema.catalog.mcp import MCP_USE
 from policy_schema.catalog.powers import targets
 from policy_schema.model.agent_names import account_name
 from policy_schema.model.problems import show
@@ -65,13 +67,16 @@ def wanted(session: Session, in_force: InForce) -> Wanted:
     suspended = set(in_force.suspended)
     gone: set[tuple[str, str]] = set()
     lowered: set[tuple[str, str]] = set()
+    lost_tools: dict[str, frozenset[Power]] = {}
     for chore in chores.ahead(session):
+        for agent, target in chore.lost_tools:
+            lost_tools[agent] = lost_tools.get(agent, frozenset()) | {Power(MCP_USE, target)}
         suspended |= chore.part.agents
         gone |= chore.part.grants - chore.lowered
         lowered |= chore.lowered
     reduced: dict[tuple[str, str], Literal["read"] | None] = dict.fromkeys(lowered, "read")
     reduced |= dict.fromkeys(gone)
-    return Wanted(in_force.policy, frozenset(suspended), in_force.windows, reduced)
+    return Wanted(in_force.policy, frozenset(suspended), in_force.windows, reduced, lost_tools)
 
 
 class UnknownAgentError(BotError):

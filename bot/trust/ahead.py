@@ -15,6 +15,9 @@ from bot.store import (
 )
 from bot.store.current import InForce
 from bot.store.endings import end_access
+from policy_schema import Power
+from policy_schema.catalog.mcp import MCP_USE
+from policy_schema.catalog.powers import targets
 from policy_schema.diff.effect import assess, narrow
 
 _RANK = {None: 0, "read": 1, "write": 2}
@@ -48,11 +51,17 @@ def note(bot: Bot, in_force: InForce, tip: str) -> None:
     }
     left = {pair: _rank(futures, *pair) for pair in scope.grants if pair[0] not in renamed}
     lost = {pair for pair, rank in left.items() if rank < _rank([held], *pair)}
-    if not leaving and not lost:
+    tools = {
+        (agent, target)
+        for agent in (held.policy.agents if held.office.mcp_servers else ())
+        for target in targets(held.powers(agent), MCP_USE)
+        if not any(Power(MCP_USE, target) in future.powers(agent) for future in futures)
+    }
+    if not leaving and not lost and not tools:
         return
     scope, lowered = Scope(frozenset(leaving), frozenset(lost)), {p for p in lost if left[p]}
     with bot.store.begin() as session:
-        new = chores.add_ahead(session, scope, lowered)
+        new = chores.add_ahead(session, scope, lowered, tools)
         if new and (lent := grants_of(*end_access(session, leaving))):
             chores.add(session, lent)
 

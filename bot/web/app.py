@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from bot import metrics
 from bot.context import Bot
 from bot.gateway.relay import Gateway
+from bot.gateway.tools import ToolRelay
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.web import api, git, mcp, webhook
@@ -26,12 +27,13 @@ from bot.worker import Worker
 def create_app(bot: Bot) -> FastAPI:
     worker, gate, gateway = Worker(bot), Gate(bot), Gateway(bot)
     health, asking = Health(bot, worker), ThreadPoolExecutor(1, "healthz")
-    mcp_sessions = mcp.sessions(gate)
+    tool_relay = ToolRelay(gate)
+    mcp_sessions = mcp.sessions(gate, tool_relay)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         worker.start()
-        async with mcp_sessions.run():
+        async with tool_relay.servers.running(), mcp_sessions.run():
             yield
         await gateway.upstream.close()
         worker.stop()

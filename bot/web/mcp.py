@@ -1,4 +1,4 @@
-"""Serves each operation as a tool of the MCP server `office`, at /mcp.
+"""Serves each operation, and other servers' granted tools, as the MCP server `office` at /mcp.
 
 It keeps no session: every request brings its token, so a change of powers counts at once and any
 replica can answer.
@@ -16,14 +16,16 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
+from bot.gateway.tools import ToolRelay
 from bot.office.admin import policy_catalog, policy_compiled
 from bot.office.gate import Gate
 from bot.office.operation import Call, Operation, RefusalError, Result, not_found
 from bot.office.registry import OPERATIONS
 from bot.settings import Settings
-from bot.web import calls
+from bot.web import calls, mcp_versions
 from bot.web.api import BEARER, MAX_BODY, REFUSALS, classed
 from bot.web.schemas import input_schema
+from policy_schema.catalog.mcp import listed_tools
 from policy_schema.model.problems import show
 
 CATALOG_URI = "office://catalog"
@@ -43,7 +45,7 @@ TOOLS = {
 }
 
 
-def sessions(gate: Gate) -> StreamableHTTPSessionManager:
+def sessions(gate: Gate, relay: ToolRelay) -> StreamableHTTPSessionManager:
     async def browsing(context: Context) -> Call:
         try:
             call = await calls.identify(gate, _token(context))
@@ -53,26 +55,42 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
         return call
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        caller = (await browsing(context)).caller
+        call = await browsing(context)
+        own = [TOOLS[n] for n, op in OPERATIONS.items() if op.is_open_to(call.caller)]
+        try:
+            others = await relay.offered(call)
+        except RefusalError as refusal:
+            raise _error(refusal) from None
         return types.ListToolsResult(
-            tools=[TOOLS[n] for n, op in OPERATIONS.items() if op.is_open_to(caller)]
+            tools=[*own, *mcp_versions.tools_for(context.protocol_version, others)]
         )
+
+    async def call_other(
+        context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        call = await calls.identify(gate, _token(context))
+        if target := listed_tools(call.in_force.office).get(params.name):
+            result = await relay.call(call, target, params.arguments)
+            return mcp_versions.result_for(context.protocol_version, result)
+        gate.count(call)
+        raise _error(not_found(f"There is no tool {show(params.name)}."))
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         token, operation = _token(context), OPERATIONS.get(params.name)
-        if operation is None:
-            await browsing(context)
-            raise _error(not_found(f"There is no tool {show(params.name)}."))
         try:
+            if operation is None:
+                return await call_other(context, params)
             call = await calls.identify(gate, token, operation.name)
             await calls.admit(gate, call, operation)
             return _result(
                 await calls.perform(gate, token, call, operation, params.arguments or {})
             )
         except RefusalError as refusal:
-            return _result(refusal.as_json(), is_error=True)
+            result = _result(refusal.as_json(), is_error=True)
+            # Some clients hold even an error to the output schema, which is the other server's.
+            return result if operation else result.model_copy(update={"structured_content": None})
 
     async def list_resources(context: Context, _: object) -> types.ListResourcesResult:
         call = await browsing(context)
@@ -111,6 +129,8 @@ def sessions(gate: Gate) -> StreamableHTTPSessionManager:
     server: Server[Any] = Server(
         "office",
         version=version("policybot"),
+        # Or each call would list the tools first, to check headers that the office never reads.
+        get_tool_input_schema=lambda _: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,

@@ -1,0 +1,175 @@
+"""Other servers' tools as tools of the office: which an agent is offered, and the way of a call.
+
+A call waits for its server on the event loop, and holds no thread meanwhile.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from mcp import MCPError, types
+
+from bot import metrics
+from bot.gateway.tool_record import CallOutcome, ToolRecord, ToolUse, not_granted
+from bot.mcp_servers.connection import ServerConnection, SessionLostError
+from bot.mcp_servers.limits import AnswerError, ServerError
+from bot.mcp_servers.servers import Servers
+from bot.office.gate import Gate, as_refusals
+from bot.office.operation import Call, RefusalError
+from bot.office.threads import Pool
+from policy_schema.catalog.mcp import MCP_USE, offered_name, server_and_tool
+from policy_schema.catalog.powers import targets
+
+# To one server. The others wait for a place, within their own time.
+MOST_AT_ONCE, MOST_OF_ONE_AGENT = 32, 8
+_LOOK_SECONDS = 0.5
+
+
+class _Attempt:
+    """How far a call has come."""
+
+    def __init__(self, use: ToolUse) -> None:
+        self.use, self.sent = use, False
+
+
+class ToolRelay:
+    def __init__(self, gate: Gate) -> None:
+        self.servers = Servers(gate.bot.settings)
+        self._gate, self._record = gate, ToolRecord(gate)
+        # Apart, so that looking for a lost power queues behind no write.
+        self._reads, self._writes = Pool(4, 1), Pool(8, 2)
+        self._places: WeakValueDictionary[tuple[str, ...], asyncio.Semaphore]
+        self._places = WeakValueDictionary()
+
+    async def offered(self, call: Call) -> list[types.Tool]:
+        if MCP_USE not in call.caller.capabilities:
+            return []
+        names = {server_and_tool(target)[0] for target in targets(call.caller.powers, MCP_USE)}
+        known, offered = await self.servers.tools(names), []
+        for target in await self._reads.run(call.caller.key, self._still_held, call.caller.name):
+            server, name = server_and_tool(target)
+            if tool := known.get(server, {}).get(name):
+                # The office runs no call as a task, whatever the server could.
+                changes = {"name": offered_name(target), "execution": None}
+                offered.append(tool.model_copy(update=changes))
+        return offered
+
+    async def call(
+        self, call: Call, target: str, arguments: dict[str, Any] | None
+    ) -> types.CallToolResult:
+        """Raises RefusalError, or the server's own MCPError."""
+        self._gate.count(call)
+        caller = call.caller
+        use = ToolUse(caller.name, caller.token_id or 0, target)
+        try:
+            if use.power not in caller.powers:
+                raise not_granted(target)
+            return await self._relay(_Attempt(use), arguments)
+        except RefusalError as refusal:
+            if refusal.status == 403:
+                name = offered_name(target)
+                await self._writes.run(caller.key, self._gate.record_denial, call, name, refusal)
+            raise
+
+    def _still_held(self, agent: str) -> list[str]:
+        bot = self._gate.bot
+        with as_refusals():
+            return sorted(targets(bot.wanted(bot.in_force()).powers(agent), MCP_USE))
+
+    async def _relay(
+        self, attempt: _Attempt, arguments: dict[str, Any] | None
+    ) -> types.CallToolResult:
+        use = attempt.use
+        try:
+            try:
+                result = await self._ask(attempt, arguments)
+            except SessionLostError:
+                result = await self._ask(attempt, arguments)
+        except MCPError:
+            await self._end(use, "error")
+            raise
+        except ServerError as fault:
+            await self._end(use, "failed" if attempt.sent else "unavailable", str(fault))
+            raise _failure(attempt, fault) from None
+        except RefusalError as refusal:
+            if not attempt.sent:
+                raise
+            await self._end(use, "withheld")
+            raise refusal.followed_by(_WITHHELD) from None
+        await self._end(use, "error" if result.is_error else "ok")
+        return result
+
+    async def _ask(
+        self, attempt: _Attempt, arguments: dict[str, Any] | None
+    ) -> types.CallToolResult:
+        use = attempt.use
+        connection = self.servers.connection(use.server)
+        seconds = connection.entry.seconds
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._place(MOST_OF_ONE_AGENT, use.server, use.agent),
+                self._place(MOST_AT_ONCE, use.server),
+            ):
+                if connection.fault:  # While this call waited for its place.
+                    connection = self.servers.connection(use.server)
+                await connection.settled.wait()
+                if connection.fault:
+                    raise ServerError(str(connection.fault))
+                with connection.held():
+                    if not attempt.sent:
+                        await self._writes.run(use.agent, self._record.sending, use)
+                    elif refusal := await self._reads.run(use.agent, self._record.loss, use):
+                        raise refusal
+                    attempt.sent = True
+                    return await self._watched(use, connection, arguments)
+        except TimeoutError:
+            fault = ServerError(f"did not answer within {seconds:g} s")
+            if attempt.sent:
+                connection.retire(fault)  # It may hang for good.
+            raise fault from None
+
+    def _place(self, most: int, *key: str) -> asyncio.Semaphore:
+        return self._places.setdefault(key, asyncio.Semaphore(most))
+
+    async def _watched(
+        self, use: ToolUse, connection: ServerConnection, arguments: dict[str, Any] | None
+    ) -> types.CallToolResult:
+        asking = asyncio.create_task(connection.call(use.tool, arguments))
+        asking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        try:
+            while not (await asyncio.wait([asking], timeout=_LOOK_SECONDS))[0]:
+                refusal = None
+                # If the database fails, the look at the end of the call decides.
+                with suppress(RefusalError):
+                    refusal = await self._reads.run(use.agent, self._record.loss, use)
+                if refusal:
+                    raise refusal
+            return asking.result()
+        finally:
+            asking.cancel()
+
+    async def _end(self, use: ToolUse, outcome: CallOutcome, why: str = "") -> None:
+        try:
+            refusal = await self._writes.run(use.agent, self._record.ended, use, outcome, why)
+        except RefusalError as failure:
+            if outcome == "unavailable":
+                raise
+            refusal = failure
+        metrics.MCP_CALLS.labels(use.server, "withheld" if refusal else outcome).inc()
+        if refusal:
+            raise refusal.followed_by(_WITHHELD) from None
+
+
+_WITHHELD = "The call had been sent and may have taken effect, but its answer is withheld."
+
+
+def _failure(attempt: _Attempt, fault: ServerError) -> RefusalError:
+    what = f"The server {attempt.use.server} {fault}."
+    if not attempt.sent:
+        message = f"{what} The call was not made. Try again later, or tell a lead."
+        return RefusalError(503, "server-unavailable", message)
+    advice = "ask for less or in another way" if isinstance(fault, AnswerError) else "try again"
+    message = f"{what} The call may have taken effect; if it is safe to repeat, {advice}."
+    return RefusalError(502, "server-failed", message)
