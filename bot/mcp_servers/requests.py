@@ -29,7 +29,7 @@ _REDIRECTED = "Redirect to "
 
 
 async def greet(session: ClientSession) -> None:
-    """The old handshake first: some older servers end, or say nothing, on a request unknown to them."""
+    """The old handshake first: older servers may end, or say nothing, on an unknown request."""
     try:
         await session.initialize()
     except MCPError as error:

@@ -125,7 +125,7 @@ class Servers:
         return connection
 
     def _follow_file(self) -> None:
-        """A file that is being replaced can be missing or cut short, and then the last one stays."""
+        """A file that is being replaced can be missing or cut short. Then the last one stays."""
         try:
             found, self._file_fault = read_servers(self._settings.mcp_servers_file), ""
         except BotError as error:

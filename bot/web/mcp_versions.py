@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from mcp import types
-from mcp_types.methods import validate_server_result
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.types.methods import validate_server_result
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 

@@ -1,0 +1,158 @@
+"""Servers that are slow, dead or flooding, and what becomes of a server's processes."""
+
+import os
+import re
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from bot.demo.server import wait_for
+from tests.mcp import scripted
+from tests.mcp.lab import Lab, noted, wait_until_noted
+from tests.processes import live_processes
+
+TOO_LARGE, FLOODED = "an answer of more than 4 MiB", "flooded the office"
+
+
+@pytest.fixture(scope="module")
+def lab(new_office):
+    with Lab(new_office("github")).serving() as running:
+        yield running
+
+
+@pytest.fixture
+def ada(lab):
+    return lab.agent()
+
+
+@pytest.fixture
+def notes(tmp_path):
+    return tmp_path / "notes"
+
+
+def wait_until_ended(*pids):
+    wait_for(lambda: dict(live_processes()).keys().isdisjoint(pids), f"{pids} to end", 30)
+
+
+def most_memory(lab):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{lab.server.pid}/status").read_text())[1])
+
+
+def test_a_slow_call_holds_up_nothing_else(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry())
+    go = notes.with_name("go")
+    with ThreadPoolExecutor() as pool:
+        slow = [pool.submit(ada.act, "wait", until=str(go)) for _ in range(5)]
+        wait_until_noted(notes, 5)
+        assert isinstance(ada.act(), int) and isinstance(ada.act(server="other"), int)
+        assert not ada.call("office_list_agents")["result"]["isError"]
+        assert len(ada.events("mcp.sent")) == 7 and ada.outcomes() == ["ok", "ok"]
+        go.touch()
+        assert {call.result() for call in slow} == {"the awaited answer"}
+
+
+def test_a_call_past_its_time_fails_once_and_the_server_is_replaced(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes, timeout=2000))
+    first = wait_for(lambda: isinstance(pid := ada.act(), int) and pid, "the server")
+    late = ada.act("wait")
+
+    assert late["error"] == "server-failed"
+    assert "did not answer within 2 s. The call may have taken effect" in late["message"]
+    assert ada.outcomes()[-1] == "failed" and noted(notes) == ["act", "act"]
+    wait_until_ended(first)
+
+
+def test_a_server_that_dies_is_restarted_and_the_call_is_not_made_again(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes))
+    first = ada.act()
+    assert "The server lab ended with status 3." in ada.act("die")["message"]
+    second = ada.act()
+    assert isinstance(second, int) and second != first and len(noted(notes)) == 3
+
+    os.kill(second, signal.SIGKILL)
+    wait_for(lambda: "ended with status 137" in lab.server.log.read_text(), "the log")
+    assert ada.act() not in (first, second) and ada.outcomes() == ["ok", "failed", "ok", "ok"]
+
+
+def test_a_server_that_keeps_dying_is_started_less_and_less_often(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes, DIE="the-password"))
+    said = []
+    wait_for(lambda: said.append(ada.act()["message"]) or "in 2 s" in said[-1], "a longer pause")
+    assert len(noted(notes)) in (3, 4) and "ended with status 1" in said[-1]
+    assert "the-password" not in f"{said}{lab.server.log.read_text()}"
+    assert ada.events("mcp.sent") == []
+
+
+def test_servers_that_cannot_be_used_cost_an_agent_no_other_tool(lab, ada):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        lab.configure(
+            lab=scripted.entry(),
+            other={"url": f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"},
+            git={"command": "no-such-program"},
+            time=scripted.entry(ENDLESS_PAGES=1),
+        )
+        assert isinstance(ada.act(), int) and {"lab__act", "office_list_agents"} <= ada.names()
+        for tool, why in {
+            "other__act": "cannot be reached",
+            "git__git_log": "could not be started",
+            "time__convert_time": "lists more than 1,000 tools, 100 pages",
+        }.items():
+            assert why in str(refusal := ada.call(tool)) and "was not made" in str(refusal)
+
+
+@pytest.mark.parametrize(
+    "over, do, why",
+    [
+        ("stdio", "endless_line", TOO_LARGE),
+        ("stdio", "endless_notifications", FLOODED),
+        ("stdio", "endless_requests", FLOODED),
+        ("stdio", "many_blocks", "more than 1,000 blocks"),
+        ("http", "endless_line", TOO_LARGE),
+        ("http", "endless_body", TOO_LARGE),
+        ("http", "endless_notifications", FLOODED),
+        ("http", "gzip", "compressed"),
+    ],
+)
+def test_a_flood_ends_in_a_clear_error_and_takes_little_memory(lab, ada, notes, over, do, why):
+    with scripted.over_http() as (url, _):
+        lab.configure(lab={"url": url} if over == "http" else scripted.entry(NOTES=notes))
+        assert isinstance(ada.act(), int)
+        before = most_memory(lab)
+        assert why in ada.act(do)["message"]
+        assert most_memory(lab) - before < 50 * 1024
+        assert isinstance(ada.act(), int)
+
+
+@pytest.mark.parametrize("order", [{}, {"ID_LAST": 1}])
+def test_an_answer_that_is_too_large_fails_only_its_own_call(lab, ada, order):
+    lab.configure(lab=scripted.entry(**order))
+    pid = ada.act()
+    assert len(ada.act("large", size=4_000_000)) == 4_000_000
+    assert TOO_LARGE in ada.act("large", size=4_200_000)["message"]
+    assert ada.act() == pid
+
+
+def test_a_flood_on_stderr_reaches_no_log_and_stops_no_call(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes))
+    assert ada.act("flood_stderr") == "flooding" and isinstance(ada.act(), int)
+    pid = ada.act()
+    lab.configure()
+    wait_until_ended(pid)
+    log = lab.server.log.read_text()
+    assert "eeee" not in log and "Traceback" not in log
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_server_and_its_children_end_with_the_bot(new_office, notes, how):
+    lab = Lab(new_office("github"))
+    lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry(SILENT=1))
+    with lab.serving():
+        ada = lab.agent()
+        pids = ada.act("have_children")
+        assert len(pids) == 3 and set(pids) <= dict(live_processes()).keys()
+        os.kill(lab.server.pid, how)
+        wait_until_ended(lab.server.pid, *pids)
