@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-from bench import cost, gateway, github, offline, online, stops
+from bench import cost, gateway, github, mcp, offline, online, stops
 from bot import logs
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "burst": online.burst,
     "stops": stops.stops,
     "gateway": gateway.gateway,
+    "mcp": mcp.mcp,
     "github": github.github,
 }
 

@@ -4,10 +4,12 @@ A call waits for its server on the event loop, and holds no thread meanwhile.
 """
 
 import asyncio
+import json
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
+import pydantic_core
 from mcp import MCPError, types
 
 from bot import metrics
@@ -16,8 +18,8 @@ from bot.mcp_servers.connection import ServerConnection, SessionLostError
 from bot.mcp_servers.limits import AnswerError, ServerError
 from bot.mcp_servers.servers import Servers
 from bot.office.gate import Gate, as_refusals
-from bot.office.operation import Call, RefusalError
-from bot.office.threads import Pool
+from bot.office.operation import Call, RefusalError, invalid
+from bot.office.threads import Pool, begun
 from policy_schema.catalog.mcp import MCP_USE, offered_name, server_and_tool
 from policy_schema.catalog.powers import targets
 
@@ -65,7 +67,11 @@ class ToolRelay:
         try:
             if use.power not in caller.powers:
                 raise not_granted(target)
-            return await self._relay(_Attempt(use), arguments)
+            _check_sendable(arguments)
+            # If the agent hangs up, the call still comes to its end and is put on record.
+            relaying = begun(self._relay(_Attempt(use), arguments))
+            relaying.add_done_callback(lambda done: done.cancelled() or done.exception())
+            return await asyncio.shield(relaying)
         except RefusalError as refusal:
             if refusal.status == 403:
                 name = offered_name(target)
@@ -163,6 +169,15 @@ class ToolRelay:
 
 
 _WITHHELD = "The call had been sent and may have taken effect, but its answer is withheld."
+
+
+def _check_sendable(arguments: dict[str, Any] | None) -> None:
+    """Or it would fail on the way, and take the connection that all agents share with it."""
+    try:
+        pydantic_core.from_json(json.dumps([[[arguments]]], allow_nan=False))
+    except (ValueError, RecursionError):
+        message = "The arguments hold NaN, an infinity or broken Unicode, or are nested too deeply."
+        raise invalid(message) from None
 
 
 def _failure(attempt: _Attempt, fault: ServerError) -> RefusalError:

@@ -24,7 +24,9 @@ _NO_SECRETS = ("true", "false", "none", "null")
 _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _RANDOM = re.compile(r"[A-Za-z0-9_+-]{16,}")
 # Within a value: `?key=...`, `;Password=...`, `--token=...`, `"token": "..."`, `X-Key: ...`.
-_PAIR = re.compile(r"""([\w-]+)["']?(?:=|: ?(?!//))["']?((?:Bearer |Basic )?[^\s&;,"']+)""")
+_PAIR = re.compile(
+    r"""(?<![\w-])([\w-]+)["']?(?:=|: ?(?!//))["']?(?=((?:Bearer |Basic )?[^\s&;,"']{1,4096}))"""
+)
 _USERINFO = re.compile(r"://([^/\s:@]*)(?::([^/\s]*))?@")
 
 
@@ -75,7 +77,7 @@ class Mask:
         self.secrets = frozenset(secrets)
         forms = {form: MASK for secret in self.secrets for form in _spellings(secret)}
         # As many letters again, so that an image or a blob can still be decoded.
-        forms |= {form: "X" * len(form) for secret in self.secrets for form in _in_base64(secret)}
+        forms |= {form: "X" * len(form) for spelt in forms for form in _in_base64(spelt)}
         self._forms = sorted(forms.items(), key=lambda pair: -len(pair[0]))
         self._in_json = [json.dumps(form)[1:-1] for form in forms]
 

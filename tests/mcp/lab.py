@@ -8,6 +8,7 @@ import httpx
 from bot.demo.server import wait_for
 from bot.office import tokens
 from bot.store import ledger
+from tests import forked
 from tests.mcp.third_party import write_servers
 
 LISTED = {
@@ -30,14 +31,16 @@ class Agent:
             row, self.token = tokens.for_agent(session, in_force, slug, "tester")
         self.token_id = row.id
 
-    def send(self, method, **params):
+    def send(self, method, patience=120, **params):
         headers = {
             "Authorization": f"Bearer {self.token}",
             "Accept": "application/json, text/event-stream",
+            "Content-Type": "application/json",
             "MCP-Protocol-Version": "2025-11-25",
         }
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        return self.lab.http.post("/mcp", json=message, headers=headers).json()
+        body = json.dumps(message)
+        return self.lab.http.post("/mcp", content=body, headers=headers, timeout=patience).json()
 
     def tools(self):
         return {tool["name"]: tool for tool in self.send("tools/list")["result"]["tools"]}
@@ -83,9 +86,9 @@ class Lab:
         return Agent(self, self.office.slug(name))
 
     @contextmanager
-    def serving(self, **env):
+    def serving(self, port=None, **env):
         with (
-            self.office.serving(**env) as self.server,
+            forked.running_bot(self.office.env | env, port or self.office.port) as self.server,
             httpx.Client(base_url=self.server.url, timeout=120, trust_env=False) as self.http,
         ):
             yield self

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import socket
 import sqlite3
 import subprocess
@@ -53,8 +54,10 @@ def either(request, lab, notes):
 
 
 def test_servers_that_others_wrote_work_and_only_in_the_granted_tools(lab, ada, tmp_path):
-    commit = "git init -q && git -c user.name=A -c user.email=a@a.invalid commit --allow-empty -m Hi"
-    subprocess.run(commit, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    commit = "git init -q && git -c user.name=A -c user.email=a@a.invalid commit --allow-empty"
+    subprocess.run(
+        f"{commit} -m Greetings", shell=True, cwd=tmp_path, check=True, capture_output=True
+    )
     lab.configure(time=third_party.time_server(), git=third_party.git_server(tmp_path))
     wait_until_offered(ada, "time__convert_time", "git__git_log")
 
@@ -62,7 +65,7 @@ def test_servers_that_others_wrote_work_and_only_in_the_granted_tools(lab, ada, 
     asked = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
     result = over_mcp(lab.server.url, ada.token, lambda c: c.call_tool("time__convert_time", asked))
     assert "T21:00:00+09:00" in result.content[0].text and '"UTC"' in result.content[0].text
-    assert "Message: Hi" in str(ada.call("git__git_log", repo_path=str(tmp_path))).replace("'", "")
+    assert "Greetings" in str(ada.call("git__git_log", repo_path=str(tmp_path)))
     outside = ada.call("git__git_log", repo_path="/tmp")["result"]
     assert outside["isError"] and str(tmp_path) in outside["content"][0]["text"]
 
@@ -251,7 +254,7 @@ def test_a_server_at_an_address_cannot_tell_its_secrets(lab, ada):
     assert requests[0]["Authorization"] == f"Bearer {BEARER}" and ada.token not in str(requests)
     assert (known["headers"]["Authorization"], known["headers"]["X-Team"]) == ("[secret]", "ops")
     assert "not valid MCP" in garbled["message"]
-    assert "sk-live" not in seen and "in-the-query" not in seen
+    assert re.findall(".{0,80}(?:sk-live|in-the-query)", seen) == []
 
 
 def test_a_server_cannot_tell_the_secrets_of_another_server_or_of_the_bot(lab, ada):

@@ -1,15 +1,18 @@
 """Servers that are slow, dead or flooding, and what becomes of a server's processes."""
 
+import json
 import os
 import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from pathlib import Path
 
+import httpx
 import pytest
 
-from bot.demo.server import wait_for
+from bot.demo.server import free_port, wait_for
 from tests.mcp import scripted
 from tests.mcp.lab import Lab, noted, wait_until_noted
 from tests.processes import live_processes
@@ -48,10 +51,29 @@ def test_a_slow_call_holds_up_nothing_else(lab, ada, notes):
         slow = [pool.submit(ada.act, "wait", until=str(go)) for _ in range(5)]
         wait_until_noted(notes, 5)
         assert isinstance(ada.act(), int) and isinstance(ada.act(server="other"), int)
-        assert not ada.call("office_list_agents")["result"]["isError"]
+        assert not ada.call("colleagues_list")["result"]["isError"]
         assert len(ada.events("mcp.sent")) == 7 and ada.outcomes() == ["ok", "ok"]
         go.touch()
         assert {call.result() for call in slow} == {"the awaited answer"}
+
+
+def test_a_call_whose_agent_hangs_up_is_still_put_on_record(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes))
+    go = notes.with_name("go")
+    with pytest.raises(httpx.TimeoutException):
+        ada.send("tools/call", 0.5, name="lab__act", arguments={"do": "wait", "until": str(go)})
+    wait_until_noted(notes)
+    go.touch()
+    assert wait_for(ada.outcomes, "the record") == ["ok"]
+
+
+def test_arguments_that_cannot_be_sent_leave_the_server_as_it_is(lab, ada, notes):
+    lab.configure(lab=scripted.entry(NOTES=notes))
+    pid = ada.act()
+    for value in (float("nan"), "\ud800", json.loads("[" * 300 + "]" * 300)):
+        answer = ada.call("lab__act", value=value)
+        assert "error" in answer or "The arguments hold" in str(answer)
+    assert ada.act() == pid and len(noted(notes)) == 2
 
 
 def test_a_call_past_its_time_fails_once_and_the_server_is_replaced(lab, ada, notes):
@@ -95,7 +117,7 @@ def test_servers_that_cannot_be_used_cost_an_agent_no_other_tool(lab, ada):
             git={"command": "no-such-program"},
             time=scripted.entry(ENDLESS_PAGES=1),
         )
-        assert isinstance(ada.act(), int) and {"lab__act", "office_list_agents"} <= ada.names()
+        assert isinstance(ada.act(), int) and {"lab__act", "colleagues_list"} <= ada.names()
         for tool, why in {
             "other__act": "cannot be reached",
             "git__git_log": "could not be started",
@@ -147,12 +169,10 @@ def test_a_flood_on_stderr_reaches_no_log_and_stops_no_call(lab, ada, notes):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_a_server_and_its_children_end_with_the_bot(new_office, notes, how):
-    lab = Lab(new_office("github"))
+def test_a_server_and_its_children_end_with_the_bot(lab, notes, how):
     lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry(SILENT=1))
-    with lab.serving():
-        ada = lab.agent()
-        pids = ada.act("have_children")
+    with copy(lab).serving(free_port()) as replica:
+        pids = replica.agent().act("have_children")
         assert len(pids) == 3 and set(pids) <= dict(live_processes()).keys()
-        os.kill(lab.server.pid, how)
-        wait_until_ended(lab.server.pid, *pids)
+        os.kill(replica.server.pid, how)
+        wait_until_ended(replica.server.pid, *pids)

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing, contextmanager
+from unittest.mock import Mock
 
 import pytest
 
@@ -57,7 +58,9 @@ def test_calls_count_against_the_allowance(lab, tmp_path):
     assert answers[-1]["error"] == "rate-limited" and len(noted(tmp_path / "notes")) == 10
 
 
-def test_a_call_that_cannot_be_put_on_record_is_not_made_or_not_answered(lab, tmp_path):
+def test_a_call_that_cannot_be_put_on_record_is_not_made_or_not_answered(
+    lab, tmp_path, monkeypatch
+):
     def ledger_fails(kind):
         with closing(sqlite3.connect(lab.office.bot.store.file)) as database:
             database.executescript(
@@ -66,6 +69,7 @@ def test_a_call_that_cannot_be_put_on_record_is_not_made_or_not_answered(lab, tm
             )
 
     lab.configure(lab=scripted.entry(NOTES=tmp_path / "notes"))
+    monkeypatch.setattr("bot.office.gate.log", Mock())  # Its tracebacks take seconds to draw.
     with in_this_process(lab) as ada:
         ledger_fails("mcp.sent")
         assert "The database failed" in ada.act()["message"] and noted(tmp_path / "notes") == []
@@ -79,7 +83,7 @@ def test_a_server_that_never_speaks_does_not_keep_back_the_list_of_tools(lab, mo
     monkeypatch.setattr("bot.mcp_servers.servers.LIST_SECONDS", 0.2)
     lab.configure(lab=scripted.entry(), other=scripted.entry(SILENT=1, timeout=1000))
     with in_this_process(lab) as ada:
-        wait_until_offered(ada, "lab__act", "office_list_agents")
+        wait_until_offered(ada, "lab__act", "colleagues_list")
         assert "other__act" not in ada.names()
         assert "did not answer within 1 s. The call was not made." in str(ada.act(server="other"))
 
@@ -127,5 +131,5 @@ def test_a_broken_file_stops_neither_the_server_nor_a_suspension(lab):
     lab.file.write_bytes(b"\xff{")
     with lab.serving():
         ada = lab.agent()
-        assert "office_list_agents" in ada.names() and "not configured" in ada.act()["message"]
+        assert "colleagues_list" in ada.names() and "not configured" in ada.act()["message"]
         assert lab.office.cli("suspend", lab.office.slug("bea")).returncode == 0

@@ -97,6 +97,8 @@ def test_a_faulty_entry_stops_only_itself_and_its_fault_holds_no_value(file, ent
         {"url": "https://hunter2@example.invalid"},
         {"url": "https://me:hunter%32@example.invalid"},
         {"url": f"{URL}?a=1&key=hunter2"},
+        {"url": "https://example.invalid:8443/mcp?key=hunter2"},
+        {"args": [f"--url={URL}?token=hunter2"]},
         {"url": f"{URL}/hunter2abcdefghijk/x"},
         {"url": URL, "headers": {"Authorization": "Bearer hunter2"}},
         {"url": URL, "headers": {"X-Anything": "hunter2!"}},
@@ -119,7 +121,13 @@ def test_ordinary_values_are_no_secrets(file, tmp_path):
         "MAX_TOKENS": "4096",
         "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path),
     }
-    args = ["-y", "@org/server@1.2.3", "--repository", "/srv/repos/billing-2024-archive", "--no-auth"]
+    args = [
+        "-y",
+        "@org/server@1.2.3",
+        "--repository",
+        "/srv/repos/billing-2024-archive",
+        "--no-auth",
+    ]
     headers = {"Accept": "application/json", "X-Org": "acme"}
     found = read(
         file,
