@@ -36,6 +36,7 @@ _GUIDES = {
     "validate": "[The policy repo's files](files.md)",
     "compile": "[Capabilities](capabilities.md)",
     "diff": "[Checking a change](authoring.md#diff)",
+    "mcp-servers": "[Other MCP servers](mcp-servers.md)",
     "managed-settings": "[The host-wide floor](runs.md#the-host-wide-floor)",
     "init": "[Create the policy repo](setup.md#3-create-the-policy-repo)",
     "serve": "[Run it](setup.md#4-run-it)",
