@@ -8,6 +8,7 @@ START_SECONDS = 30
 MESSAGE_BYTES = 4 * 2**20
 # The blocks of one result, and a server's tools.
 MOST_ITEMS = 1000
+MOST_VALUES = 100_000
 MOST_PAGES = 100
 _SECONDS, _LINES, _BYTES = 10, 20_000, 128 * 2**20
 

@@ -7,13 +7,13 @@ Here they are dealt with one at a time: a request is declined, and a notificatio
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anyio
 from mcp import ClientSession, types
 from mcp.shared.message import SessionMessage
 
-from bot.mcp_servers.limits import MOST_ITEMS, AnswerError, ServerError
+from bot.mcp_servers.limits import MOST_ITEMS, MOST_VALUES, AnswerError, ServerError
 
 _OFFICE = types.Implementation(name="policybot", version="1")
 
@@ -76,9 +76,26 @@ def _reply_to(request: types.JSONRPCRequest) -> types.JSONRPCMessage:
 
 def _within_limits(received: SessionMessage) -> SessionMessage:
     """Before the session checks each item, which would take seconds for a message full of them."""
-    if isinstance(answer := received.message, types.JSONRPCResponse):
-        for key, what in (("content", "blocks of content"), ("tools", "tools")):
-            if isinstance(items := answer.result.get(key), list) and len(items) > MOST_ITEMS:
-                fault = AnswerError(f"sent more than {MOST_ITEMS:,} {what}")
-                return SessionMessage(failing(answer.id, fault))
+    match received.message:
+        case types.JSONRPCResponse(id=request, result=answer):
+            excess = _excess(answer)
+        case types.JSONRPCError(id=int() | str() as request, error=error):
+            excess = _excess({"data": error.data})
+        case _:
+            return received
+    if excess:
+        return SessionMessage(failing(request, AnswerError(f"sent more than {excess}")))
     return received
+
+
+def _excess(answer: dict[str, Any]) -> str | None:
+    for key, what in (("content", "blocks of content"), ("tools", "tools")):
+        if isinstance(items := answer.get(key), list) and len(items) > MOST_ITEMS:
+            return f"{MOST_ITEMS:,} {what}"
+    values: list[Any] = [answer]
+    for value in values:
+        if isinstance(value, dict | list):
+            if len(values) + len(value) > MOST_VALUES:
+                return f"{MOST_VALUES:,} JSON values in one answer"
+            values += value.values() if isinstance(value, dict) else value
+    return None

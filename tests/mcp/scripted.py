@@ -124,6 +124,9 @@ class Script:
     def many_blocks(self):
         return {"result": {"content": [{"type": "text", "text": ""}] * 5000}}
 
+    def many_values(self):
+        return {"result": {"content": [], "structuredContent": {"rows": [[0] * 500] * 500}}}
+
     def endless_line(self):
         while True:
             self.write(b"x" * 2**16, False)

@@ -133,6 +133,7 @@ def test_servers_that_cannot_be_used_cost_an_agent_no_other_tool(lab, ada):
         ("stdio", "endless_notifications", FLOODED),
         ("stdio", "endless_requests", FLOODED),
         ("stdio", "many_blocks", "more than 1,000 blocks"),
+        ("http", "many_values", "more than 100,000 JSON values"),
         ("http", "endless_line", TOO_LARGE),
         ("http", "endless_body", TOO_LARGE),
         ("http", "endless_notifications", FLOODED),

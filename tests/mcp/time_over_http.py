@@ -4,6 +4,7 @@ A script for the environment of `third_party`. The package itself only knows std
 """
 
 import asyncio
+import logging
 import os
 import socket
 import sys
@@ -44,5 +45,6 @@ def end_with_the_tests():
     os._exit(0)
 
 
+logging.disable()  # Its SDK logs a traceback whenever a client leaves.
 threading.Thread(target=end_with_the_tests, daemon=True).start()
 asyncio.run(main())
