@@ -8,3 +8,11 @@ class BotError(Exception):
     def sentence(self) -> str:
         text = str(self).rstrip(".")
         return text[:1].upper() + text[1:] + "." * (not text.endswith("?"))
+
+
+class AboutAgentError(BotError):
+    """Its message starts with an agent's slug, which takes no capital."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self}."

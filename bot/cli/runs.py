@@ -70,7 +70,9 @@ def run(
             ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0)
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.default_int_handler)
-        task = Task(agent, prompt or _DEFAULT_PROMPT, timeout, variables)
+        task = Task(
+            agent, prompt if prompt and prompt.strip() else _DEFAULT_PROMPT, timeout, variables
+        )
         ended = run_agent(office, task, console)
     cost = "" if ended.cost_usd is None else f" It cost ${ended.cost_usd:.4f}."
     console.note(f"Run {ended.id} {ended.outcome}.{cost}")

@@ -3,7 +3,7 @@
 import jinja2
 
 from bot.context import Bot
-from bot.errors import BotError
+from bot.errors import AboutAgentError, BotError
 from bot.forge.vault_files import files_for
 from bot.office import budget
 from bot.resources import TEMPLATES
@@ -21,7 +21,7 @@ from policy_schema.model.agent_names import account_name
 def plan_run(bot: Bot, session: Session, in_force: InForce, agent: str) -> RunPlan:
     office, output = in_force.office, compiled(in_force, agent)
     if not in_force.is_active(agent):
-        raise BotError(f"{agent} is {in_force.status(agent)}, so cannot run")
+        raise AboutAgentError(f"{agent} is {in_force.status(agent)}, so cannot run")
     if bot.identity.is_shared and not office.by_gateway:
         raise BotError(
             "all agents share one account on the forge, so no run gets a forge token; set "

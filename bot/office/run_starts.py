@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from bot.clock import now
 from bot.context import Bot
-from bot.errors import BotError
+from bot.errors import AboutAgentError, BotError
 from bot.forge.values import Repo
 from bot.masking import masked
 from bot.office import tokens
@@ -44,7 +44,7 @@ def start(
     user = account_of(bot, in_force, agent)
     vault = repo_bound_to(bot, in_force, "own", vault_name(agent))
     if user is None or vault is None or user.locked:
-        raise BotError(
+        raise AboutAgentError(
             f"{agent} has no working account and vault on the forge; `policybot apply` says why"
         )
     granted = forge_grants(in_force.powers(agent))
@@ -61,7 +61,7 @@ def start(
         elif refusal == planned.over_budget:
             ledger.record(session, "run.refused", refusal, agent=agent, actor=by)
     if refusal:
-        raise BotError(refusal)
+        raise AboutAgentError(refusal)
 
     if run.forge_token:
         # It is on record before it exists, so that a sweep finds it after a kill.

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from bot.clock import now, stamp
-from bot.errors import BotError
+from bot.errors import AboutAgentError, BotError
 from bot.office.leads import DECIDE, decides
 from bot.office.operation import Caller, Result
 from bot.store import Session, current, ledger, tokens
@@ -52,7 +52,7 @@ def for_agent(
     minted = _mint(session, token)
     # Read after the write: a suspension meanwhile has missed this token, which would outlive it.
     if not current.load(session).is_active(agent):
-        raise BotError(f"{agent} is not active, so can hold no token")
+        raise AboutAgentError(f"{agent} is not active, so can hold no token")
     return minted
 
 

@@ -85,13 +85,25 @@ def check_sandbox(plan: RunPlan) -> None:
         if missing := [package for program, package in needed.items() if not shutil.which(program)]:
             raise BotError(f"the sandbox cannot start; install {' and '.join(missing)}")
         # Otherwise the run would start, and pay for a model whose every command fails.
-        trial = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
+        trial = [
+            "bwrap",
+            "--unshare-all",
+            "--ro-bind",
+            "/",
+            "/",
+            "--proc",
+            "/proc",
+            "/bin/sh",
+            "-c",
+            ":",
+        ]
         path = {"PATH": os.environ.get("PATH", os.defpath)}
         done = subprocess.run(trial, env=path, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            reason = " ".join(done.stderr.split())
+            reason = " ".join(done.stderr.split()) or f"bwrap ended with {done.returncode}"
             raise BotError(
-                f"the sandbox cannot start ({reason}); allow this user to create user namespaces"
+                f"the sandbox cannot start ({reason}); allow this user to mount /proc and to "
+                "create user namespaces"
             )
 
 

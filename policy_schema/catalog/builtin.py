@@ -7,7 +7,7 @@ from policy_schema.catalog.commands import command_warnings
 from policy_schema.catalog.globs import wider_globs
 from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullRequest
 from policy_schema.catalog.mcp import MCP_USE
-from policy_schema.catalog.mcp_entry import Tools
+from policy_schema.catalog.mcp_entry import ServerTools
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
 from policy_schema.catalog.profiles import BASIC, without_spellings
 from policy_schema.catalog.pushing import TOKEN_STAKES, with_token
@@ -229,7 +229,7 @@ _BUILT_INS = (
             "It can send data out in a tool's arguments; nothing inspects what is sent.",
             "What a tool returns can hold anyone's words, which it may take for instructions.",
         ),
-        parameters=Tools(),
+        parameters=ServerTools(),
         sends_data_out=True,
     ),
     Capability(

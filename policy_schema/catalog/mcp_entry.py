@@ -16,7 +16,7 @@ _TARGET = f"{SERVER_PATTERN}/{TOOL_PATTERN}"
 _ASK = f"Remove it, or have a human add it to mcp_servers in {OFFICE_FILE}."
 
 
-class Tools(Listed):
+class ServerTools(Listed):
     noun = "tool"
     example = ("some-server/some_tool",)
 

@@ -57,7 +57,10 @@ def test_an_agent_runs_once_at_a_time_and_again_when_its_run_has_ended(serving, 
 
     refused = other.ask()
     assert refused.status_code == 409
-    assert f"is running already, as run {run['id']} on north" in refused.json()["message"]
+    assert (
+        f"{runner.agent} is running already, as run {run['id']} on north"
+        in refused.json()["message"]
+    )
     assert Runner(serving, serving.office.slug("bea")).start()
 
     assert runner.report(run, outcome="finished")["outcome"] == "finished"

@@ -79,6 +79,11 @@ def test_what_is_missing_gets_a_line_that_says_what_to_install_or_set(rig, idle,
     assert refusal(rig, idle, PATH=str(tmp_path)).endswith("install bubblewrap")
     (tmp_path / "bwrap").symlink_to(shutil.which("false"))
     assert refusal(rig, idle, PATH=str(tmp_path)).endswith("create user namespaces")
+    # As in a container that covers part of /proc.
+    (tmp_path / "bwrap").unlink()
+    (tmp_path / "bwrap").write_text('#!/bin/sh\ncase "$*" in *--proc*) exit 159 ;; esac\n')
+    (tmp_path / "bwrap").chmod(0o755)
+    assert "(bwrap ended with 159)" in refusal(rig, idle, PATH=str(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,6 @@ def test_two_runners_one_suspended_from_the_desk_and_one_killed_and_both_stories
     assert not {north, south} & {value for client in clients for value in client.values()}
 
     (hers, her_story), (other, other_story) = record(team, ada), record(team, bea)
-    print(her_story, other_story)
     assert (hers["by"], hers["outcome"]) == ("north", "was stopped: the agent is suspended")
     assert (hers["prompt"], hers["commit"]) == (first[0].prompt, office.bot.in_force().commit)
     assert [call["tool"] for call in hers["calls"]] == [name for name, _ in work]
