@@ -29,7 +29,14 @@ if TYPE_CHECKING:
 
 
 def connect_forge(settings: Settings) -> Hosting:
+    _require_token(settings)
     return _github(settings) if settings.forge == "github" else _gitea(settings)
+
+
+def _require_token(settings: Settings) -> None:
+    """A missing one is named now, and not at the first request."""
+    if settings.forge != "github":
+        _ = settings.token
 
 
 def prepare_forge(
@@ -64,8 +71,13 @@ def machine_account(settings: Settings, forge: Hosting) -> User | None:
     return forge.agents.user
 
 
-def connect(settings: Settings, *, migrate: bool = True) -> Bot:
-    """Makes no request to the forge, and without `migrate` none to the database."""
+def connect(settings: Settings, *, migrate: bool = True, token: bool = True) -> Bot:
+    """Makes no request to the forge, and without `migrate` none to the database.
+
+    Without `token` the forge's token need not be set, for a command that only reads the database.
+    """
+    if token:
+        _require_token(settings)
     on_forge = _on_github if settings.forge == "github" else _on_gitea
     return on_forge(settings, partial(_store, settings, migrate))
 
@@ -100,7 +112,6 @@ def _on_github(settings: Settings, open_store: Callable[[], Store]) -> Bot:
 
 
 def _gitea(settings: Settings) -> GiteaHosting:
-    _ = settings.token  # A missing one is named now, and not at the first request.
     transport = Transport(
         settings.forge_url, lambda: settings.token, timeout=settings.forge_timeout
     )

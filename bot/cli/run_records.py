@@ -26,7 +26,7 @@ def list_runs(
     from bot.masking import shortened
     from bot.office import run_records, run_wording
 
-    with connected(forge=False) as bot:
+    with connected(forge=False, token=False) as bot:
         in_force = bot.in_force()
         with bot.store.begin() as session:
             found = run_records.latest(
@@ -70,7 +70,7 @@ def show(
     from bot.cli.session import connected
     from bot.office import run_records
 
-    with connected(forge=False) as bot:
+    with connected(forge=False, token=False) as bot:
         bot.in_force()  # "No such run" must not come from a mistyped folder.
         with bot.store.begin() as session:
             found = run_records.record(session, run_id)

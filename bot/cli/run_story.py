@@ -1,7 +1,6 @@
 """A run's record as plain text. Every line is made printable, and none is read as markup."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from bot.masking import shortened
 from bot.office import run_wording as words
@@ -23,6 +22,8 @@ def story(run: Result, *, whole: bool) -> str:
         _calls(page, run)
     on_direct = run["forge_access"] == "direct"
     page.events("Pushes", run, "pushes", words.ON_DIRECT if on_direct else "none")
+    if on_direct and run["pushes"]:
+        page.lines.append(f"  {words.ON_DIRECT}")
     page.events("Pull requests", run, "pulls", "none through the office" if on_direct else "none")
     page.events("Denials", run, "denials", "none")
     page.events("Also", run, "events")
@@ -75,11 +76,13 @@ class _StoryLines:
     def events(self, heading: str, run: Result, name: str, if_none: str = "") -> None:
         if run[name]:
             rows = [
-                f"{_time(event)}  {self.cut(words.deed(run, event), _WIDEST)}{_more(run, event)}"
+                f"{words.clock(event['at'])}  {self.cut(words.deed(run, event), _WIDEST)}"
+                + _more(run, event)
                 for event in run[name]
             ]
             firsts = {event["kind"]: n for n, event in reversed(list(enumerate(run[name])))}
-            self.section(heading, rows, max(_MOST_ROWS, len(firsts)), list(firsts.values()))
+            opened = [n for n, event in enumerate(run[name]) if event["kind"].endswith(".opened")]
+            self.section(heading, rows, max(_MOST_ROWS, len(firsts)), [*firsts.values(), *opened])
         elif if_none:
             self.lines += ["", f"{heading}: {if_none}"]
 
@@ -110,7 +113,7 @@ def _calls(page: _StoryLines, run: Result) -> None:
         return
     width = len(str(calls[-1]["number"]))
     rows = [
-        f"{_time(call)}  {call['number']:>{width}}  {call['outcome']:<10}  "
+        f"{words.clock(call['at'])}  {call['number']:>{width}}  {call['outcome']:<10}  "
         + page.cut(f"{call['tool']} {call['target']}", _WIDEST // 2)
         for call in calls
     ]
@@ -118,13 +121,9 @@ def _calls(page: _StoryLines, run: Result) -> None:
     page.section(f"Tool calls: {words.tally(run)}", rows, _MOST_CALLS, amiss[-_MOST_CALLS // 3 :])
 
 
-def _time(entry: Result) -> str:
-    return f"{datetime.fromisoformat(entry['at']):%H:%M:%S}"
-
-
 def _more(run: Result, event: Result) -> str:
     if event["kind"] == "run.denied":
         return f" (by the {event['by']})"
-    if event.get("actor") not in (None, run["agent"], "policybot"):
+    if words.someone_else(run, event):
         return f" (by {event['actor']})"
-    return f"  {event['url']}" if event.get("url") else ""
+    return f"  {words.address(event)}" if event["kind"].endswith(".opened") else ""

@@ -23,12 +23,16 @@ from policy_schema.model.problems import printable
 
 @contextmanager
 def connected(
-    *, forge: bool = True, migrate: bool = True, log_level: int = logging.WARNING
+    *,
+    forge: bool = True,
+    migrate: bool = True,
+    token: bool = True,
+    log_level: int = logging.WARNING,
 ) -> Iterator[Bot]:
     logs.configure(log_level)
     for name, meant in misspelt().items():
         typer.echo(f"Warning: {printable(name)} is no setting; did you mean {meant}?", err=True)
-    bot = connect(load_settings(), migrate=migrate)
+    bot = connect(load_settings(), migrate=migrate, token=token)
     try:
         if forge:
             bot.forge.require_token()

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from bot.clock import now
 from bot.office.operation import Result
+from bot.store import ledger
 
 DETAILS = {
     "erased": "Its prompt, tool calls and closing words were erased with age.",
@@ -14,13 +15,17 @@ DETAILS = {
     ),
 }
 ON_DIRECT = (
-    "This run held a forge token (forge_access: direct), so its pushes did not pass the office. "
-    "Look on the forge."
+    "This run held a forge token (forge_access: direct), so it could push without passing the "
+    "office. Only the forge knows what it pushed that way."
 )
 
 
 def moment(at: str) -> str:
     return f"{datetime.fromisoformat(at):%Y-%m-%d %H:%M:%S}"
+
+
+def clock(at: str) -> str:
+    return f"{datetime.fromisoformat(at):%H:%M:%S}"
 
 
 def duration(run: Result) -> str:
@@ -68,7 +73,21 @@ def deed(run: Result, event: Result) -> str:
         return f"{event['kind'].removeprefix('proposal.')} a proposal: {text}"
     if event["kind"] == "run.denied":
         return text.removeprefix(f"{run['agent']} was refused ")
-    return text if event in run["meanwhile"] else text.removeprefix(f"{run['agent']} ")
+    if event["kind"].startswith("issue."):
+        did, _, issue = text.rpartition(" ")
+        text = f"{did} issue {issue}"
+    return text.removeprefix(f"{run['agent']} ").removeprefix(f"{run['agent']}: ")
+
+
+def someone_else(run: Result, event: Result) -> bool:
+    """Whether its actor is worth naming."""
+    return event.get("actor") not in (None, run["agent"], ledger.BOT)
+
+
+def address(event: Result) -> str:
+    """Of its pull request or issue, as the forge gave it."""
+    url = event.get("url") or event.get("data", {}).get("url") or ""
+    return url if url.startswith(("https://", "http://")) else ""
 
 
 def left_out(run: Result) -> str:

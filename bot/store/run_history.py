@@ -57,6 +57,18 @@ def events(
     return sorted(found, key=lambda event: event.id), left_out
 
 
+def runs_behind(
+    session: Session, event_ids: Collection[int], among: Collection[str] | None
+) -> dict[int, int]:
+    """For each of these events that a run of these agents caused, the run."""
+    its_token = or_(Event.token_id == RunRecord.token_id, Event.token_id == RunRecord.git_token_id)
+    query = select(Event.id, RunRecord.id).where(Event.id.in_(event_ids))
+    query = query.join(RunRecord, its_token & (RunRecord.agent == Event.actor))
+    if among is not None:
+        query = query.where(RunRecord.agent.in_(among))
+    return dict(session.execute(query).all())
+
+
 def _counts(session: Session, which: ColumnElement[bool]) -> Sequence[Row[str, int]]:
     query = select(Event.kind, func.count()).where(which).group_by(Event.kind)
     return session.execute(query.order_by(Event.kind)).all()

@@ -1,9 +1,11 @@
 """What a run's record says, over the API and on the command line."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import timedelta
 
+import httpx
 import pytest
 
 from bot.cli import run_story
@@ -256,7 +258,7 @@ def test_a_suspended_run_is_stopping_until_its_runner_ends_it_and_names_who_did_
     assert "is being stopped: the agent is suspended\n" in story(api, run)
     text = story(api, run.finish())
     assert "was stopped: the agent is suspended\n" in text
-    assert f"{run.agent} is suspended: It is looping. (by bob)" in text
+    assert "is suspended: It is looping. (by bob)" in text
 
 
 def test_a_run_whose_lease_ran_out_with_no_server_up_reads_as_it_will_once_ended(api):
@@ -324,3 +326,21 @@ def test_a_mistyped_agent_or_id_is_told_what_would_work(api):
     ):
         done = cli(api, *args)
         assert (done.returncode, advice in done.stderr) == (2, True)
+
+
+def test_the_desk_links_a_record_to_githubs_pages_and_the_ledger_to_the_record(api, busy):
+    office, commit = api.office, shown(api, busy)["commit"]
+    with httpx.Client(base_url=api.url, timeout=60, trust_env=False) as http:
+        there = http.get("/sign-in", params={"moved": 1}).headers["Location"]
+        http.get(httpx.URL(office.alice.browser.get(there).headers["Location"]).raw_path.decode())
+        links = set(re.findall('href="(.+?)"', http.get(f"/runs/{busy.id}").text))
+        for kind in ("git.pushed", "run.denied", "run.ended", "proposal"):
+            assert f'href="/runs/{busy.id}"' in http.get(f"/ledger?kind={kind}").text
+        assert 'href="/runs/' not in http.get(f"/ledger?text=mailed {office.slug('cleo')}").text
+    policy = busy.proposal["url"].partition("/pull/")[0]
+    assert links >= {
+        busy.pull["url"],
+        busy.proposal["url"],
+        f"{policy}/commit/{commit}",
+        f"{policy}/blob/{commit}/agents/{busy.agent}/personnel.yaml",
+    }

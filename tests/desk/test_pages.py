@@ -19,6 +19,7 @@ PAGES = [
     "/ledger",
     "/office",
     "/reviews/1",
+    "/runs",
 ]
 
 

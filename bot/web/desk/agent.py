@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 
-from bot.office import admin, approvals
-from bot.store import Session, chores, findings, runs, suspensions
+from bot.office import admin, approvals, run_records
+from bot.store import Session, chores, findings, suspensions
 from bot.store.requests import open_windows, powers_of
 from bot.store.runs import spent_today
 from bot.trust.holdings import Holding, holdings
@@ -35,7 +35,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 "powers": _in_words(
                     in_force.office, holdings(session, replace(in_force, windows={}), agent)
                 ),
-                "runs": runs.latest(session, agent, 20),
+                "runs": run_records.latest(session, in_force, agent=agent, limit=20),
                 "troubles": findings.troubles(session, agent),
                 "spent": spent_today(session, agent),
                 "suspension": suspensions.get(session, agent),

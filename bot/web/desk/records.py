@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from bot.office import admin
 from bot.office.artifacts import content as published
 from bot.store import artifacts as stored_artifacts
+from bot.store import run_history
 from bot.store.artifacts import Artifact
 from bot.web.desk.rendering import HEADERS, PAGE_SIZE, Desk, no_such, number
 from bot.web.desk.viewer import Viewer
@@ -97,9 +98,19 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         given = {name: query.get(name, "").strip() or None for name in ("text", "kind", "agent")}
         arguments = {**given, "before": number(query.get("before")), "limit": PAGE_SIZE + 1}
         events = desk.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]
+        with bot.store.begin() as session:
+            ids = [event["id"] for event in events]
+            runs = run_history.runs_behind(session, ids, viewer.call.caller.sees)
+        # The ledger has shown them only if their agent, which is the run's, may be seen.
+        runs |= {
+            e["id"]: e["data"]["run"]
+            for e in events
+            if e["kind"].startswith("run.") and "run" in e["data"]
+        }
         return desk.page(
             request,
             "ledger",
+            runs=runs,
             events=events[:PAGE_SIZE],
             more=len(events) > PAGE_SIZE,
             searched=any(given.values()),
