@@ -121,14 +121,6 @@ def of_kinds(session: Session, kinds: Collection[str], after: int, limit: int) -
     return session.scalars(query.order_by(Event.id).limit(limit)).all()
 
 
-def done_by(
-    session: Session, agent: str, token_ids: Collection[int], limit: int
-) -> Sequence[Event]:
-    """What an agent did, or was refused, with these tokens. Oldest first."""
-    theirs = Event.token_id.in_(token_ids), Event.actor == agent, ~Event.kind.startswith("token.")
-    return session.scalars(select(Event).where(*theirs).order_by(Event.id).limit(limit)).all()
-
-
 def respelling(session: Session, agent: str | None, kind: str | None) -> str:
     """A sentence for a search by an agent or a kind that is nearly one of the ledger's."""
     for asked, column in ((agent, Event.agent), (kind, Event.kind)):

@@ -2,12 +2,17 @@
 
 import json
 
-from bot.demo.server import run_bot
+import pytest
+
+from tests.forked import run_bot
+from tests.postgres import POSTGRESQL
 from tests.release import stored
 
 
-def test_a_released_run_shows_its_outcome_cost_and_denials_and_says_what_it_lacks(tmp_path):
-    env = stored.settings(stored.restore("sqlite", tmp_path), tmp_path)
+@pytest.mark.parametrize("kind", ["sqlite", POSTGRESQL])
+def test_a_released_run_shows_its_cost_and_denials_and_says_what_it_lacks(kind, request, tmp_path):
+    postgres = kind != "sqlite" and request.getfixturevalue("postgres")
+    env = stored.settings(stored.restore(kind, tmp_path, postgres), tmp_path)
     del env["POLICYBOT_FORGE_TOKEN"]
 
     record = json.loads(run_bot(env, "runs", "show", "1", "--json").stdout)
