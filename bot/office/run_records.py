@@ -4,6 +4,7 @@ The prompt, the tool calls, the cost and the closing words are the runner's word
 office's own, from the run's row and from the ledger. Reading a record changes nothing.
 """
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -97,7 +98,7 @@ def record(session: Session, run_id: int, sees: Collection[str] | None = None) -
         session, run, _ending(run)[0] or now(), _MEANWHILE, MOST_OF_A_KIND
     )
     lists: dict[str, list[Result]] = {name: [] for name in (*_LISTS.values(), "events")}
-    for event in events:
+    for event in _each_call_once(events):
         name = _LISTS.get(event.kind) or _LISTS.get(event.kind.partition(".")[0], "events")
         lists[name].append(_event(event, name, sees))
     return _summary(run) | {
@@ -150,6 +151,20 @@ def _ending(run: RunRecord) -> tuple[datetime | None, str | None]:
         return run.ended_at, run.outcome
     outcome = f"was stopped: {run.stop_reason}" if run.stop_reason else ended_runs.LAPSED
     return run.lease_ends_at, outcome
+
+
+def _each_call_once(events: list[Event]) -> list[Event]:
+    """A call to another server is ledgered as it leaves, and again with its outcome."""
+    answered: Counter[tuple[object, object]] = Counter()
+    kept = []
+    for event in reversed(events):
+        tool = event.data.get("server"), event.data.get("tool")
+        if event.kind == "mcp.sent" and answered[tool]:
+            answered[tool] -= 1
+            continue
+        answered[tool] += event.kind == "mcp.called" and event.data.get("outcome") != "unavailable"
+        kept.append(event)
+    return kept[::-1]
 
 
 def _event(event: Event, among: str, sees: Collection[str] | None) -> Result:

@@ -228,6 +228,17 @@ def test_a_flood_of_one_kind_hides_no_other_and_the_record_says_what_it_left_out
     assert "Not shown: 2 more of mcp.called, 2" in run_story.story(record, whole=True)
 
 
+def test_a_call_to_another_server_is_told_once_and_one_without_an_end_is_not_lost(api):
+    run = start(api, "bea")
+    steps = [("sent", None), ("called", "ok"), ("sent", None), ("called", "unavailable")]
+    with api.bot.store.begin() as session, ledger.done_with(runs.get(session, run.id).token_id):
+        for kind, outcome in steps:
+            facts = {"server": "time", "tool": "now", "outcome": outcome}
+            ledger.record(session, f"mcp.{kind}", kind, agent=run.agent, actor=run.agent, **facts)
+    events = shown(api, run.finish())["events"]
+    assert [(e["text"], e["data"]["outcome"]) for e in events] == steps[1:]
+
+
 def test_a_long_record_is_shortened_around_what_went_wrong_unless_all_is_asked_for(api):
     run = start(api, "bea", "\n".join(f"Step {n}." for n in range(300)))
     calls = [("Read", f"page-{n}.md", "failed" if n == 77 else "ok") for n in range(200)]
