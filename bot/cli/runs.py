@@ -50,16 +50,18 @@ def run(
     """Run an agent in Claude Code, under its compiled settings."""
     import ctypes
     import signal
+    from concurrent.futures import ThreadPoolExecutor
 
     from bot.run_messages import FINISHED
     from bot.runs import host, passed
     from bot.runs.run import Task, run_agent
     from bot.runs.watch import Console
 
-    console = Console(_show, partial(_show, err=True))
-    with _office(office_url) as office:
-        keys = filter(None, map(os.environ.get, host.MODEL_CREDENTIALS))
-        variables = passed.read(pass_env or (), [*office.secrets, *keys])
+    # On a thread: a reader that pauses, such as a pager, must not keep the run from being watched.
+    with ThreadPoolExecutor(1) as output, _office(office_url) as office:
+        say = partial(output.submit, _show)
+        console = Console(say, partial(say, err=True))
+        variables = passed.read(pass_env or (), [*office.secrets, *host.model_keys().values()])
         if dry_run:
             _print_launch(office, agent, list(variables), console.warn)
             return
@@ -75,7 +77,7 @@ def run(
         )
         ended = run_agent(office, task, console)
     cost = "" if ended.cost_usd is None else f" It cost ${ended.cost_usd:.4f}."
-    console.note(f"Run {ended.id} {ended.outcome}.{cost}")
+    _show(f"Run {ended.id} {ended.outcome}.{cost}", err=True)
     if ended.outcome != FINISHED or not ended.is_on_record:
         raise typer.Exit(1)
 

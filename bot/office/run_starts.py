@@ -2,12 +2,13 @@
 
 import math
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
 from bot.clock import now
 from bot.context import Bot
 from bot.errors import AboutAgentError, BotError
-from bot.forge.values import Repo
+from bot.forge.values import Repo, User
 from bot.masking import masked
 from bot.office import tokens
 from bot.office.run_plans import plan_run
@@ -64,13 +65,7 @@ def start(
         raise AboutAgentError(refusal)
 
     if run.forge_token:
-        # It is on record before it exists, so that a sweep finds it after a kill.
-        scopes = compiled(in_force, agent).token_scopes
-        try:
-            git_token = bot.identity.create_token(user, run.forge_token, scopes)
-        except BaseException:
-            _give_up(bot, run)
-            raise
+        git_token = _forge_token(bot, in_force, run, user)
     assert run.lease
     still_granted = forge_grants(in_force.powers(agent))
     return StartedRun(
@@ -133,11 +128,30 @@ def _begin(
     return for_office, for_git
 
 
+def _forge_token(bot: Bot, in_force: InForce, run: RunRecord, user: User) -> str:
+    """Its name is on record before it exists, so that a sweep finds it after a kill."""
+    assert run.forge_token
+    scopes = compiled(in_force, run.agent).token_scopes
+    try:
+        secret = bot.identity.create_token(user, run.forge_token, scopes)
+        with bot.store.begin() as session:
+            if run.id not in {live.id for live in runs.unfinished(session, run.agent)}:
+                raise BotError("the run did not start: the forge took longer than its lease")
+    except BaseException:
+        _give_up(bot, run)
+        raise
+    return secret
+
+
 def _give_up(bot: Bot, run: RunRecord) -> None:
     with bot.store.begin(exclusive=True) as session:
-        if (stored := runs.get(session, run.id)) and not stored.ended_at:
-            stored.cost_usd, stored.last_report_at = 0.0, now()
-            ended_runs.end_lost(session, stored, NOT_STARTED)
+        if stored := runs.get(session, run.id):
+            # A sweep may have looked for the token before it existed, and forgotten it.
+            stored.forge_token, stored.cost_usd, stored.last_report_at = run.forge_token, 0.0, now()
+            if not stored.ended_at:
+                ended_runs.end_lost(session, stored, NOT_STARTED)
+    with suppress(BotError):
+        ended_runs.delete_forge_token(bot, run)
 
 
 def _for_runner(repo: Repo) -> RunRepo:

@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from bot.clock import now, stamp
+from bot.forge.wanted import Wanted
 from bot.run_messages import TIME_LIMIT
 from bot.store import Session, current, tokens
 from bot.store.current import InForce
 from bot.store.requests import open_windows, powers_of
 from bot.store.runs import RunRecord
 from policy_schema import Power
-from policy_schema.catalog.powers import beyond
+from policy_schema.catalog.powers import beyond, forge_grants
 from policy_schema.model.policy import line_key
 
 
@@ -61,26 +62,29 @@ def reasons_to_stop(session: Session, live: Sequence[RunRecord]) -> dict[int, st
             return "its token was revoked"
         if run.limit_at and run.limit_at <= now():
             return TIME_LIMIT
-        return _changed(in_force, run)
+        return _changed(wanted, run)
 
     return {run.id: why for run in live if (why := reason(run))}
 
 
-def _changed(in_force: InForce, run: RunRecord) -> str | None:
+def _changed(wanted: Wanted, run: RunRecord) -> str | None:
     assert run.terms
-    if in_force.office.by_gateway and not run.git_token_id:
+    if wanted.office.by_gateway and not run.git_token_id:
         return "the office has moved to the gateway"
-    if run.runner_token_id and not in_force.office.by_gateway:
+    if run.runner_token_id and not wanted.office.by_gateway:
         return "the office has left the gateway"
     held = frozenset(Power(*power) for power in run.terms["powers"])
-    if lost := beyond(held, in_force.powers(run.agent)):
+    if lost := beyond(held, wanted.powers(run.agent)):
         return f"the agent no longer holds {line_key(min(lost))}"
-    if run.terms["settings"] != _settings(in_force, run.agent):
+    for repo, level in forge_grants(held).items() if wanted.reduced else ():
+        if wanted.reduced.get((repo.lower(), run.agent), level) != level:
+            return f"the agent no longer holds {line_key(Power(f'forge.{level}', repo))}"
+    if run.terms["settings"] != _settings(wanted, run.agent):
         return "its run mode, its account or the host's settings changed"
     return None
 
 
-def _settings(in_force: InForce, agent: str) -> str:
-    office, mode = in_force.office, in_force.policy.agents[agent].run.mode
+def _settings(wanted: Wanted, agent: str) -> str:
+    office, mode = wanted.office, wanted.policy.agents[agent].run.mode
     parts = mode, office.host.model_dump(), office.adopt.get(agent)
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -41,10 +41,10 @@ class Client:
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
-    def live_until(self, moment: float) -> None:
-        """On `time.monotonic`. The shim's guard ends it then, even if this process is frozen."""
+    def live_for(self, seconds: float) -> None:
+        """The shim's guard ends it then, even if this process is frozen."""
         with suppress(OSError):
-            os.write(self._lifeline, struct.pack("d", moment - time.monotonic()))
+            os.write(self._lifeline, struct.pack("d", seconds))
 
     def control(self, subtype: str, **fields: Any) -> None:
         request = {"subtype": subtype, **fields}

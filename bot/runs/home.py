@@ -28,6 +28,7 @@ _PLACEHOLDERS = (
 # `git add -A` would commit them, and a vault has no .gitignore of its own.
 _PYTHON_LEFTOVERS = (b"/.venv/", b"/venv/", b"__pycache__/")
 _MARK = "policybot-clone"
+_SILENT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ def prepare(
     repos: Mapping[str, RunRepo],
     warn: Callable[[str], None],
 ) -> None:
+    # libgit2 waits for ever by default, and a runner has no mirror that would have set these.
+    if not pygit2.settings.server_timeout:
+        pygit2.settings.server_timeout = _SILENT_SECONDS * 1000
+        pygit2.settings.server_connect_timeout = _SILENT_SECONDS * 1000
     folder = home / "vault"
     _update(folder, source, vault_name(home.name), vault, warn, merge=True)
     exclude = folder / ".git" / "info" / "exclude"

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -65,9 +66,13 @@ def check_version(program: str, environment: dict[str, str]) -> None:
         )
 
 
+def model_keys() -> dict[str, str]:
+    """One that was read from a file ends in a line break, and would not be masked without it."""
+    return {name: key for name in MODEL_CREDENTIALS if (key := os.environ.get(name, "").strip())}
+
+
 def model_credentials() -> dict[str, str]:
-    found = {name: os.environ[name] for name in MODEL_CREDENTIALS if os.environ.get(name)}
-    if not found:
+    if not (found := model_keys()):
         raise BotError(
             "there is no model credential; set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
         )
@@ -85,18 +90,7 @@ def check_sandbox(plan: RunPlan) -> None:
         if missing := [package for program, package in needed.items() if not shutil.which(program)]:
             raise BotError(f"the sandbox cannot start; install {' and '.join(missing)}")
         # Otherwise the run would start, and pay for a model whose every command fails.
-        trial = [
-            "bwrap",
-            "--unshare-all",
-            "--ro-bind",
-            "/",
-            "/",
-            "--proc",
-            "/proc",
-            "/bin/sh",
-            "-c",
-            ":",
-        ]
+        trial = shlex.split("bwrap --unshare-all --ro-bind / / --proc /proc /bin/sh -c :")
         path = {"PATH": os.environ.get("PATH", os.defpath)}
         done = subprocess.run(trial, env=path, capture_output=True, text=True, errors="replace")
         if done.returncode:

@@ -7,7 +7,6 @@ office is away stops before the office can let another runner start it.
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -27,8 +26,13 @@ from bot.runs.office import OfficeAwayError, RunOffice
 _REPORT_SECONDS = 0.5
 # The share of the lease that is kept for stopping the agent.
 _FOR_STOPPING = 1 / 3
-# How long the last report is tried again.
+# The last report is tried again while the lease lasts, and for at least this long.
 _LAST_REPORT_SECONDS = 10.0
+
+
+def _clock() -> float:
+    """Unlike `time.monotonic` it goes on while the machine sleeps, as the lease does."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Lease:
@@ -36,8 +40,8 @@ class Lease:
         self._office, self._run, self._warn = office, run, warn
         self.cost: float | None = None
         self.closing = ""
-        # On `time.monotonic`. The start's answer does not say how long it was on its way.
-        self.ends = time.monotonic() + run.lease_seconds
+        # A guess until the first renewal: the start's answer may have been long on its way.
+        self._ends = _clock() + run.lease_seconds
         self._unsent: dict[int, ToolCall] = {}
         self._sent_closing = ""
         self._stop: str | None = None
@@ -47,8 +51,12 @@ class Lease:
         self._begin(self._keep)
 
     @property
+    def seconds_left(self) -> float:
+        return self._ends - _clock()
+
+    @property
     def reason_to_stop(self) -> str | None:
-        if time.monotonic() > self.ends - self._run.lease_seconds * _FOR_STOPPING:
+        if self.seconds_left < self._run.lease_seconds * _FOR_STOPPING:
             self._stop = self._stop or f"its runner lost the office ({self._away})"
         return self._stop
 
@@ -56,10 +64,12 @@ class Lease:
         with self._lock:
             self._unsent[call.number] = call
 
-    def ask_now(self) -> str | None:
-        """The reason to stop, as the office sees it at this moment."""
-        self._try()
-        return self.reason_to_stop
+    def confirm(self) -> None:
+        """Before the agent starts. Returns only once the office has said that it still may."""
+        while not self._try() and not self.reason_to_stop:
+            time.sleep(_REPORT_SECONDS)
+        if reason := self.reason_to_stop:
+            raise BotError(f"the run did not start: {reason}")
 
     def give_up(self, reason: str) -> None:
         """Has the run's tokens taken, while the client still winds down."""
@@ -69,21 +79,23 @@ class Lease:
     def end(self, outcome: str) -> str | None:
         """Returns the outcome on record, or None if the office could not be told."""
         self._over.set()
-        deadline = time.monotonic() + min(_LAST_REPORT_SECONDS, self._run.lease_seconds)
+        soonest, warned = _clock() + _LAST_REPORT_SECONDS, False
         for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+            thread.join(max(0, soonest - _clock()))
         while True:
             try:
                 while len(self._unsent) > CALLS_IN_A_REPORT:
                     self._report()
                 return self._report(outcome=outcome).outcome
             except BotError as error:
-                if not isinstance(error, OfficeAwayError) or time.monotonic() > deadline:
+                if not isinstance(error, OfficeAwayError) or _clock() > max(soonest, self._ends):
                     self._warn(f"the run's end is not on record, and its lease will end: {error}")
                     return None
+                if not warned and (warned := _clock() > soonest):
+                    self._warn(f"{error}; trying for {self.seconds_left:.0f} s more")
             time.sleep(_REPORT_SECONDS)
 
-    def _begin(self, work: Callable[[], None]) -> None:
+    def _begin(self, work: Callable[[], object]) -> None:
         self._threads.append(thread := threading.Thread(target=work, daemon=True))
         thread.start()
 
@@ -91,14 +103,16 @@ class Lease:
         while not self._over.wait(_REPORT_SECONDS):
             self._try()
 
-    def _try(self, **more: Any) -> None:
-        with suppress(BotError):
-            self._report(**more)
+    def _try(self, **more: Any) -> Renewal | None:
+        try:
+            return self._report(**more)
+        except BotError:
+            return None
 
     def _report(self, **more: Any) -> Renewal:
         with self._lock:
             calls = list(islice(self._unsent.values(), CALLS_IN_A_REPORT))
-        closing, sent = self.closing, time.monotonic()
+        closing, sent = self.closing, _clock()
         news = {"closing": closing} if closing != self._sent_closing else {}
         report = RunReport(lease=self._run.lease, calls=calls, cost_usd=self.cost, **news, **more)
         try:
@@ -114,7 +128,7 @@ class Lease:
                 if self._unsent.get(call.number) is call:
                     del self._unsent[call.number]
         self._stop, self._sent_closing = self._stop or renewal.stop, closing
-        self.ends = sent + renewal.seconds_left
+        self._ends = sent + renewal.seconds_left
         for warning in renewal.warnings:
             self._warn(warning)
         return renewal

@@ -5,8 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import SecretStr
-
 from bot.context import Bot
 from bot.errors import BotError
 from bot.office import run_reports, run_starts
@@ -32,10 +30,8 @@ class LocalOffice:
 
     @property
     def secrets(self) -> list[str]:
-        values = vars(self.bot.settings).values()
-        found = (value.get_secret_value() for value in values if isinstance(value, SecretStr))
         # A shorter one would match ordinary words.
-        return [secret for secret in found if len(secret) >= 8]
+        return [secret for secret in self.bot.settings.secrets if len(secret) >= 8]
 
     @property
     def claude_bin(self) -> str | None:

@@ -1,9 +1,8 @@
 """What a run is told about the way out of this machine: its proxy, and whom to trust for TLS."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
 from bot.run_messages import RunPlan
@@ -41,12 +40,6 @@ def proxy_variables(plan: RunPlan) -> dict[str, str]:
         for scheme, value in found.items()
         for spelling in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")
     }
-
-
-def passwords(addresses: Iterable[str]) -> list[str]:
-    """As written and as meant. Not by a URL parser, which stops at a / in a careless one."""
-    written = {url.partition("://")[2].rpartition("@")[0].partition(":")[2] for url in addresses}
-    return sorted({*written, *map(unquote, written)} - {""}, key=len, reverse=True)
 
 
 def ca_variables(plan: RunPlan, home: Path) -> dict[str, str]:

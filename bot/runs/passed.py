@@ -9,7 +9,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from bot.errors import BotError
-from bot.runs.network import CA_VARIABLES, passwords
+from bot.masking import secrets_in_addresses
+from bot.runs.network import CA_VARIABLES
 from policy_schema.model.problems import show
 
 MOST = 100
@@ -28,6 +29,7 @@ _REFUSED = {
         r"ZDOTDIR|NODE_OPTIONS|PERL5OPT|RUBYOPT|PYTHONSTARTUP"
     ),
     "would move a folder that the sandbox guards": r"HOME|TMPDIR|TMP|TEMP|PWD|XDG_.*",
+    "would be ignored, since the shell sets it": r"E?UID|PPID|GROUPS|S?RANDOM|SECONDS|LINENO|_",
 }
 _SOUNDS_SECRET = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
 
@@ -55,7 +57,7 @@ def read(names: Iterable[str], secrets: Collection[str]) -> dict[str, str]:
 
 def secrets_in(passed: Mapping[str, str]) -> list[str]:
     named = [v for name, v in passed.items() if _SOUNDS_SECRET.search(name) and len(v) >= 8]
-    return [*named, *passwords(word for value in passed.values() for word in value.split())]
+    return [*map(str.strip, named), *secrets_in_addresses(" ".join(passed.values()).split())]
 
 
 def for_client(passed: Mapping[str, str]) -> dict[str, str]:

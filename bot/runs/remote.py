@@ -20,13 +20,22 @@ M = TypeVar("M", bound=RunMessage)
 
 # A start waits for the forge. A report that is slow is better sent again, maybe to another replica.
 _START_SECONDS, _REPORT_SECONDS = 120, 5
+# What the office, or a firewall before it, answers when it objects to the text in a report.
+_OBJECTIONS = (400, 403, 413, 422)
 
 
 class RemoteOffice:
     def __init__(self, url: str, settings: RunnerSettings) -> None:
         self._url, self._settings = url, settings
-        self._http = httpx.Client(base_url=f"{url}/api/v1")
         self._secrets = {settings.token}
+        try:
+            self._http = httpx.Client(base_url=f"{url}/api/v1")
+        except (ImportError, ValueError, httpx.InvalidURL):
+            # Its own words can hold a part of the password.
+            raise BotError(
+                "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http(s) addresses, with signs in a "
+                "password written as %XX, and NO_PROXY a list of hosts"
+            ) from None
 
     def close(self) -> None:
         self._http.close()
@@ -53,25 +62,37 @@ class RemoteOffice:
     def plan(self, agent: str) -> RunPlan:
         if not is_slug(agent):
             raise BotError(f"{show(agent)} is no agent's slug")
-        return self._ask(RunPlan, f"/agents/{agent}/run-plan", None, _START_SECONDS)
+        return self._read(RunPlan, self._ask(f"/agents/{agent}/run-plan", None, _START_SECONDS))
 
     @contextmanager
     def started(self, agent: str, request: RunRequest) -> Iterator[StartedRun]:
         body = {"agent": agent, **request.model_dump()}
-        yield self._ask(StartedRun, "/runs", body, _START_SECONDS)
+        yield self._read(StartedRun, self._ask("/runs", body, _START_SECONDS))
 
     def report(self, run_id: int, report: RunReport) -> Renewal:
-        body = report.model_dump(exclude_defaults=True)
-        return self._ask(Renewal, f"/runs/{run_id}/reports", body, _REPORT_SECONDS)
+        path, body = f"/runs/{run_id}/reports", report.model_dump(exclude_defaults=True)
+        reply = self._ask(path, body, _REPORT_SECONDS)
+        if reply.status_code not in _OBJECTIONS:
+            return self._read(Renewal, reply)
+        # The agent chose that text, and must not cost the run its lease, or hide a call with it.
+        body |= {"calls": [call | {"target": ""} for call in body.get("calls", ())], "closing": ""}
+        renewal = self._read(Renewal, self._ask(path, body, _REPORT_SECONDS))
+        renewal.warnings.append(
+            f"{self._url} answered {reply.status_code} to a report, so the record lacks its "
+            "targets and words"
+        )
+        return renewal
 
-    def _ask(self, kind: type[M], path: str, body: dict[str, Any] | None, seconds: float) -> M:
+    def _ask(self, path: str, body: dict[str, Any] | None, seconds: float) -> httpx.Response:
         headers = {"Authorization": f"Bearer {self._settings.token}"}
         method = "GET" if body is None else "POST"
         try:
-            reply = self._http.request(method, path, json=body, headers=headers, timeout=seconds)
+            return self._http.request(method, path, json=body, headers=headers, timeout=seconds)
         except httpx.HTTPError as error:
             why = masked(str(error) or type(error).__name__, self._secrets)
             raise OfficeAwayError(f"cannot reach the office at {self._url}: {why}") from None
+
+    def _read(self, kind: type[M], reply: httpx.Response) -> M:
         try:
             found = reply.json()
             if reply.is_success:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.errors import BotError
-from bot.masking import shortened
+from bot.masking import secrets_in_addresses, shortened
 from bot.run_messages import LONGEST_TARGET, LONGEST_TEXT, NOT_STARTED, RunRequest, StartedRun
 from bot.runs import client, git, home, host, network, passed, python, scratch
 from bot.runs.launch import OFFICE_TOKEN, Launch, fitted
@@ -38,7 +38,7 @@ def run_agent(office: RunOffice, task: Task, console: Console) -> Ended:
     program, for_model = host.client(office.claude_bin), host.model_credentials()
     _check_machine(launch, program)
     proxy = network.proxy_variables(launch.plan)
-    secrets = [*office.secrets, *for_model.values(), *network.passwords(proxy.values())]
+    secrets = [*office.secrets, *for_model.values(), *secrets_in_addresses(proxy.values())]
     secrets += passed.secrets_in(task.variables)
     request = RunRequest(
         prompt=shortened(as_shown(task.prompt, secrets), LONGEST_TEXT),
@@ -56,6 +56,8 @@ def run_agent(office: RunOffice, task: Task, console: Console) -> Ended:
             for warning in (*launch.warnings, *run.warnings):
                 console.warn(warning)
             _prepare_home(office, launch, run, console)
+            # A fetch can outlast the lease, and then the folders below may be another run's.
+            lease.confirm()
             credentials = for_model | proxy | passed.for_client(task.variables) | _tokens(run)
             command = launch.command(program, launch.write_files())
             errors = launch.folder / "stderr.txt"
@@ -69,10 +71,9 @@ def run_agent(office: RunOffice, task: Task, console: Console) -> Ended:
                 claude.check_settings(launch.settings, secrets)
                 if launch.plan.runs_python:
                     claude.reword_commands(python.reworded)
-                if reason := lease.ask_now():
-                    raise BotError(f"the run did not start: {reason}")
+                lease.confirm()
                 outcome = "was cut off"
-                claude.live_until(lease.ends)
+                claude.live_for(lease.seconds_left)
                 claude.send({"type": "user", "message": {"role": "user", "content": task.prompt}})
                 outcome = Watch(launch, lease, console, secrets).follow(claude, task.seconds)
         finally:

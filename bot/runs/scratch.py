@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bot.errors import BotError
@@ -30,9 +30,14 @@ def emptied(home: Path) -> Iterator[None]:
             raise BotError(f"{folder.parent} is not a private folder of this user; delete it")
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)
+        ours = os.open(folder, os.O_RDONLY)
     except OSError as error:
         raise BotError(f"cannot create {folder}: {error.strerror}") from None
     try:
         yield
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        # If this process was frozen past its lease, the folder may be the next run's.
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(ours), folder.stat()):
+                shutil.rmtree(folder, ignore_errors=True)
+        os.close(ours)

@@ -30,12 +30,12 @@ _COST_SETTLES_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Console:
-    # What the agent says; and what it does, with the harness's own remarks.
-    say: Callable[[str], None]
-    note: Callable[[str], None]
+    # What the agent says; and what it does, with the harness's own remarks. Neither may block.
+    say: Callable[[str], object]
+    note: Callable[[str], object]
 
     def warn(self, text: str) -> None:
-        self.note(f"Warning: {text}.")
+        self.note(f"Warning: {printable(text)}.")
 
 
 def as_shown(text: str, secrets: Collection[str]) -> str:
@@ -52,7 +52,7 @@ class Watch:
     # By the client's id: as the record has it, and as it was shown.
     _calls: dict[str, tuple[ToolCall, str]] = field(default_factory=dict)
     _made: int = 0
-    _last_message: float = 0.0
+    _cost_settles_at: float = 0.0
     _asking_cost: bool = False
 
     def follow(self, client: Client, seconds: float) -> str:
@@ -65,7 +65,7 @@ class Watch:
                     late = TIME_LIMIT if time.monotonic() > deadline else None
                     if reason := self.lease.reason_to_stop or late:
                         break
-                    client.live_until(self.lease.ends)
+                    client.live_for(self.lease.seconds_left)
                     self._ask_cost(client)
                 event = client.next(_LOOK_SECONDS) or {}
                 if reason := self._not_as_launched(event):
@@ -85,8 +85,10 @@ class Watch:
 
     def _ask_cost(self, client: Client) -> None:
         """By itself it tells only at its end, and a run that died would count as free."""
-        if not self._asking_cost and time.monotonic() < self._last_message + _COST_SETTLES_SECONDS:
+        if self._cost_settles_at and not self._asking_cost:
             self._asking_cost = True
+            if time.monotonic() > self._cost_settles_at:
+                self._cost_settles_at = 0.0
             client.control("get_usage", skip_behaviors=True)
 
     def _not_as_launched(self, event: Event) -> str | None:
@@ -123,7 +125,7 @@ class Watch:
         message = event.get("message")
         content = message.get("content") if isinstance(message, dict) else None
         for block in content if isinstance(content, list) else ():
-            self._last_message = time.monotonic()
+            self._cost_settles_at = time.monotonic() + _COST_SETTLES_SECONDS
             self._block(block, spoken=event.get("type") == "assistant")
         return None
 

@@ -15,7 +15,8 @@ def serving(new_office):
     host = {"state_dir": str(office.folder / "state"), "homes_dir": str(office.folder / "homes")}
     held = "vault.write", "office.read", "approval.request", writes("billing")
     files = office.file(office.slug("ada"), *held) | office.file(office.slug("bea"), *held)
-    office.found(files, host=host)
+    listed = {"time": {"description": "Clocks", "tools": ["convert_time"]}}
+    office.found(files, host=host, mcp_servers=listed)
     with served(office, POLICYBOT_CALLS_PER_MINUTE="100000") as running:
         yield running
 

@@ -1,6 +1,7 @@
 """`run --office` as far as it goes without a client, and `token create --for`."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +11,7 @@ from bot.run_messages import StartedRun, ToolCall
 from bot.runs import passed
 from bot.runs.lease import Lease
 from bot.runs.remote import RemoteOffice
+from bot.runs.watch import Console, Watch
 from bot.settings import RunnerSettings
 from tests.faults.proxy import Reply, proxy_to
 from tests.forked import run_bot
@@ -72,6 +74,7 @@ def test_what_a_runner_lacks_gets_one_line_that_names_it(runner, tmp_path):
         "cannot reach the office": dry_run(runner, url=f"http://127.0.0.1:{free_port()}"),
         "serves no runners; check --office": dry_run(runner, url=f"{runner.api.url}/mcp"),
         "--office should be an http(s) address": dry_run(runner, url="http://me:hunter2@a.test"),
+        "ALL_PROXY must be http(s)": dry_run(runner, all_proxy="http://me:hunter2/x@127.0.0.1:9"),
         "a runner has only `run --office URL`": run_bot({TOKEN: runner.token}, "run", runner.agent),
     }
 
@@ -83,7 +86,7 @@ def test_what_a_runner_lacks_gets_one_line_that_names_it(runner, tmp_path):
 REFUSED = """
     HOME PATH LD_PRELOAD BASH_ENV NODE_OPTIONS https_proxy NO_PROXY GIT_CONFIG_COUNT SSL_CERT_FILE
     PIP_CERT TMPDIR CLAUDE_CODE_SHELL ANTHROPIC_API_KEY OFFICE_TOKEN FORGE_TOKEN IS_SANDBOX
-    POLICYBOT_RUNNER_TOKEN SSH_AUTH_SOCK XDG_CONFIG_HOME
+    POLICYBOT_RUNNER_TOKEN SSH_AUTH_SOCK XDG_CONFIG_HOME UID
 """
 
 
@@ -135,3 +138,54 @@ def test_reports_outlast_lost_replies_and_a_restart_and_none_counts_twice(servin
     assert (len(calls), texts.closing, runner.stored(run).cost_usd) == (250, "Done.", 1.5)
     assert len(serving.events(text=f"was refused Read {run['id']}")) == 2
     assert warnings == []
+
+
+@pytest.mark.parametrize(
+    "objection",
+    [Reply(403, b"<html>Blocked</html>"), Reply(422, b'{"error": "invalid", "message": "No."}')],
+    ids=["firewall", "office"],
+)
+def test_text_that_is_objected_to_costs_a_run_neither_its_lease_nor_a_call(runner, objection):
+    run, warnings = runner.start(), []
+
+    def strict(request, forward):
+        return objection if b"/etc/passwd" in request.body else forward(request)
+
+    with proxy_to(runner.api.url, strict) as proxy:
+        office = RemoteOffice(proxy.url, RunnerSettings(runner_token=runner.token))
+        lease = Lease(office, StartedRun.model_validate(run), warnings.append)
+        lease.note(ToolCall(number=1, tool="Read", target="/etc/passwd", outcome="denied"))
+        lease.confirm()
+        lease.cost, lease.closing = 2.0, "I could not read /etc/passwd."
+
+        assert lease.end("finished") == "finished"
+        office.close()
+
+    (kept,) = runner.details(run)[1]
+    assert (kept.tool, kept.outcome, runner.stored(run).cost_usd) == ("Read", "denied", 2)
+    assert f"answered {objection.status} to a report" in warnings[0]
+
+
+def test_any_text_from_the_client_is_kept_in_a_form_that_the_office_takes(runner):
+    run, shown, secret = runner.start(), [], 'hun"ter\\2'
+    text = f"{secret} \0 \ud83d 😀 \x1b[2J\n" + "\x07" * 100_000
+    blocks = [
+        {"type": "text", "text": text},
+        {"type": "tool_use", "id": "1", "name": text, "input": {"command": text}},
+        {"type": "tool_use", "id": "2", "name": "Bash", "input": {"command": text}},
+    ]
+    client, console = Mock(), Console(shown.append, shown.append)
+    client.next.side_effect = [
+        {"type": "assistant", "message": {"content": blocks}},
+        {"type": "result", "is_error": True, "result": text},
+    ]
+    office = RemoteOffice(runner.api.url, RunnerSettings(runner_token=runner.token))
+    lease = Lease(office, StartedRun.model_validate(run), pytest.fail)
+
+    outcome = lease.end(Watch(None, lease, console, [secret]).follow(client, 600))
+
+    office.close()
+    texts, (_, call) = runner.details(run)
+    for kept in (outcome.removeprefix("failed: "), texts.closing, call.target):
+        assert kept.startswith("*** \\x00 \\ud83d 😀 \\x1b[2J") and kept.endswith("…")
+    assert "hun" not in "".join(shown)

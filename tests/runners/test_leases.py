@@ -10,8 +10,9 @@ from bot.office.operation import too_many
 from bot.reconcile import ended_runs
 from bot.store import runs
 from bot.store.tokens import Token
-from bot.trust import suspension
+from bot.trust import ahead, judging, suspension
 from tests.api.served import served
+from tests.e2e.office import reads, writes
 from tests.runners.runner import Runner
 
 LIVE, DEAD = [True, True], [False, False]
@@ -183,6 +184,31 @@ def test_the_office_stops_a_run_and_its_tokens_with_no_help_from_the_runner(
     runner.wait(run, seconds=31)
     ended_runs.keep_leases(serving.bot)
     assert runner.stored(run).outcome.startswith(f"was stopped: {reason}")
+
+
+@pytest.mark.parametrize(
+    ("held", "left", "lost"),
+    [
+        (writes("billing"), [reads("billing")], "forge.write"),
+        (reads("billing"), [], "forge.read"),
+        ({"mcp.use": ["time/convert_time"]}, [], "mcp.use"),
+    ],
+    ids=["lowered", "gone", "tool"],
+)
+def test_what_main_has_removed_stops_a_run_before_the_merge_is_judged(
+    serving, runner, request, held, left, lost
+):
+    office, bot = serving.office, serving.bot
+    loser = hired(serving, request.node.callspec.id, held)
+    run, other = loser.start(), runner.start()
+    office.merge(office.propose(office.file(loser.agent, *left)))
+
+    ahead.note(bot, bot.in_force(), bot.mirror.fetch_branch("main"))
+
+    assert f"no longer holds {lost}" in loser.report(run)["stop"]
+    assert loser.tokens_work(run) == DEAD
+    assert runner.report(other)["stop"] is None
+    judging.advance(bot)
 
 
 def test_a_stopped_run_gets_no_longer_lease_and_cannot_claim_to_have_finished(serving, runner):

@@ -5,7 +5,7 @@ import pytest
 from bot.masking import masked
 from bot.office import run_reports
 from bot.reconcile import passes
-from bot.runs import calls
+from bot.runs import calls, passed
 
 
 def call(number, outcome="ok", target="git status"):
@@ -87,6 +87,9 @@ def test_a_sweep_erases_the_details_of_old_runs_and_keeps_their_outcome_and_cost
     ("text", "shown"),
     [
         ("pip -i https://me:p@ss@index.test/simple", "pip -i https://me:***@index.test/simple"),
+        (f"pip -i https://{'T0ken' * 4}@index.test", "pip -i https://***@index.test"),
+        (f"pip -i https://{'T0ken' * 4}:x@index.test", "pip -i https://***@index.test"),
+        ("ssh://git@forge.test/a", "ssh://git@forge.test/a"),
         ("key=sk-ant-api03-" + "a" * 40, "key=***"),
         ("ghs_" + "A1" * 18 + " and ours", "*** and ***"),
         ("https://example.org:8443/@ada", "https://example.org:8443/@ada"),
@@ -94,6 +97,15 @@ def test_a_sweep_erases_the_details_of_old_runs_and_keeps_their_outcome_and_cost
 )
 def test_secrets_are_masked_by_value_and_by_shape(text, shown):
     assert masked(text, ["ours", ""]) == shown
+
+
+def test_a_passed_address_gives_up_its_token_and_no_ordinary_word():
+    token = "T0ken" * 4
+    given = {"INDEXES": f"https://{token}:x@a.test https://me:p%40ssword@b.test", "A_KEY": "z" * 8}
+
+    shown = masked(f"me, x, {token}, p@ssword, zzzzzzzz", passed.secrets_in(given))
+
+    assert shown == "me, x, ***, ***, ***"
 
 
 @pytest.mark.parametrize(

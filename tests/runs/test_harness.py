@@ -1,9 +1,13 @@
 """A run's start and end: refusals, tokens, the ledger and budgets."""
 
+import fcntl
 import json
+import os
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 
 import httpx
@@ -15,7 +19,7 @@ from bot.trust import ahead
 from bot.trust.compiled import compiled
 from tests.e2e.authority import merged
 from tests.e2e.office import reads, writes
-from tests.runs.rig import bash, read, through_git, tool, write
+from tests.runs.rig import MODEL_KEY, bash, read, through_git, tool, write
 
 
 @pytest.fixture(scope="module")
@@ -216,6 +220,23 @@ def test_a_run_whose_output_nobody_reads_finishes_and_is_ledgered_whole(rig):
         "token.created",
         "token.revoked",
     ]
+
+
+def test_a_run_goes_on_while_its_reader_pauses_and_loses_none_of_its_output(rig):
+    agent = rig.hire("paged", "vault.write")
+    script, (reading, writing) = rig.model.script([bash("git status")]), os.pipe()
+    os.write(writing, b"\n" * fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ))
+    command = [sys.executable, "-m", "bot", "run", agent, script.prompt]
+    env = os.environ | rig.office.env | {"ANTHROPIC_API_KEY": MODEL_KEY}
+
+    with subprocess.Popen(command, env=env, stdout=writing, stderr=writing) as process:
+        os.close(writing)
+        with os.fdopen(reading) as pager:
+            wait_for(lambda: rig.events(agent, "run.ended"), "the run to end", 120)
+            called, said, ended = pager.read().strip().splitlines()
+
+    assert process.returncode == 0
+    assert "git status" in called and said == "All done." and "finished" in ended
 
 
 def test_a_budget_that_only_warns_admits_the_run(rig):

@@ -46,13 +46,15 @@ def test_venv_pip_and_pytest_work_as_models_type_them_and_nothing_else_does(rig)
     ran = rig.run(
         agent,
         [
-            write(vault / "requirements.txt", f"--index-url {index.URL}\npytest\n"),
+            write(vault / "requirements.txt", "pytest\n"),
             write(vault / "tests/test_it.py", "def test_it(tmp_path):\n    assert tmp_path\n"),
             bash("python -m venv --without-pip venv && python3 -m venv .venv"),
             installing,
             *map(bash, testing + refused),
             status,
         ],
+        *("--pass-env", "PIP_INDEX_URL"),
+        PIP_INDEX_URL=index.URL,
     )
 
     assert (vault / "venv/pyvenv.cfg").exists()

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from contextlib import contextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -15,10 +16,12 @@ from bot.store import runs
 from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.office import writes
-from tests.faults.proxy import proxy_to
+from tests.faults.proxy import Reply, proxy_to
 from tests.mcp import third_party
 from tests.runs.rig import MODEL_KEY, Rig, at_work, bash, proc_files, through_git, tool, write
 
+# A stall of over half of it stops a healthy run, and one test waits for all of it.
+LEASE = 18
 GIT = "git -C work/billing"
 HIDING = 'mount -t tmpfs none "$0" && exec unshare --map-user=65534 --map-group=65534 "$@"'
 
@@ -28,7 +31,7 @@ def team(rig, new_office):
     made = Rig(office := new_office(), rig.model, rig.web)
     servers = made.state / "data" / "mcp.json"
     office.env |= third_party.write_servers(servers, time=third_party.time_server())
-    office.env["POLICYBOT_LEASE_SECONDS"] = "9"
+    office.env["POLICYBOT_LEASE_SECONDS"] = str(LEASE)
     ada = "vault.write", writes("billing"), {"mcp.use": ["time/convert_time"]}
     files = office.file(office.slug("ada"), *ada)
     for name in ("bea", "cyd", "dot"):
@@ -111,6 +114,8 @@ def test_two_runners_one_suspended_from_the_desk_and_one_killed_and_both_stories
         second.kill()
         second.communicate()
         team.wait_until_gone(bea)
+        with office.bot.store.begin() as session:
+            runs.latest(session, bea, 1)[0].lease_ends_at -= timedelta(seconds=LEASE - 3)
         wait_for(lambda: latest(team, bea).ended_at, "the lease to end", 60)
 
     assert (twice.status, stopped.status) == (2, 1)
@@ -148,13 +153,19 @@ def test_a_runner_that_loses_the_office_stops_its_agent(team):
     cyd, cut = team.office.slug("cyd"), threading.Event()
 
     def until_cut(request, forward):
-        return None if cut.is_set() else forward(request)
+        if not cut.is_set():
+            return forward(request)
+        # The last answer that gets through shortens the wait.
+        return last.pop() if last else None
+
+    renewal = {"seconds_left": LEASE / 3 + 2, "stop": None, "outcome": None}
+    last = [Reply(200).with_json(renewal)]
 
     with proxy_to(team.office.env["POLICYBOT_URL"], until_cut) as proxy:
         steps = [cut.set, through_git("sleep 300")]
         running = start(team, token_for(team, "west", cyd), cyd, steps, url=proxy.url)
         wait_for(cut.is_set, "the run to begin", 120)
-        team.wait_until_gone(cyd)
+        wait_for(lambda: not team.processes(cyd), "the agent to be stopped", 60)
         cut.clear()
         ran = team.finish(*running)
 
@@ -180,7 +191,7 @@ def test_a_passed_variable_reaches_commands_alone_and_a_frozen_runners_agent_is_
         is_there()
         client, lines = team.client_environment(dot), proc_files("cmdline").values()
         process.send_signal(signal.SIGSTOP)
-        team.wait_until_gone(dot)
+        wait_for(lambda: not team.processes(dot), "the agent to be ended", 60)
         wait_for(lambda: latest(team, dot).ended_at, "the lease to end", 60)
         process.send_signal(signal.SIGCONT)
         ran = team.finish(script, process)

@@ -5,6 +5,12 @@ import shutil
 
 import pytest
 
+from bot.clock import now
+from bot.errors import BotError
+from bot.office import run_starts
+from bot.reconcile import ended_runs
+from bot.run_messages import RunRequest
+from bot.store import runs
 from bot.trust import by_operator
 from tests.forked import run_bot
 
@@ -71,3 +77,22 @@ def test_trust_after_a_lost_database_deletes_the_tokens_of_runs_and_no_others(of
     assert [token.name for token in office.bot.forge.tokens(f"agent-{ada}")] == [
         "made-by-an-operator"
     ]
+
+
+def test_a_forge_token_that_is_made_after_its_lease_has_ended_is_deleted(office, monkeypatch):
+    ada = office.slug("ada")
+    office.found(office.file(ada, "vault.write"))
+    bot, create = office.bot, office.bot.identity.create_token
+
+    def slowly(*args):
+        with bot.store.begin() as session:
+            runs.unfinished(session, ada)[0].lease_ends_at = now()
+        ended_runs.keep_leases(bot)
+        ended_runs.delete_left_tokens(bot)
+        return create(*args)
+
+    monkeypatch.setattr(bot.identity, "create_token", slowly)
+
+    with pytest.raises(BotError, match="the forge took longer than its lease"):
+        run_starts.start(bot, ada, RunRequest(), "tester")
+    assert bot.forge.tokens(f"agent-{ada}") == []
