@@ -47,7 +47,7 @@ def diff(
     from policy_schema.diff import Diff
     from policy_schema.diff.cautions import is_standing
     from policy_schema.diff.risk import RISKS
-    from policy_schema.model.problems import in_order, printable
+    from policy_schema.model.problems import in_order, printable, with_full_stop
 
     if staged and head is not None:
         raise BotError("--staged reviews the index in place of HEAD. Give only one of them.")
@@ -73,9 +73,9 @@ def diff(
             typer.echo(comment.describe(replace(effect, warnings=particular)))
     too_risky = fail_on is not None and effect.risk in RISKS[RISKS.index(fail_on) :]
     if too_risky:
-        why = printable(effect.reason).removesuffix(".")
+        why = with_full_stop(printable(effect.reason))
         typer.echo(
-            f"policybot: the risk is {effect.risk}, which fails --fail-on {fail_on}: {why}.",
+            f"policybot: the risk is {effect.risk}, which fails --fail-on {fail_on}: {why}",
             err=True,
         )
     if after.errors or breaches or too_risky:

@@ -6,6 +6,7 @@ A call is on record before it leaves, so neither a crash nor a failing database 
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.forge.wanted import Wanted
 from bot.office import tokens
 from bot.office.gate import Gate, as_refusals
 from bot.office.operation import RefusalError, denied
@@ -47,14 +48,16 @@ class ToolRecord:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._store, self._uses = gate, gate.bot.store, Uses(gate.bot.store)
 
-    def loss(self, use: ToolUse) -> RefusalError | None:
+    def losses(self, *uses: ToolUse) -> dict[ToolUse, RefusalError]:
+        """Those that are no longer allowed, and why."""
         with as_refusals(), self._store.begin() as session:
-            return _loss(session, use)
+            wanted = _wanted(session)
+            return {use: loss for use in set(uses) if (loss := _loss(session, wanted, use))}
 
     def sending(self, use: ToolUse) -> None:
         """Raises unless the call may be made, and is now on record."""
         with as_refusals(), self._store.begin() as session:
-            if refusal := _loss(session, use):
+            if refusal := _loss(session, _wanted(session), use):
                 raise refusal
             _record(session, "mcp.sent", f"{use.agent} is calling {use.target}", use)
         self._uses.note(use.agent, use.power)
@@ -62,16 +65,20 @@ class ToolRecord:
     def ended(self, use: ToolUse, outcome: CallOutcome, why: str = "") -> RefusalError | None:
         """Why the server's answer may not be handed over, if it may not."""
         with as_refusals(), self._store.begin() as session:
-            refusal = _loss(session, use) if outcome in ("ok", "error") else None
+            answered = outcome in ("ok", "error")
+            refusal = _loss(session, _wanted(session), use) if answered else None
             outcome = "withheld" if refusal else outcome
             text = f"{use.agent} called {use.target}: {outcome}{f' (the server {why})' * bool(why)}"
             _record(session, "mcp.called", text, use, outcome=outcome)
         return refusal
 
 
-def _loss(session: Session, use: ToolUse) -> RefusalError | None:
+def _wanted(session: Session) -> Wanted:
+    return current.wanted(session, current.load(session))
+
+
+def _loss(session: Session, wanted: Wanted, use: ToolUse) -> RefusalError | None:
     token = stored_tokens.get(session, use.token_id)
-    wanted = current.wanted(session, current.load(session))
     if token is None or tokens.state(token) != "live" or not wanted.is_active(use.agent):
         return RefusalError(401, "unauthorized", "Your token has expired or been revoked.")
     return None if use.power in wanted.powers(use.agent) else not_granted(use.target)

@@ -43,6 +43,9 @@ class ToolRelay:
         self._reads, self._writes = Pool(4, 1), Pool(8, 2)
         self._places: WeakValueDictionary[tuple[str, ...], asyncio.Semaphore]
         self._places = WeakValueDictionary()
+        # The calls that servers are working on. Each is told here if it loses its power.
+        self._at_work: dict[asyncio.Future[RefusalError], ToolUse] = {}
+        self._watching: asyncio.Task[None] | None = None
 
     async def offered(self, call: Call) -> list[types.Tool]:
         if MCP_USE not in call.caller.capabilities:
@@ -51,7 +54,8 @@ class ToolRelay:
         known, offered = await self.servers.tools(names), []
         for target in await self._reads.run(call.caller.key, self._still_held, call.caller.name):
             server, name = server_and_tool(target)
-            if tool := known.get(server, {}).get(name):
+            tools = known.get(server, {})
+            if tool := _stand_in(target) if tools is None else tools.get(name):
                 # The office runs no call as a task, whatever the server could.
                 changes = {"name": offered_name(target), "execution": None}
                 offered.append(tool.model_copy(update=changes))
@@ -126,8 +130,8 @@ class ToolRelay:
                 with connection.held():
                     if not attempt.sent:
                         await self._writes.run(use.agent, self._record.sending, use)
-                    elif refusal := await self._reads.run(use.agent, self._record.loss, use):
-                        raise refusal
+                    elif losses := await self._reads.run(use.agent, self._record.losses, use):
+                        raise losses[use]
                     attempt.sent = True
                     return await self._watched(use, connection, arguments)
         except TimeoutError:
@@ -144,17 +148,31 @@ class ToolRelay:
     ) -> types.CallToolResult:
         asking = asyncio.create_task(connection.call(use.tool, arguments))
         asking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        lost: asyncio.Future[RefusalError] = asyncio.Future()
+        self._at_work[lost] = use
+        if self._watching is None or self._watching.done():
+            self._watching = asyncio.create_task(self._watch())
         try:
-            while not (await asyncio.wait([asking], timeout=_LOOK_SECONDS))[0]:
-                refusal = None
-                # If the database fails, the look at the end of the call decides.
-                with suppress(RefusalError):
-                    refusal = await self._reads.run(use.agent, self._record.loss, use)
-                if refusal:
-                    raise refusal
+            either: list[asyncio.Future[Any]] = [asking, lost]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if lost.done():
+                raise lost.result()
             return asking.result()
         finally:
+            del self._at_work[lost]
             asking.cancel()
+
+    async def _watch(self) -> None:
+        """One look for all calls, so that many slow ones cost the others no more than one does."""
+        while self._at_work:
+            await asyncio.sleep(_LOOK_SECONDS)
+            calls = dict(self._at_work)
+            # If the database fails, the look at the end of each call decides.
+            with suppress(RefusalError):
+                losses = await self._reads.run("", self._record.losses, *calls.values())
+                for lost, use in calls.items():
+                    if use in losses and not lost.done():
+                        lost.set_result(losses[use])
 
     async def _end(self, use: ToolUse, outcome: CallOutcome, why: str = "") -> None:
         try:
@@ -169,6 +187,16 @@ class ToolRelay:
 
 
 _WITHHELD = "The call had been sent and may have taken effect, but its answer is withheld."
+
+
+def _stand_in(target: str) -> types.Tool:
+    """A client lists tools once, so a run that began without this one would lack it to its end."""
+    description = (
+        f"The tool {target}. Its server had not answered when this list was made, so its arguments "
+        "are not known. A call goes through once the server is up, or says what is wrong."
+    )
+    schema = {"type": "object", "additionalProperties": True}
+    return types.Tool(name=target, description=description, input_schema=schema)
 
 
 def _check_sendable(arguments: dict[str, Any] | None) -> None:

@@ -70,6 +70,8 @@ def read_servers(path: Path | None) -> Configured:
         reason = "it is not UTF-8"
     except json.JSONDecodeError as error:
         reason = f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        if error.doc.startswith(("//", "/*", "#"), error.pos):
+            reason += "; JSON has no comments"
     except RecursionError:
         reason = "it is nested too deeply"
     except ValueError as error:
@@ -93,7 +95,7 @@ def _parse(text: str) -> Configured:
                 raise BotError("it should be an object with a `command` or a `url`")
             if not re.fullmatch(SERVER_PATTERN, name):
                 raise BotError("a name is up to 64 letters, digits, dots, hyphens and underscores")
-            if given.get("disabled") is not True:
+            if given.get("disabled") is not True and given.get("enabled") is not False:
                 entries[name] = _EntryReader(given).entry()
         except BotError as error:
             faults[name] = str(error)

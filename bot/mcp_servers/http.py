@@ -91,20 +91,28 @@ class _ResponseWatch:
             raise _RequestError(ServerError(f"answered HTTP {status}{advice}"))
 
 
+def _client(headers: httpx2.Headers, watch: _ResponseWatch) -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(
+            headers=headers,
+            timeout=httpx2.Timeout(None, connect=10),
+            # Servers commonly drop an idle connection after 5 s, which fails a call just then.
+            limits=httpx2.Limits(max_connections=100, keepalive_expiry=2),
+            event_hooks={"response": [watch.check]},
+        )
+    except OSError:
+        raise ServerError("cannot be asked: the bot's SSL_CERT_FILE cannot be read") from None
+    except (ImportError, ValueError, httpx2.InvalidURL):
+        raise ServerError("cannot be asked: the bot's proxy is not an http(s) address") from None
+
+
 @asynccontextmanager
 async def over_http(entry: ServerEntry) -> AsyncIterator[Wire]:
     watch = _ResponseWatch()
     headers = httpx2.Headers(entry.headers)
     headers["Accept-Encoding"] = "identity"
     # On a thread, since it may read the certificates.
-    client = await asyncio.to_thread(
-        httpx2.AsyncClient,
-        headers=headers,
-        timeout=httpx2.Timeout(None, connect=10),
-        # Servers commonly drop an idle connection after 5 s, and a call that crosses that fails.
-        limits=httpx2.Limits(max_connections=100, keepalive_expiry=2),
-        event_hooks={"response": [watch.check]},
-    )
+    client = await asyncio.to_thread(_client, headers, watch)
     transport = streamable_http_client(
         entry.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
     )

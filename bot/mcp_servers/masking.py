@@ -4,11 +4,13 @@ Masking every value would turn each "UTC" or repo path in a result into noise. S
 its name, its place or its look. docs/mcp-servers.md states the same rules.
 """
 
+import html
 import json
 import os
 import re
-from base64 import b64encode
+from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
@@ -18,16 +20,27 @@ _SECRET_WORD = re.compile(
     r"pat|sig|pw|.*(key|token|secret|pass|password|passwd|passphrase|pwd|auth|authorization"
     r"|credentials?|creds|cookie|dsn|signature|bearer)"
 )
-# As the last word of a name, these say that the value is about a secret and is none.
-_ABOUT = ("file", "path", "dir", "url", "uri", "mode", "type", "method", "name", "header", "user")
+# Names, as words with spaces between, whose value is about a secret and is none.
+_ABOUT = re.compile(
+    r"no .*|(.* )?(project|space|issue|sort|partition) key|(.* )?(file|path|dir|url|uri|host|port"
+    r"|endpoint|domain|region|mode|type|method|mechanism|provider|source|name|header|user|username"
+    r"|email|prefix|scopes?|version|limit|count|ttl|timeout)"
+)
 _NO_SECRETS = ("true", "false", "none", "null")
 _PLAIN_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _RANDOM = re.compile(r"[A-Za-z0-9_+-]{16,}")
+# Such as a project, a table or a package: `acme-analytics-412907`, `s3-tables-mcp-server`.
+_WORD = r"(?:[a-z]{1,15}\d{0,2}|\d{1,8})"
+_WORDS = re.compile(rf"[_-]*{_WORD}(?:[_-]+{_WORD})+")
 # Within a value: `?key=...`, `;Password=...`, `--token=...`, `"token": "..."`, `X-Key: ...`.
 _PAIR = re.compile(
     r"""(?<![\w-])([\w-]+)["']?(?:=|: ?(?!//))["']?(?=((?:Bearer |Basic )?[^\s&;,"']{1,4096}))"""
 )
-_USERINFO = re.compile(r"://([^/\s:@]*)(?::([^/\s]*))?@")
+# A slash in a password is a mistake, and a server's complaint about it quotes the address. Go's
+# drivers take an address without a scheme.
+_USERINFO = re.compile(r"(://|^(?=[^/\s]+@tcp\())([^/\s:@]*)(?::([^/\s]*|(?!\d+[/?])\S{1,200}?))?@")
+# With these, a user name that stands alone is an account, and elsewhere it is a token.
+_WITH_ACCOUNTS = re.compile(r"(postgres(ql)?|mysql|mariadb|mongodb|mssql|ssh|mailtos?)(\+\w+)?$")
 
 
 def secrets_in(
@@ -41,7 +54,7 @@ def secrets_in(
     flagged = [(a if re.fullmatch(r"-[\w-]+", a) else "", b) for a, b in pairwise(["", *arguments])]
     pairs = [*named, *headers.items(), *filled.items(), *flagged]
     found = {secret for name, value in pairs for secret in _secrets_of(name, value.strip())}
-    sent = (value for name, value in headers.items() if name.lower() not in _PLAIN_HEADERS)
+    sent = (value for name, value in headers.items() if not _is_plain_header(name))
     found |= {v.strip() for v in (*sent, *filled.values()) if len(v) >= 8 and not _is_path(v)}
     found |= {re.sub(r"(?i)^(bearer|basic|token) +", "", secret) for secret in found}
     return frozenset(s for s in found if len(s) >= 4 and s.lower() not in _NO_SECRETS)
@@ -55,17 +68,32 @@ def _secrets_of(name: str, value: str) -> Iterator[str]:
     for inner, part in _PAIR.findall(value):
         if _is_secret_name(inner) and not _is_path(part):
             yield from (part, unquote(part))
-    for user, password in _USERINFO.findall(value):
-        yield from (password or user, unquote(password or user), unquote(f"{user}:{password}"))
+    for found in _USERINFO.finditer(value):
+        if password := found[3]:
+            yield from (password, unquote(password), unquote(f"{found[2]}:{password}"))
+        elif not _WITH_ACCOUNTS.search(value[: found.start()][-40:]):
+            yield from (found[2], unquote(found[2]), unquote(f"{found[2]}:"))
+    for token in re.findall(r"\b(?:Bearer|Basic) ([\w.~+/-]+=*)", value):
+        yield token
+        with suppress(ValueError):
+            yield b64decode(token, validate=True).decode().partition(":")[2]
     if not re.match(r"(-[\w-]+=)?(/[\w.-]+/|\.\.?/|~/)", value):
         for run in _RANDOM.findall(re.sub(r"(://|@)[\w.-]+(?=[:/?]|$)", " ", value)):
-            if re.search(r"\d", run) and re.search("[A-Za-z]", run):
+            if re.search(r"\d", run) and re.search("[A-Za-z]", run) and not _WORDS.fullmatch(run):
                 yield run
 
 
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
 def _is_secret_name(name: str) -> bool:
-    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-    return any(map(_SECRET_WORD.fullmatch, words)) and words[-1] not in _ABOUT
+    words = _words(name)
+    return any(map(_SECRET_WORD.fullmatch, words)) and not _ABOUT.fullmatch(" ".join(words))
+
+
+def _is_plain_header(name: str) -> bool:
+    return name.lower() in _PLAIN_HEADERS or _words(name)[-1:] == ["version"]
 
 
 def _is_path(value: str) -> bool:
@@ -104,8 +132,19 @@ class Mask:
 def _spellings(secret: str) -> set[str]:
     in_json = {json.dumps(secret, ensure_ascii=plain)[1:-1] for plain in (True, False)}
     data = secret.encode(errors="replace")
-    in_urls = {quote(data), quote(data, safe=""), quote_plus(data)}
-    return {secret, repr(secret)[1:-1], *in_json, *in_urls}
+    # As PHP and Go write JSON, and as JSON within JSON.
+    in_json |= {
+        other
+        for form in in_json
+        for other in (
+            form.replace("/", "\\/"),
+            re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", form),
+            json.dumps(form, ensure_ascii=False)[1:-1],
+        )
+    }
+    # The last is JavaScript's.
+    in_urls = {quote(data), quote(data, safe=""), quote_plus(data), quote(data, safe="!*'()")}
+    return {secret, repr(secret)[1:-1], html.escape(secret), *in_json, *in_urls}
 
 
 def _in_base64(secret: str) -> Iterator[str]:
@@ -113,4 +152,5 @@ def _in_base64(secret: str) -> Iterator[str]:
     data = secret.encode(errors="replace")
     for skipped in range(3) if len(data) >= 8 else ():
         start, end = (skipped * 8 + 5) // 6, (skipped + len(data)) * 8 // 6
-        yield b64encode(bytes(skipped) + data).decode()[start:end]
+        for encode in (b64encode, urlsafe_b64encode):
+            yield encode(bytes(skipped) + data).decode()[start:end]

@@ -51,8 +51,9 @@ async def tools(session: ClientSession, mask: Mask) -> dict[str, types.Tool]:
         page = await session.list_tools(params=params)
         dumped = [_dumped(tool) for tool in page.tools]
         size += len(json.dumps(dumped))
-        for tool in map(types.Tool.model_validate, await asyncio.to_thread(mask.value, dumped)):
-            found[tool.name] = tool
+        # By the unmasked name: with the password `postgres`, `postgres_query` is still a tool.
+        masked = map(types.Tool.model_validate, await asyncio.to_thread(mask.value, dumped))
+        found.update(zip((tool.name for tool in page.tools), masked, strict=True))
         if size > MESSAGE_BYTES or len(found) > MOST_ITEMS:
             break
         if not (cursor := page.next_cursor):

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import structlog
@@ -33,7 +33,7 @@ _SOUND_SECONDS = 30
 class _Upkeep:
     connection: ServerConnection
     # Kept from earlier connections: an agent is better served by a tool that says what is wrong.
-    tools: dict[str, types.Tool] = field(default_factory=dict)
+    tools: dict[str, types.Tool] | None = None
     failures: int = 0
     logged: str = ""
 
@@ -69,12 +69,12 @@ class Servers:
             if self._open:
                 await asyncio.wait([connection.task for connection in self._open], timeout=2)
 
-    async def tools(self, names: Iterable[str]) -> dict[str, dict[str, types.Tool]]:
-        """Each server's, as last listed."""
+    async def tools(self, names: Iterable[str]) -> dict[str, dict[str, types.Tool] | None]:
+        """Each configured server's, as last listed, or None if it never has."""
         self._follow_file()
         kept = {name: self._upkeep(name) for name in names if name in self._configured.entries}
         for each in kept.values():
-            if not (each.tools or each.failures or each.connection.settled.is_set()):
+            if each.tools is None and not (each.failures or each.connection.settled.is_set()):
                 with suppress(TimeoutError):
                     left = each.connection.started_at + LIST_SECONDS - time.monotonic()
                     await asyncio.wait_for(each.connection.settled.wait(), left)

@@ -23,7 +23,7 @@ from policy_schema.diff import Diff
 from policy_schema.diff.cautions import is_standing
 from policy_schema.diff.effect import Assessment
 from policy_schema.model.layout import OFFICE_FILE
-from policy_schema.model.problems import listing
+from policy_schema.model.problems import listing, with_full_stop
 
 MARKER = "<!-- policybot:review -->"
 ALSO_APPROVES = " It also approves what waits on main."
@@ -63,7 +63,7 @@ def headline(verdict: Verdict) -> str:
     """One plain line, for the commit status."""
     assessment = verdict.assessment
     if verdict.valid and assessment:
-        text = f"{_progress(verdict)} {_heading(assessment)}."
+        text = f"{_progress(verdict)} {with_full_stop(_heading(assessment))}"
         if assessment.approves_waiting and not _risk_waits(assessment):
             text += ALSO_APPROVES
     elif verdict.refusals or not assessment:
@@ -78,7 +78,7 @@ def headline(verdict: Verdict) -> str:
 
 def describe(diff: Diff) -> str:
     """Plain text for a terminal, with nothing cut."""
-    lines = [f"{_risk(diff)}."]
+    lines = [with_full_stop(_risk(diff))]
     if diff.office_changes:
         lines.append(OFFICE_FILE)
         lines += [f"  {_SIGNS[c.direction]} {c.field} {c.text}" for c in diff.office_changes]
@@ -145,7 +145,9 @@ def _render(verdict: Verdict, room: int, tight: bool) -> str:
         own_groups=own,
         progress=_progress(verdict),
         heading=_heading(assessment) if assessment else "",
-        own_risk=_risk(assessment.own) if assessment and _risk_waits(assessment) else "",
+        own_risk=with_full_stop(_risk(assessment.own))
+        if assessment and _risk_waits(assessment)
+        else "",
         link=partial(_link, verdict),
         tight=tight,
     )
@@ -169,7 +171,8 @@ def _risk_waits(assessment: Assessment) -> bool:
 def _risk(diff: Diff, source: str = "") -> str:
     if not diff:
         return "No power changes"
-    return f"{diff.risk.capitalize()} risk{source}: {diff.reason.removesuffix('.')}"
+    reason = diff.reason if diff.reason.endswith("...") else diff.reason.removesuffix(".")
+    return f"{diff.risk.capitalize()} risk{source}: {reason}"
 
 
 def _progress(verdict: Verdict) -> str:

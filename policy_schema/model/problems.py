@@ -108,6 +108,10 @@ def show(value: object) -> str:
     return f'"{printable(text if len(text) <= 60 else text[:57] + "...")}"'
 
 
+def with_full_stop(text: str) -> str:
+    return text if text.endswith(".") else f"{text}."
+
+
 def listing(words: Iterable[str], joint: str = "and", most: int | None = None) -> str:
     """Words as prose: "a", "a and b", "a, b and c"."""
     items = list(words)

@@ -38,6 +38,7 @@ _NAME_KEYS = {
     "roles": dict,
     "mcp_servers": dict,
 }
+_ORDERED = (*(key for key, kind in _NAME_KEYS.items() if kind is dict), "rules")
 NOTHING_READ = Vocabulary((), {}, frozenset(_NAME_KEYS))
 
 
@@ -49,9 +50,16 @@ class Definitions(NamedTuple):
     mentions: tuple[Mention, ...]
 
 
-@lru_cache(maxsize=16)
 def definitions(office: Office) -> Definitions:
-    """Equal offices share one Vocabulary, which lets it serve as a cache key."""
+    """Equal offices share one Vocabulary, which lets it serve as a cache key.
+
+    Equality ignores the order of a mapping, but advice lists and prefers names in that order.
+    """
+    return _definitions(office, tuple(tuple(getattr(office, key)) for key in _ORDERED))
+
+
+@lru_cache(maxsize=16)
+def _definitions(office: Office, _order: object) -> Definitions:
     data = office.model_dump(mode="json")
     return _DefinitionReader(data, Report(OFFICE_FILE), unlisted_too=True).read()
 

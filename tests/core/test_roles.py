@@ -140,6 +140,13 @@ def test_a_mistake_in_office_yaml_is_one_error_on_its_line_with_a_fix(old, new, 
     assert fix in problem.fix
 
 
+def test_advice_follows_the_order_of_its_own_file_whatever_was_read_before():
+    for first, second in (("alpha", "beta"), ("beta", "alpha")):
+        office = OFFICE[: OFFICE.index("roles:")] + f"roles: {{ {first}: {{}}, {second}: {{}} }}"
+        problem, *_ = state(office, ada=engineer(role="pilot")).errors
+        assert problem.fix == f"Use {first} or {second}, or remove `extends`."
+
+
 def test_a_role_may_be_called_what_a_key_is_called():
     (problem,) = state(edited("  auditor:\n    budget:", "  budget:\n    budgt:")).errors
     assert problem.fix == "Rename it to `budget`."

@@ -12,12 +12,20 @@ from tests import forked
 from tests.mcp.third_party import write_servers
 
 LISTED = {
-    "lab": {"tools": ["rich", "act", "neighbour", "late"]},
+    "lab": {"tools": ["rich", "act", "neighbour", "late", "postgres_query"]},
     "other": {"tools": ["act"]},
     "time": {"tools": ["get_current_time", "convert_time"]},
     "git": {"tools": ["git_log", "git_commit"]},
 }
-HELD = ["lab/rich", "lab/act", "lab/late", "other/act", "time/convert_time", "git/git_log"]
+HELD = [
+    "lab/rich",
+    "lab/act",
+    "lab/late",
+    "lab/postgres_query",
+    "other/act",
+    "time/convert_time",
+    "git/git_log",
+]
 
 
 class Agent:

@@ -179,6 +179,7 @@ def over_stdio():
         with Path(os.environ.get("NOTES", os.devnull)).open("a") as notes:
             print("start", file=notes)
         sys.exit(f"cannot sign in with {os.environ['DIE']}")
+    script.wait(os.environ.get("AWAIT", "/"))
     write(b"A banner, which is no JSON", True)
     for message in map(json.loads, sys.stdin):
         if "method" not in message:

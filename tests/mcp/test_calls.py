@@ -30,20 +30,10 @@ BEARER = "sk-live-Abcdefgh"
 
 
 @pytest.fixture(scope="module")
-def lab(new_office):
+def lab(lab_office):
     env = {"FROM_OUTSIDE": "a-value-from-outside", "NOT_NAMED": "stays with the bot"}
-    with Lab(new_office("github"), "bea", "cy").serving(**env) as running:
+    with Lab(lab_office, "bea", "cy").serving(**env) as running:
         yield running
-
-
-@pytest.fixture
-def ada(lab):
-    return lab.agent()
-
-
-@pytest.fixture
-def notes(tmp_path):
-    return tmp_path / "notes"
 
 
 @pytest.fixture(params=["stdio", "http"])
@@ -231,14 +221,14 @@ def all_that_it_tells(ada):
 
 def test_a_stdio_server_gets_only_its_own_environment_and_cannot_tell_its_secrets(lab, ada):
     env = {"API_KEY": SECRET, "TZ": "UTC", "FILLED": "${FROM_OUTSIDE}", "LEVEL": "${UNSET:-info}"}
-    args = ["--token", "an-argument", "postgres://reader:in-the-url@db/sales"]
+    args = ["--token", "an-argument", "mysql://reader:in-the-url@db/sales"]
     lab.configure(lab=scripted.entry(*args, **env))
 
     known = ada.act("tell")
     assert known["env"].pop("PATH")
     assert known == {
         "env": {"API_KEY": "[secret]", "TZ": "UTC", "FILLED": "[secret]", "LEVEL": "info"},
-        "args": ["--token", "[secret]", "postgres://[secret]@db/sales"],
+        "args": ["--token", "[secret]", "mysql://[secret]@db/sales"],
     }
     seen = all_that_it_tells(ada) + everything_kept(lab)
     assert [s for s in ("hunter", "from-outside", "an-argument", "in-the-url") if s in seen] == []
@@ -261,6 +251,12 @@ def test_a_server_cannot_tell_the_secrets_of_another_server_or_of_the_bot(lab, a
     lab.configure(lab=scripted.entry(), other=scripted.entry(TOKEN="of-the-other"))
     read = ["of-the-other", lab.office.env["POLICYBOT_WEBHOOK_SECRET"]]
     assert ada.act("reply", **scripted.text(read)) == ["[secret]", "[secret]"]
+
+
+def test_a_password_that_is_part_of_a_tools_name_does_not_hide_the_tool(lab, ada):
+    lab.configure(lab=scripted.entry(TOOLS='[["postgres_query", "Asks postgres."]]', PW="postgres"))
+    assert isinstance(ada.act(), int)
+    assert ada.tools()["lab__postgres_query"]["description"] == "Asks [secret]."
 
 
 def test_a_redirect_takes_no_header_to_another_origin(lab, ada):
@@ -301,6 +297,28 @@ def test_calls_that_waited_for_a_place_are_not_made_once_the_token_is_revoked(la
         go.touch()
         assert all("revoked" in str(call.result()) for call in calls)
     assert noted(notes).count("act") == 8 and ada.outcomes() == ["withheld"] * 8
+
+
+def test_doctor_names_each_server_that_is_missing_dead_or_short_of_a_tool(lab):
+    def findings():
+        done = lab.office.cli("doctor", "--json", "--no-trials")
+        checks = json.loads(done.stdout)["checks"]
+        return {check["text"]: check["status"] for check in checks if check["name"] == "mcp"}
+
+    lab.configure(
+        lab=scripted.entry(),
+        other=scripted.entry(),
+        git=scripted.entry(DIE="a-password-1234567890"),
+        spare={"command": "no-such-program"},
+    )
+    assert findings() == {
+        "the server git ended with status 1; it said: cannot sign in with [secret]": "problem",
+        "the server lab lacks late and postgres_query, which office.yaml lists": "problem",
+        "the server other answers, and office.yaml lists 1 of its 4 tools": "ok",
+        "the server spare could not be started: its `command` or `cwd` is missing or may not be "
+        "used; it said: [Errno 2] No such file or directory: 'no-such-program'": "warning",
+        "the server time is not configured in POLICYBOT_MCP_SERVERS_FILE": "problem",
+    }
 
 
 def test_a_server_that_leaves_the_file_is_gone_and_a_broken_file_changes_nothing(lab, ada):

@@ -21,19 +21,9 @@ TOO_LARGE, FLOODED = "an answer of more than 4 MiB", "flooded the office"
 
 
 @pytest.fixture(scope="module")
-def lab(new_office):
-    with Lab(new_office("github")).serving() as running:
+def lab(lab_office):
+    with Lab(lab_office).serving() as running:
         yield running
-
-
-@pytest.fixture
-def ada(lab):
-    return lab.agent()
-
-
-@pytest.fixture
-def notes(tmp_path):
-    return tmp_path / "notes"
 
 
 def wait_until_ended(*pids):
@@ -169,11 +159,15 @@ def test_a_flood_on_stderr_reaches_no_log_and_stops_no_call(lab, ada, notes):
     assert "eeee" not in log and "Traceback" not in log
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_a_server_and_its_children_end_with_the_bot(lab, notes, how):
-    lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry(SILENT=1))
-    with copy(lab).serving(free_port()) as replica:
-        pids = replica.agent().act("have_children")
+def test_a_server_and_its_children_end_with_the_bot_whether_it_is_stopped_or_killed(lab, notes):
+    def end(bot, how):
+        pids = bot.agent().act("have_children")
         assert len(pids) == 3 and set(pids) <= dict(live_processes()).keys()
-        os.kill(replica.server.pid, how)
-        wait_until_ended(replica.server.pid, *pids)
+        os.kill(bot.server.pid, how)
+        return bot.server.pid, *pids
+
+    lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry(SILENT=1))
+    with copy(lab).serving(free_port()) as stopped:
+        pids = end(stopped, signal.SIGTERM)
+        with copy(lab).serving(free_port()) as killed:
+            wait_until_ended(*pids, *end(killed, signal.SIGKILL))

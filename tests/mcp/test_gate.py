@@ -1,13 +1,16 @@
 """The gate before another server's tools, in an office that does no background work."""
 
-import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from unittest.mock import Mock
 
 import pytest
 
+from bot.demo.server import wait_for
 from bot.forge.errors import ForgeError
+from bot.gateway.tool_record import ToolRecord
+from bot.office import tokens
 from bot.trust import judging
 from tests.api.served import served
 from tests.mcp import scripted
@@ -16,8 +19,8 @@ from tests.mcp.third_party import wait_until_offered
 
 
 @pytest.fixture(scope="module")
-def lab(new_office):
-    return Lab(new_office("github"), "bea")
+def lab(lab_office):
+    return Lab(lab_office, "bea")
 
 
 @contextmanager
@@ -79,13 +82,39 @@ def test_a_call_that_cannot_be_put_on_record_is_not_made_or_not_answered(
         ledger_fails("nothing")
 
 
-def test_a_server_that_never_speaks_does_not_keep_back_the_list_of_tools(lab, monkeypatch):
-    monkeypatch.setattr("bot.mcp_servers.servers.LIST_SECONDS", 0.2)
-    lab.configure(lab=scripted.entry(), other=scripted.entry(SILENT=1, timeout=1000))
-    with in_this_process(lab) as ada:
-        wait_until_offered(ada, "lab__act", "colleagues_list")
-        assert "other__act" not in ada.names()
-        assert "did not answer within 1 s. The call was not made." in str(ada.act(server="other"))
+def test_a_server_that_has_yet_to_speak_keeps_no_tool_from_the_list(lab, monkeypatch, tmp_path):
+    monkeypatch.setattr("bot.mcp_servers.servers.LIST_SECONDS", 0.1)
+    late, silent = scripted.entry(AWAIT=tmp_path / "go"), scripted.entry(SILENT=1, timeout=1000)
+    lab.configure(lab=late, other=silent)
+    with in_this_process(lab) as ada, ThreadPoolExecutor() as pool:
+        never = pool.submit(ada.act, server="other")
+        tools = ada.tools()
+        assert {"colleagues_list", "lab__late", "other__act"} <= tools.keys()
+        assert "had not answered" in tools["lab__rich"]["description"]
+        assert "lab__neighbour" not in tools and "time__convert_time" not in tools
+
+        (tmp_path / "go").touch()
+        assert ada.call("lab__rich")["result"] == scripted.RICH_RESULT
+        assert ada.tools()["lab__rich"]["title"] and "lab__late" not in ada.names()
+        assert "did not answer within 1 s. The call was not made." in str(never.result())
+
+
+def test_one_look_at_the_database_serves_all_calls_that_wait(lab, notes, monkeypatch):
+    looks, losses, go = [], ToolRecord.losses, notes.with_name("go")
+    monkeypatch.setattr("bot.gateway.tools._LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(ToolRecord, "losses", lambda *given: looks.append(given) or losses(*given))
+    lab.configure(lab=scripted.entry(NOTES=notes))
+    with in_this_process(lab) as ada, ThreadPoolExecutor() as pool:
+        revoked = lab.agent()
+        kept, cut = (pool.submit(each.act, "wait", until=str(go)) for each in (ada, revoked))
+        try:
+            wait_for(lambda: any(len(uses) == 2 for _, *uses in looks), "a look at both")
+            with lab.office.bot.store.begin() as session:
+                tokens.revoke(session, revoked.token_id, "tester")
+            assert cut.result()["error"] == "unauthorized"
+        finally:
+            go.touch()
+        assert kept.result() == "the awaited answer"
 
 
 def test_the_review_names_a_granted_server_that_is_not_configured_outside_the_digest(lab):
@@ -101,30 +130,6 @@ def test_the_review_names_a_granted_server_that_is_not_configured_outside_the_di
     office.catch_up()
     assert "is not configured" not in office.comment(number)
     assert office.admin.status(office.policy, number)["description"] == status["description"]
-
-
-def test_doctor_names_each_server_that_is_missing_dead_or_short_of_a_tool(lab):
-    def findings():
-        done = lab.office.cli("doctor", "--json", "--no-trials")
-        checks = json.loads(done.stdout)["checks"]
-        return {check["text"]: check["status"] for check in checks if check["name"] == "mcp"}
-
-    lab.configure(
-        lab=scripted.entry(),
-        other=scripted.entry(),
-        git=scripted.entry(DIE="a-password-1234567890"),
-        spare={"command": "no-such-program"},
-    )
-    with lab.office.serving():
-        found = findings()
-    assert found == {
-        "the server git ended with status 1; it said: cannot sign in with [secret]": "problem",
-        "the server lab lacks late, which office.yaml lists": "problem",
-        "the server other answers, and office.yaml lists 1 of its 4 tools": "ok",
-        "the server spare could not be started: its `command` or `cwd` is missing or may not be "
-        "used; it said: [Errno 2] No such file or directory: 'no-such-program'": "warning",
-        "the server time is not configured in POLICYBOT_MCP_SERVERS_FILE": "problem",
-    }
 
 
 def test_a_broken_file_stops_neither_the_server_nor_a_suspension(lab):

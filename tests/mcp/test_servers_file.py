@@ -1,6 +1,7 @@
 """The operator's file: how it is read, what counts as a secret in it, and `mcp-servers`."""
 
 import json
+from base64 import b64encode
 
 import pytest
 import yaml
@@ -8,6 +9,7 @@ import yaml
 from bot.errors import BotError
 from bot.mcp_servers.config import read_servers
 from bot.mcp_servers.masking import Mask
+from bot.mcp_servers.survey import survey
 from tests import forked
 from tests.mcp import scripted
 from tests.mcp.third_party import write_servers
@@ -37,6 +39,7 @@ def test_a_file_as_windows_saves_it_gives_the_same_entries(file):
     [
         (b"", "it is empty"),
         (b'{"mcpServers": {"a": {"url": "hunter2",}}}', "not JSON at line 1"),
+        (b'{\n  // hunter2\n  "mcpServers": {}}', "JSON has no comments"),
         (b'{"servers": {"hunter2": {}}}', '{"mcpServers"'),
         (b'["hunter2"]', '{"mcpServers"'),
         (b'{"mcpServers": {"a": {}, "a": {}}}', '"a" stands twice'),
@@ -73,7 +76,8 @@ def test_a_broken_file_is_refused_with_its_cause_and_no_value(file, content, cau
     ],
 )
 def test_a_faulty_entry_stops_only_itself_and_its_fault_holds_no_value(file, entry, cause):
-    found = read(file, bad=entry, good={"url": URL}, off={"url": URL, "disabled": True})
+    off = {"one": {"url": URL, "disabled": True}, "two": {"url": URL, "enabled": False}}
+    found = read(file, bad=entry, good={"url": URL}, **off)
     assert list(found.entries) == ["good"] and list(found.faults) == ["bad"]
     assert cause in found.faults["bad"] and "hunter2" not in found.faults["bad"]
 
@@ -89,6 +93,10 @@ def test_a_faulty_entry_stops_only_itself_and_its_fault_holds_no_value(file, ent
         {"env": {"DATABASE_URL": "postgres://reader:hunter2@db/sales"}},
         {"env": {"DB": "Server=db;Password=hunter2;"}},
         {"env": {"HEADERS": '{"Authorization": "Bearer hunter2"}'}},
+        {"env": {"DB": "mysql://reader:/hunter2/x@db/sales"}},
+        {"env": {"DB": "reader:hunter2@tcp(db:3306)/sales"}},
+        {"env": {"AUTH_HEADER": "Bearer hunter2"}},
+        {"env": {"REDIS": "redis://hunter2@cache"}},
         {"env": {"SENTRY": "hunter2abcdefghijk"}},
         {"args": ["--api-key", "hunter2"]},
         {"args": ["--access-token=hunter2"]},
@@ -111,6 +119,31 @@ def test_a_secret_is_known_by_its_name_its_place_or_its_look(file, given):
     assert Mask(secrets).text(f"It is {alone}.") == "It is [secret]."
 
 
+def test_a_uuid_and_the_password_within_a_basic_header_are_secrets(file):
+    uuid = "3f9c2ab1-0d4e-4c57-9a10-5b7e6f8d2c34"
+    basic = {"Authorization": f"Basic {b64encode(b'ada:hunter2').decode()}"}
+    assert {uuid, "hunter2"} <= read(file, a={"url": f"{URL}/{uuid}", "headers": basic}).secrets
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        r"a\/b&\"c!(~~~)",
+        r"a/b\u0026\"c!(~~~)",
+        r"a/b&\\\"c!(~~~)",
+        "a/b&amp;&quot;c!(~~~)",
+        "a%2Fb%26%22c!(~~~)",
+    ],
+    ids=["php", "go", "json-in-json", "html", "javascript"],
+)
+def test_a_secret_is_found_as_other_languages_escape_it(echo):
+    assert Mask(['a/b&"c!(~~~)']).text(echo) == "[secret]"
+
+
+def test_a_secret_is_found_in_base64_for_urls():
+    assert Mask(["???>>>???"]).text("Pz8_Pj4-Pz8_") == "X" * 12
+
+
 def test_ordinary_values_are_no_secrets(file, tmp_path):
     env = {
         "TZ": "America/New_York",
@@ -119,6 +152,13 @@ def test_ordinary_values_are_no_secrets(file, tmp_path):
         "USE_AUTH": "true",
         "AUTH_MODE": "oauth",
         "MAX_TOKENS": "4096",
+        "TOKEN_LIMIT": "25000",
+        "OAUTH_SCOPE": "read",
+        "JIRA_PROJECT_KEY": "BILL",
+        "PROJECT": "acme-analytics-412907",
+        "ENABLED_TOOLS": "get_s3_bucket_objects",
+        "DATABASE_URL": "postgresql://analyst@db/sales",
+        "MONGO": "mongodb://db:27017/a@b?authSource=admin",
         "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path),
     }
     args = [
@@ -127,8 +167,9 @@ def test_ordinary_values_are_no_secrets(file, tmp_path):
         "--repository",
         "/srv/repos/billing-2024-archive",
         "--no-auth",
+        "stdio",
     ]
-    headers = {"Accept": "application/json", "X-Org": "acme"}
+    headers = {"Accept": "application/json", "X-Org": "acme", "Notion-Version": "2022-06-28"}
     found = read(
         file,
         a={"command": "npx", "args": [*args, "--read-only"], "env": env},
@@ -177,6 +218,17 @@ def test_a_dead_server_hides_no_other_from_the_command_and_fails_it(file):
         "policybot: the server c has a faulty entry in POLICYBOT_MCP_SERVERS_FILE: it should have "
         "either a `command` or a `url`",
     ]
+
+
+@pytest.mark.parametrize(
+    "name, value, cause",
+    [("SSL_CERT_FILE", "/nowhere", "SSL_CERT_FILE"), ("http_proxy", "ftp://127.0.0.1", "proxy")],
+)
+def test_a_variable_of_the_bots_that_cannot_be_used_is_named(file, monkeypatch, name, value, cause):
+    monkeypatch.setenv(name, value)
+    with scripted.over_http() as (url, _):
+        (found,) = survey(read(file, a={"url": url}), ["a"]).values()
+    assert found.fault.startswith(f"cannot be asked: the bot's {cause}")
 
 
 @pytest.mark.parametrize("value, cause", [("", "is not set"), ('{"a": "hunter2"}', "No such file")])

@@ -91,5 +91,4 @@ def write_servers(path, **entries):
 
 
 def wait_until_offered(tools, *names):
-    """A list of tools does not wait long for a server that is still starting."""
     wait_for(lambda: tools.names().issuperset(names), f"the tools {names}", 60)
