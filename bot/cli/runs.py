@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,8 +58,10 @@ def run(
 
     # On a thread: a reader that pauses, such as a pager, must not keep the run from being watched.
     with ThreadPoolExecutor(1) as output, _office(office_url) as office:
-        say = partial(output.submit, _show)
-        console = Console(say, partial(say, err=True))
+        console = Console(
+            lambda text: output.submit(_show, text),
+            lambda text: output.submit(_show, text, err=True),
+        )
         variables = passed.read(pass_env or (), [*office.secrets, *host.model_keys().values()])
         if dry_run:
             _print_launch(office, agent, list(variables), console.warn)
