@@ -29,7 +29,7 @@ sys.dont_write_bytecode = False
 
 _SERVERS = {"gitea", "postgres", "browser", "rig", "start_demo", "new_github"}
 # Fixtures that several files share, and that take too long to build on every worker.
-_SHARED_BY_FILES = ("northwind", "workplaces", "api", "teams")
+_SHARED_BY_FILES = ("northwind", "workplaces", "api", "teams", "lab")
 # These folders hold the longest tests, which would keep the last worker busy alone.
 _FIRST = ("release", "install", "faults", "replicas")
 

@@ -9,6 +9,7 @@ from bot.demo.server import wait_for
 from bot.office import tokens
 from bot.store import ledger
 from tests import forked
+from tests.e2e.github_office import GitHubOffice
 from tests.mcp.third_party import write_servers
 
 LISTED = {
@@ -100,6 +101,14 @@ class Lab:
             httpx.Client(base_url=self.server.url, timeout=120, trust_env=False) as self.http,
         ):
             yield self
+
+
+@contextmanager
+def lab_on(github, folder, *others):
+    """The fixture `new_office` would also start a Gitea, which no test here needs."""
+    office = GitHubOffice(github, folder)
+    with office.cleanup:
+        yield Lab(office, *others)
 
 
 def noted(notes):

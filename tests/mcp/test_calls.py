@@ -22,18 +22,11 @@ from bot.office import tokens
 from bot.store import uses
 from policy_schema import Power
 from tests.mcp import scripted, third_party
-from tests.mcp.lab import Lab, noted, wait_until_noted
+from tests.mcp.lab import noted, wait_until_noted
 from tests.mcp.third_party import wait_until_offered
 
 SECRET = 'hunter"two/&ü'
 BEARER = "sk-live-Abcdefgh"
-
-
-@pytest.fixture(scope="module")
-def lab(lab_office):
-    env = {"FROM_OUTSIDE": "a-value-from-outside", "NOT_NAMED": "stays with the bot"}
-    with Lab(lab_office, "bea", "cy").serving(**env) as running:
-        yield running
 
 
 @pytest.fixture(params=["stdio", "http"])
@@ -277,6 +270,7 @@ def test_a_call_is_cut_when_its_power_goes(lab, notes, name):
         waiting = pool.submit(agent.act, "wait")
         wait_until_noted(notes)
         if name == "bea":
+            lab.file.write_bytes(b"\xff{")  # A broken file must not hold up a suspension.
             assert lab.office.cli("suspend", agent.slug).returncode == 0
         else:
             lab.office.land(lab.office.file(agent.slug, {"mcp.use": ["lab/rich"]}))

@@ -14,16 +14,10 @@ import pytest
 
 from bot.demo.server import free_port, wait_for
 from tests.mcp import scripted
-from tests.mcp.lab import Lab, noted, wait_until_noted
+from tests.mcp.lab import noted, wait_until_noted
 from tests.processes import live_processes
 
 TOO_LARGE, FLOODED = "an answer of more than 4 MiB", "flooded the office"
-
-
-@pytest.fixture(scope="module")
-def lab(lab_office):
-    with Lab(lab_office).serving() as running:
-        yield running
 
 
 def wait_until_ended(*pids):
@@ -89,15 +83,6 @@ def test_a_server_that_dies_is_restarted_and_the_call_is_not_made_again(lab, ada
     assert ada.act() not in (first, second) and ada.outcomes() == ["ok", "failed", "ok", "ok"]
 
 
-def test_a_server_that_keeps_dying_is_started_less_and_less_often(lab, ada, notes):
-    lab.configure(lab=scripted.entry(NOTES=notes, DIE="the-password"))
-    said = []
-    wait_for(lambda: said.append(ada.act()["message"]) or "in 2 s" in said[-1], "a longer pause")
-    assert len(noted(notes)) in (3, 4) and "ended with status 1" in said[-1]
-    assert "the-password" not in f"{said}{lab.server.log.read_text()}"
-    assert ada.events("mcp.sent") == []
-
-
 def test_servers_that_cannot_be_used_cost_an_agent_no_other_tool(lab, ada):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -114,6 +99,14 @@ def test_servers_that_cannot_be_used_cost_an_agent_no_other_tool(lab, ada):
             "time__convert_time": "lists more than 1,000 tools, 100 pages",
         }.items():
             assert why in str(refusal := ada.call(tool)) and "was not made" in str(refusal)
+
+
+def test_what_a_server_says_as_it_dies_reaches_neither_an_agent_nor_the_log(lab, ada):
+    lab.configure(lab=scripted.entry(DIE="the-password"))
+    said = ada.act()["message"]
+    wait_for(lambda: 'lab ended with status 1"' in lab.server.log.read_text(), "the log")
+    assert "ended with status 1" in said
+    assert "the-password" not in said + lab.server.log.read_text()
 
 
 @pytest.mark.parametrize(
@@ -160,14 +153,13 @@ def test_a_flood_on_stderr_reaches_no_log_and_stops_no_call(lab, ada, notes):
 
 
 def test_a_server_and_its_children_end_with_the_bot_whether_it_is_stopped_or_killed(lab, notes):
-    def end(bot, how):
-        pids = bot.agent().act("have_children")
-        assert len(pids) == 3 and set(pids) <= dict(live_processes()).keys()
-        os.kill(bot.server.pid, how)
-        return bot.server.pid, *pids
+    def end(how, port):
+        with copy(lab).serving(port) as replica:
+            pids = replica.agent().act("have_children")
+            assert len(pids) == 3 and set(pids) <= dict(live_processes()).keys()
+            os.kill(replica.server.pid, how)
+            wait_until_ended(replica.server.pid, *pids)
 
     lab.configure(lab=scripted.entry(NOTES=notes), other=scripted.entry(SILENT=1))
-    with copy(lab).serving(free_port()) as stopped:
-        pids = end(stopped, signal.SIGTERM)
-        with copy(lab).serving(free_port()) as killed:
-            wait_until_ended(*pids, *end(killed, signal.SIGKILL))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(end, (signal.SIGTERM, signal.SIGKILL), (free_port(), free_port())))

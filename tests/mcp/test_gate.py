@@ -1,5 +1,6 @@
 """The gate before another server's tools, in an office that does no background work."""
 
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -14,13 +15,14 @@ from bot.office import tokens
 from bot.trust import judging
 from tests.api.served import served
 from tests.mcp import scripted
-from tests.mcp.lab import Lab, noted
+from tests.mcp.lab import lab_on, noted
 from tests.mcp.third_party import wait_until_offered
 
 
 @pytest.fixture(scope="module")
-def lab(lab_office):
-    return Lab(lab_office, "bea")
+def lab(new_github, tmp_path_factory):
+    with lab_on(new_github(), tmp_path_factory.mktemp("office"), "bea") as made:
+        yield made
 
 
 @contextmanager
@@ -99,6 +101,22 @@ def test_a_server_that_has_yet_to_speak_keeps_no_tool_from_the_list(lab, monkeyp
         assert "did not answer within 1 s. The call was not made." in str(never.result())
 
 
+def test_a_server_that_keeps_dying_is_started_less_and_less_often(lab, notes, monkeypatch):
+    monkeypatch.setattr("bot.mcp_servers.servers._PAUSES", (0, 0.1, 60))
+    lab.configure(lab=scripted.entry(NOTES=notes, DIE="at once"))
+    with in_this_process(lab) as ada:
+        last = r"ended with status 1, and is tried again in \d\d s"
+        assert any(re.search(last, ada.act()["message"]) for _ in range(1000))
+        assert "is tried again" in ada.act()["message"]
+    assert len(noted(notes)) == 3 and ada.events("mcp.sent") == []
+
+
+def test_a_file_that_was_never_readable_costs_an_agent_no_other_tool(lab):
+    lab.file.write_bytes(b"\xff{")
+    with in_this_process(lab) as ada:
+        assert "colleagues_list" in ada.names() and "not configured" in ada.act()["message"]
+
+
 def test_one_look_at_the_database_serves_all_calls_that_wait(lab, notes, monkeypatch):
     looks, losses, go = [], ToolRecord.losses, notes.with_name("go")
     monkeypatch.setattr("bot.gateway.tools._LOOK_SECONDS", 0.05)
@@ -130,11 +148,3 @@ def test_the_review_names_a_granted_server_that_is_not_configured_outside_the_di
     office.catch_up()
     assert "is not configured" not in office.comment(number)
     assert office.admin.status(office.policy, number)["description"] == status["description"]
-
-
-def test_a_broken_file_stops_neither_the_server_nor_a_suspension(lab):
-    lab.file.write_bytes(b"\xff{")
-    with lab.serving():
-        ada = lab.agent()
-        assert "colleagues_list" in ada.names() and "not configured" in ada.act()["message"]
-        assert lab.office.cli("suspend", lab.office.slug("bea")).returncode == 0
