@@ -1,7 +1,10 @@
 """Takes a runner's report: keeps what the run did, renews its lease, and says when it must stop."""
 
 import hmac
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 
 from bot.clock import now
@@ -21,8 +24,10 @@ MOST_CALLS = 5000
 MORE_DENIALS = 1000
 # A runner that was cut off can still hand in what the run did and cost.
 _LATE = timedelta(hours=1)
-# A report with no news writes nothing until this much of the lease has passed.
+# The lease is renewed once this much of it has passed, so most reports write nothing.
 _RENEWED_AFTER = 0.1
+_LONGEST_PAUSE_SECONDS = 0.02
+_writing = threading.Lock()
 
 
 class UnknownRunError(BotError):
@@ -35,7 +40,7 @@ def take(bot: Bot, run_id: int, report: RunReport, runner_token_id: int | None =
         run = _leased(session, run_id, report, runner_token_id)
         writes = _is_open(run) and (_has_news(run, report) or _is_due(session, run))
     if writes:
-        with bot.store.begin(exclusive=True) as session:
+        with _in_turn(bot) as session:
             if _is_open(run := _leased(session, run_id, report, runner_token_id)):
                 _apply(session, run, report)
     warnings = []
@@ -52,6 +57,20 @@ def take(bot: Bot, run_id: int, report: RunReport, runner_token_id: int | None =
         outcome=run.outcome,
         warnings=warnings,
     )
+
+
+@contextmanager
+def _in_turn(bot: Bot) -> Iterator[Session]:
+    """One report at a time, so that a stop never waits behind many.
+
+    SQLite has no queue: a waiting writer tries now and then, and needs gaps to get in.
+    """
+    with _writing:
+        with bot.store.begin(exclusive=True) as session:
+            began = time.monotonic()
+            yield session
+        if bot.store.file:
+            time.sleep(min((time.monotonic() - began) / 2, _LONGEST_PAUSE_SECONDS))
 
 
 def _leased(
@@ -80,9 +99,12 @@ def _has_news(run: RunRecord, report: RunReport) -> bool:
 def _is_due(session: Session, run: RunRecord) -> bool:
     if run.ended_at:
         return False
+    return (_has_aged(run) and not run.stop_reason) or not ended_runs.is_settled(session, [run])
+
+
+def _has_aged(run: RunRecord) -> bool:
     assert run.lease_ends_at and run.lease_seconds
-    aged = (run.lease_ends_at - now()).total_seconds() < run.lease_seconds * (1 - _RENEWED_AFTER)
-    return (aged and not run.stop_reason) or not ended_runs.is_settled(session, [run])
+    return (run.lease_ends_at - now()).total_seconds() < run.lease_seconds * (1 - _RENEWED_AFTER)
 
 
 def _apply(session: Session, run: RunRecord, report: RunReport) -> None:
@@ -105,7 +127,8 @@ def _apply(session: Session, run: RunRecord, report: RunReport) -> None:
     ended_runs.settle(session, [run])
     if run.ended_at or run.stop_reason:
         return
-    runs.renew(session, run)
+    if _has_aged(run):
+        runs.renew(session, run)
     # The client was told what was left at the start, and the budget may have been lowered since.
     limit = current.load(session).policy.agents[run.agent].budget
     if limit and limit.mode == "hard_stop" and budget.left(session, run.agent, limit) <= 0:

@@ -1,10 +1,12 @@
 """A run is a lease: who gets one, what ends it, and what its tokens do meanwhile."""
 
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
 
-from bot.office import tokens
+from bot.demo.server import wait_for
+from bot.office import run_reports, tokens
 from bot.office.allowance import Allowance
 from bot.office.operation import too_many
 from bot.reconcile import ended_runs
@@ -95,6 +97,21 @@ def test_a_report_with_no_news_writes_nothing(serving, runner):
 
     assert runner.report(run)["stop"] is None
     assert serving.database() == before
+
+
+def test_a_stop_has_only_one_report_before_it_however_many_wait_to_write(serving, runner):
+    run, backend = runner.start(), serving.bot.store._backend
+    with (
+        ThreadPoolExecutor() as pool,
+        serving.bot.store.begin(exclusive=True),
+        patch.object(backend, "take_turn", wraps=backend.take_turn) as queued,
+        patch.object(run_reports, "_has_news", return_value=True) as arrived,
+    ):
+        sent = [pool.submit(runner.report, run) for _ in range(4)]
+        wait_for(lambda: len(arrived.mock_calls) == 4 and queued.called, "the reports")
+
+    assert queued.call_count == 1
+    assert [report.result()["stop"] for report in sent] == [None] * 4
 
 
 def test_tokens_die_with_the_lease_before_anything_has_ended_it(runner):
