@@ -103,6 +103,7 @@ def main() -> None:
         _refuse(str(error))
     except Exception:
         _check_certificates()
+        _check_proxy()
         raise
     finally:
         gc.enable()
@@ -116,6 +117,19 @@ def _check_certificates() -> None:
         ssl.create_default_context(cafile=os.environ.get("SSL_CERT_FILE") or None)
     except OSError:
         _refuse("SSL_CERT_FILE does not name a readable file of PEM certificates")
+
+
+def _check_proxy() -> None:
+    """httpx's own words can hold a part of the password."""
+    import httpx
+
+    try:
+        httpx.Client().close()
+    except (ImportError, ValueError, httpx.InvalidURL):
+        _refuse(
+            "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http(s) addresses, with signs in a "
+            "password written as %XX, and NO_PROXY a list of hosts"
+        )
 
 
 def _refuse(reason: str) -> None:

@@ -28,14 +28,7 @@ class RemoteOffice:
     def __init__(self, url: str, settings: RunnerSettings) -> None:
         self._url, self._settings = url, settings
         self._secrets = {settings.token}
-        try:
-            self._http = httpx.Client(base_url=f"{url}/api/v1")
-        except (ImportError, ValueError, httpx.InvalidURL):
-            # Its own words can hold a part of the password.
-            raise BotError(
-                "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http(s) addresses, with signs in a "
-                "password written as %XX, and NO_PROXY a list of hosts"
-            ) from None
+        self._http = httpx.Client(base_url=f"{url}/api/v1")
 
     def close(self) -> None:
         self._http.close()

@@ -128,8 +128,3 @@ def add(session: Session, run: RunRecord) -> None:
 
 def get(session: Session, run_id: int) -> RunRecord | None:
     return session.get(RunRecord, run_id)
-
-
-def latest(session: Session, agent: str, limit: int) -> Sequence[RunRecord]:
-    query = select(RunRecord).filter_by(agent=agent).order_by(RunRecord.id.desc())
-    return session.scalars(query.limit(limit)).all()

@@ -75,6 +75,9 @@ def test_what_a_runner_lacks_gets_one_line_that_names_it(runner, tmp_path):
         "serves no runners; check --office": dry_run(runner, url=f"{runner.api.url}/mcp"),
         "--office should be an http(s) address": dry_run(runner, url="http://me:hunter2@a.test"),
         "ALL_PROXY must be http(s)": dry_run(runner, all_proxy="http://me:hunter2/x@127.0.0.1:9"),
+        "a password written as %XX": runner.api.office.cli(
+            "run", runner.agent, "--dry-run", https_proxy="http://me:hunter2/x@127.0.0.1:9"
+        ),
         "a runner has only `run --office URL`": run_bot({TOKEN: runner.token}, "run", runner.agent),
     }
 

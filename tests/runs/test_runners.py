@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.demo.server import wait_for
-from bot.store import runs
+from bot.store import run_history, runs
 from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.office import writes
@@ -71,7 +71,7 @@ def thinking():
 
 def latest(team, agent):
     with team.office.bot.store.begin() as session:
-        return runs.latest(session, agent, 1)[0]
+        return run_history.latest(session, 1, agent=agent)[0][0]
 
 
 def record(team, agent):
@@ -115,7 +115,7 @@ def test_two_runners_one_suspended_from_the_desk_and_one_killed_and_both_stories
         second.communicate()
         team.wait_until_gone(bea)
         with office.bot.store.begin() as session:
-            runs.latest(session, bea, 1)[0].lease_ends_at -= timedelta(seconds=LEASE - 3)
+            runs.unfinished(session, bea)[0].lease_ends_at -= timedelta(seconds=LEASE - 3)
         wait_for(lambda: latest(team, bea).ended_at, "the lease to end", 60)
 
     assert (twice.status, stopped.status) == (2, 1)
