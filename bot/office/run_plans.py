@@ -52,12 +52,16 @@ def plan_run(bot: Bot, session: Session, in_force: InForce, agent: str) -> RunPl
         settings=output.settings,
         instructions=own + _about_git(in_force, agent),
         model=personnel.run.model,
-        # Not so with an office's own profile of that name, which runs as it is written.
-        runs_python=all(holds(powers, Power("shell", command)) for command in PYTHON),
+        runs_python=has_python_profile(powers),
         most_usd=most_usd,
         over_budget=over_budget,
         warnings=warnings,
     )
+
+
+def has_python_profile(powers: frozenset[Power]) -> bool:
+    """Not so with an office's own profile of that name, which runs as it is written."""
+    return all(holds(powers, Power("shell", command)) for command in PYTHON)
 
 
 def _about_git(in_force: InForce, agent: str) -> str:

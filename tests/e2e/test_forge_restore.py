@@ -41,12 +41,17 @@ def upgrade_from_the_release(office):
         added = [*product(("accounts", "anchor", "bindings"), ("created", "existed_by"))]
         added += [("sign_ins", "created"), ("sign_ins", "login"), ("origins", "waited_since")]
         added += [("suspensions", "with_all"), ("runs", "git_token_id")]
+        leases = "lease lease_seconds lease_ends_at limit_at runner_token_id last_report_at"
+        added += product(["runs"], f"{leases} stop_reason machine commit terms calls".split())
+        added += [("tokens", "agents"), ("ledger", "token_id")]
+        database.execute("DROP INDEX ix_ledger_token_id")
         for table, column in added:
-            database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
+            database.execute(f'ALTER TABLE {table} DROP COLUMN "{column}"')
         database.executescript(
             "DROP TABLE tagged_repos; DROP TABLE vault_checks; DROP TABLE failed_stops;"
             "DROP TABLE notify_positions; DROP TABLE notify_outbox;"
             "DROP TABLE agent_branches; DROP TABLE uses;"
+            "DROP TABLE run_calls; DROP TABLE run_texts;"
             "UPDATE alembic_version SET version_num = '0001'"
         )
 

@@ -287,7 +287,8 @@ def test_it_withdraws_only_its_own_and_cannot_shed_a_request_for_changes_so(comp
     assert pull(office, first)["state"] == me.read(agent=new)["proposals"][0]["state"] == "closed"
     with office.bot.store.begin() as session:
         (event,) = ledger.search(session, kind="proposal.withdrawn", agent=new)
-    assert (event.actor, event.agent, event.data) == (me.slug, new, {"pull": first})
+    facts = {"pull": first, "url": pull(office, first)["html_url"]}
+    assert (event.actor, event.agent, event.data) == (me.slug, new, facts)
     assert "Not needed" in event.text
 
     second = me.hire(new, capabilities=["shell"])["number"]

@@ -1,6 +1,9 @@
 """A run is a lease: who gets one, what ends it, and what its tokens do meanwhile."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
@@ -10,6 +13,9 @@ from bot.office import run_reports, tokens
 from bot.office.allowance import Allowance
 from bot.office.operation import too_many
 from bot.reconcile import ended_runs
+from bot.run_messages import RunReport, RunRequest
+from bot.runs.local import LocalOffice
+from bot.runs.office import OfficeAwayError
 from bot.store import runs
 from bot.store.tokens import Token
 from bot.trust import ahead, judging, suspension
@@ -144,6 +150,46 @@ def test_a_lost_run_counts_what_it_had_reported_and_what_it_hands_in_late(servin
     runner.report(second, outcome="finished")
     assert "has spent its budget" in runner.ask().json()["message"]
     assert len(serving.events(agent=runner.agent, kind="run.refused")) == 1
+
+
+def test_a_run_that_began_yesterday_spends_todays_budget(serving):
+    runner = hired(serving, "nightly", budget={"daily_usd": 10})
+    done = runner.start()
+    runner.report(done, cost_usd=6, outcome="finished")
+    runner.wait(done, days=1)
+    run = runner.start()
+    with serving.bot.store.begin() as session:
+        runs.get(session, run["id"]).started_at -= timedelta(days=1)
+
+    assert runner.report(run, cost_usd=9)["stop"] is None
+    assert runner.report(run, cost_usd=10)["stop"] == "it reached its budget"
+
+
+def test_a_run_from_before_leases_keeps_runners_out_until_its_process_is_gone(serving, runner):
+    run = runner.start()
+    with serving.bot.store.lock(ended_runs.lock_name(runner.agent)):
+        with serving.bot.store.begin() as session:
+            row = runs.get(session, run["id"])
+            row.lease = row.lease_ends_at = row.terms = row.runner_token_id = None
+        ended_runs.keep_leases(serving.bot)
+        assert "is running already" in runner.ask().json()["message"]
+
+    ended_runs.keep_leases(serving.bot)
+
+    assert runner.stored(run).outcome == "was killed"
+    assert runner.start()
+
+
+def test_a_locked_database_renews_no_lease_and_is_tried_again(serving, runner):
+    local = LocalOffice(serving.bot, "tester")
+    with local.started(runner.agent, RunRequest()) as run:
+        runner.wait({"id": run.id}, seconds=20)
+        with closing(sqlite3.connect(serving.bot.store.file)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            with serving.bot.store.impatient(0.1), pytest.raises(OfficeAwayError, match="locked"):
+                local.report(run.id, RunReport(lease=run.lease))
+
+        assert local.report(run.id, RunReport(lease=run.lease)).seconds_left > 20
 
 
 def suspend_and_resume(api, runner, run):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.office.run_plans import has_python_profile
 from bot.runs import python
 from policy_schema import Power
 from policy_schema.catalog import profiles
@@ -113,4 +114,4 @@ def test_an_offices_own_python_profile_gains_nothing_from_the_built_in_one():
     powers = policy(listing("shell: { profile: python }"), own).agents["ada"].powers
 
     assert {power.target for power in powers} == {"python3", "pytest"}
-    assert not python.is_held(powers)
+    assert not has_python_profile(powers)
