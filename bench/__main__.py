@@ -4,22 +4,23 @@ import logging
 import os
 import platform
 import sys
+from importlib import import_module
 
-from bench import cost, gateway, github, mcp, offline, online, stops
 from bot import logs
 
+# Each one's module, imported when its turn comes: a child's peak memory is at least its parent's.
 BENCHMARKS = {
-    "validate": offline.validate,
-    "diff": offline.diff,
-    "cost": cost.cost,
-    "review": online.review,
-    "merge": online.merge,
-    "sweep": online.sweep,
-    "burst": online.burst,
-    "stops": stops.stops,
-    "gateway": gateway.gateway,
-    "mcp": mcp.mcp,
-    "github": github.github,
+    "validate": "offline",
+    "diff": "offline",
+    "cost": "cost",
+    "review": "online",
+    "merge": "online",
+    "sweep": "online",
+    "burst": "online",
+    "stops": "stops",
+    "gateway": "gateway",
+    "mcp": "mcp",
+    "github": "github",
 }
 
 names = sys.argv[1:] or list(BENCHMARKS)
@@ -30,7 +31,7 @@ print("| Work | Measured | Figure | Target | Met |\n|---|---|---|---|---|")
 logs.configure(logging.WARNING)
 missed = False
 for name in names:
-    for row in BENCHMARKS[name]():
+    for row in getattr(import_module(f"bench.{BENCHMARKS[name]}"), name)():
         print(row, flush=True)
         missed |= not row.met
 sys.exit(missed)
