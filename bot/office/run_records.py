@@ -149,8 +149,7 @@ def _ending(run: RunRecord) -> tuple[datetime | None, str | None]:
     """A lease runs out whether or not a server is up to write that down."""
     if run.ended_at or not ended_runs.has_lapsed(run):
         return run.ended_at, run.outcome
-    outcome = f"was stopped: {run.stop_reason}" if run.stop_reason else ended_runs.LAPSED
-    return run.lease_ends_at, outcome
+    return run.lease_ends_at, run.outcome_or(ended_runs.LAPSED)
 
 
 def _each_call_once(events: list[Event]) -> list[Event]:

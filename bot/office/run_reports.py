@@ -120,9 +120,8 @@ def _apply(session: Session, run: RunRecord, report: RunReport) -> None:
     if report.stop:
         runs.stop(session, run, _line(report.stop))
     if report.outcome:
-        stopped = run.stop_reason and report.outcome != NOT_STARTED
-        outcome = f"was stopped: {run.stop_reason}" if stopped else _line(report.outcome)
-        runs.end(session, run, outcome)
+        said = _line(report.outcome)
+        runs.end(session, run, said if said == NOT_STARTED else run.outcome_or(said))
         return
     ended_runs.settle(session, [run])
     if run.ended_at or run.stop_reason:

@@ -30,7 +30,7 @@ def lock_name(agent: str) -> str:
 
 
 def end_lost(session: Session, run: RunRecord, how: str) -> None:
-    runs.end(session, run, f"was stopped: {run.stop_reason}" if run.stop_reason else how)
+    runs.end(session, run, run.outcome_or(how))
     if run.forge_token:
         chores.add(session, Scope())
 

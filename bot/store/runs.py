@@ -54,6 +54,10 @@ class RunRecord(Table):
     def token_ids(self) -> list[int]:
         return list(filter(None, (self.token_id, self.git_token_id)))
 
+    def outcome_or(self, other: str) -> str:
+        """A reason to stop stands, however the run then ended."""
+        return f"was stopped: {self.stop_reason}" if self.stop_reason else other
+
 
 def running(session: Session) -> set[str]:
     return set(session.scalars(select(RunRecord.agent).where(RunRecord.ended_at.is_(None))))
