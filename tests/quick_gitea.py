@@ -99,14 +99,18 @@ def with_oauth_token(person):
 def authorise(person, address):
     """Sign in and consent through the forge's own forms. Returns where it sends the browser."""
     with httpx.Client(base_url=person.forge_url, timeout=60, trust_env=False) as forge:
-        login = {"user_name": person.login, "password": person.password}
-        forge.post("/user/login", data=hidden_fields(forge.get("/user/login").text) | login)
+        sign_in(forge, person)
         reply = forge.get(address)
         # The forge asks for consent only the first time.
         if not reply.is_redirect:
             consent = hidden_fields(reply.text) | {"granted": "true"}
             reply = forge.post("/login/oauth/grant", data=consent)
         return reply.headers["Location"]
+
+
+def sign_in(forge, person):
+    login = {"user_name": person.login, "password": person.password}
+    forge.post("/user/login", data=hidden_fields(forge.get("/user/login").text) | login)
 
 
 def hidden_fields(page):

@@ -4,6 +4,10 @@ It is stock wherever the bot could tell the difference: the settings below only 
 quick and moving. A queue's worker can hang for good when a repo is moved or deleted under it, and
 on two cores a queue has only one, so the queues that read repos get spares.
 
+A stock queue is looked at every two seconds, and one in memory ("channel") at once. But on a busy
+machine that kind can mark an item as waiting after it has left, and then refuses the same item for
+good: a pull request is never checked again. So it serves only where no item comes twice.
+
 Gitea refuses to run as root, so under root it runs as "nobody".
 """
 
@@ -51,9 +55,10 @@ ALLOWED_HOST_LIST = loopback
 ENABLED = false
 [indexer]
 ISSUE_INDEXER_TYPE = db
-[queue]
+[queue.webhook_sender]
 TYPE = channel
 [queue.push_update]
+TYPE = channel
 MAX_WORKERS = 8
 [queue.pr_patch_checker]
 MAX_WORKERS = 8
