@@ -5,6 +5,7 @@ A call waits for its server on the event loop, and holds no thread meanwhile.
 
 import asyncio
 import json
+import time
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -115,7 +116,7 @@ class ToolRelay:
     ) -> types.CallToolResult:
         use = attempt.use
         connection = self.servers.connection(use.server)
-        seconds = connection.entry.seconds
+        seconds, began, waited = connection.entry.seconds, time.monotonic(), 0.0
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -132,9 +133,12 @@ class ToolRelay:
                         await self._writes.run(use.agent, self._record.sending, use)
                     elif losses := await self._reads.run(use.agent, self._record.losses, use):
                         raise losses[use]
-                    attempt.sent = True
+                    attempt.sent, waited = True, time.monotonic() - began
                     return await self._watched(use, connection, arguments)
         except TimeoutError:
+            if waited > seconds / 2:
+                why = f"was busy, and this call waited for most of its {seconds:g} s"
+                raise ServerError(why) from None
             fault = ServerError(f"did not answer within {seconds:g} s")
             if attempt.sent:
                 connection.retire(fault)  # It may hang for good.

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from pathlib import Path
@@ -61,14 +62,28 @@ def test_arguments_that_cannot_be_sent_leave_the_server_as_it_is(lab, ada, notes
 
 
 def test_a_call_past_its_time_fails_once_and_the_server_is_replaced(lab, ada, notes):
-    lab.configure(lab=scripted.entry(NOTES=notes, timeout=2000))
+    lab.configure(lab=scripted.entry(NOTES=notes, timeout=4000))
     first = wait_for(lambda: isinstance(pid := ada.act(), int) and pid, "the server")
     late = ada.act("wait")
 
     assert late["error"] == "server-failed"
-    assert "did not answer within 2 s. The call may have taken effect" in late["message"]
+    assert "did not answer within 4 s. The call may have taken effect" in late["message"]
     assert ada.outcomes()[-1] == "failed" and noted(notes) == ["act", "act"]
     wait_until_ended(first)
+
+
+def test_a_call_that_waited_most_of_its_time_costs_the_server_nothing(lab, ada, notes):
+    ready = notes.with_name("ready")
+    lab.configure(lab=scripted.entry(AWAIT=ready, timeout=14_000))
+    with ThreadPoolExecutor() as pool:
+        late = pool.submit(ada.act, "wait")
+        time.sleep(10)
+        ready.touch()
+        pid = ada.act()
+
+    assert ada.act() == pid
+    assert late.result()["error"] == "server-failed"
+    assert "was busy, and this call waited for most of its 14 s" in late.result()["message"]
 
 
 def test_a_server_that_dies_is_restarted_and_the_call_is_not_made_again(lab, ada, notes):
