@@ -116,7 +116,7 @@ class ToolRelay:
     ) -> types.CallToolResult:
         use = attempt.use
         connection = self.servers.connection(use.server)
-        seconds, began, waited = connection.entry.seconds, time.monotonic(), 0.0
+        seconds, sent_at = connection.entry.seconds, None
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -133,15 +133,16 @@ class ToolRelay:
                         await self._writes.run(use.agent, self._record.sending, use)
                     elif losses := await self._reads.run(use.agent, self._record.losses, use):
                         raise losses[use]
-                    attempt.sent, waited = True, time.monotonic() - began
+                    attempt.sent, sent_at = True, time.monotonic()
                     return await self._watched(use, connection, arguments)
         except TimeoutError:
-            if waited > seconds / 2:
+            fault = ServerError(f"did not answer within {seconds:g} s")
+            if sent_at is None:
+                raise fault from None
+            if time.monotonic() - sent_at < seconds / 2 and connection.silent_seconds < seconds:
                 why = f"was busy, and this call waited for most of its {seconds:g} s"
                 raise ServerError(why) from None
-            fault = ServerError(f"did not answer within {seconds:g} s")
-            if attempt.sent:
-                connection.retire(fault)  # It may hang for good.
+            connection.retire(fault)  # It may hang for good.
             raise fault from None
 
     def _place(self, most: int, *key: str) -> asyncio.Semaphore:

@@ -44,6 +44,7 @@ class ServerConnection:
         self.tools: dict[str, types.Tool] | None = None
         self.fault: ServerError | None = None
         self.has_answered = False
+        self._silent_since: float | None = None
         # Set once it is ready, or has failed.
         self.settled = asyncio.Event()
         self._session: ClientSession | None = None
@@ -51,6 +52,11 @@ class ServerConnection:
         self._news = asyncio.Event()
         self._broken: asyncio.Future[ServerError] = asyncio.Future()
         self.task = asyncio.create_task(self._run())
+
+    @property
+    def silent_seconds(self) -> float:
+        """Since the first call that was sent after its last answer."""
+        return time.monotonic() - self._silent_since if self._silent_since else 0
 
     def retire(self, fault: ServerError) -> None:
         if self.fault is None:
@@ -72,6 +78,7 @@ class ServerConnection:
         assert self._session
         if self._broken.done():
             raise self._broken.result().with_traceback(None)
+        self._silent_since = self._silent_since or time.monotonic()
         asking = asyncio.create_task(requests.call(self._session, tool, arguments, self._mask))
         # Not awaited when it is given up: the SDK first tells the server, which may not listen.
         asking.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -87,14 +94,14 @@ class ServerConnection:
             raise lost from None
         except Exception as error:
             if own := requests.servers_own(error, self._mask()):
-                self.has_answered = True
+                self.has_answered, self._silent_since = True, None
                 raise own from None
             if not isinstance(fault := requests.fault_of(error), AnswerError):
                 self.retire(fault)
             raise fault.with_traceback(None) from None
         finally:
             asking.cancel()
-        self.has_answered = True
+        self.has_answered, self._silent_since = True, None
         return result
 
     @property

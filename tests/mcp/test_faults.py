@@ -86,6 +86,21 @@ def test_a_call_that_waited_most_of_its_time_costs_the_server_nothing(lab, ada, 
     assert "was busy, and this call waited for most of its 14 s" in late.result()["message"]
 
 
+def test_a_hung_server_is_replaced_though_every_call_to_it_waited_long(lab, ada, notes):
+    ready = notes.with_name("ready")
+    lab.configure(lab=scripted.entry(AWAIT=ready, timeout=5000))
+    with ThreadPoolExecutor(80) as pool:
+        first = pool.submit(ada.act, "wait")
+
+        def is_replaced():
+            pool.submit(ada.act, "wait")
+            if first.done():
+                ready.touch()
+            return "lab did not answer within 5 s" in lab.server.log.read_text()
+
+        assert wait_for(is_replaced, "the server to be given up", 40)
+
+
 def test_a_server_that_dies_is_restarted_and_the_call_is_not_made_again(lab, ada, notes):
     lab.configure(lab=scripted.entry(NOTES=notes))
     first = ada.act()
