@@ -11,7 +11,18 @@ from bot.office.gate import Gate, as_refusals
 from bot.office.operation import RefusalError
 from bot.resources import TEMPLATES
 from bot.web.api import classed
-from bot.web.desk import access, agent, needs_you, office, records, review, runs, sign_in, switches
+from bot.web.desk import (
+    access,
+    agent,
+    artifacts,
+    ledger,
+    needs_you,
+    office,
+    review,
+    runs,
+    sign_in,
+    switches,
+)
 from bot.web.desk.rendering import HEADERS, Desk, no_such
 
 _STATIC = {"desk.css": "text/css", "desk.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -36,7 +47,8 @@ def routes(gate: Gate) -> APIRouter:
     router = APIRouter(
         route_class=PageRoute, include_in_schema=False, default_response_class=HTMLResponse
     )
-    for module in (sign_in, needs_you, access, agent, office, switches, records, review, runs):
+    pages = sign_in, needs_you, access, agent, office, switches, artifacts, ledger, review, runs
+    for module in pages:
         module.add_routes(router, desk)
 
     @router.get("/static/{name}", openapi_extra=classed("public"))

@@ -1,4 +1,4 @@
-"""The pages of what agents made and what happened: artifacts and the ledger."""
+"""What agents published: the list, and each artifact's files."""
 
 import csv
 from io import StringIO
@@ -7,10 +7,8 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
-from bot.office import admin
 from bot.office.artifacts import content as published
 from bot.store import artifacts as stored_artifacts
-from bot.store import run_history
 from bot.store.artifacts import Artifact
 from bot.web.desk.rendering import HEADERS, PAGE_SIZE, Desk, no_such, number
 from bot.web.desk.viewer import Viewer
@@ -91,27 +89,3 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         if kind is None or "download" in request.query_params:
             headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.name)}"
         return Response(data, headers=headers, media_type=kind or "application/octet-stream")
-
-    @desk.shows(router, "/ledger")
-    def ledger(request: Request, viewer: Viewer) -> Response:
-        query = request.query_params
-        given = {name: query.get(name, "").strip() or None for name in ("text", "kind", "agent")}
-        arguments = {**given, "before": number(query.get("before")), "limit": PAGE_SIZE + 1}
-        events = desk.gate.call(viewer.call, admin.ledger_search, arguments)["events"][::-1]
-        with bot.store.begin() as session:
-            ids = [event["id"] for event in events]
-            runs = run_history.runs_behind(session, ids, viewer.call.caller.sees)
-        # The ledger has shown them only if their agent, which is the run's, may be seen.
-        runs |= {
-            e["id"]: e["data"]["run"]
-            for e in events
-            if e["kind"].startswith("run.") and "run" in e["data"]
-        }
-        return desk.page(
-            request,
-            "ledger",
-            runs=runs,
-            events=events[:PAGE_SIZE],
-            more=len(events) > PAGE_SIZE,
-            searched=any(given.values()),
-        )
