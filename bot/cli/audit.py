@@ -12,6 +12,7 @@ import typer
 
 from bot.cli.operate import Json
 from bot.errors import BotError
+from policy_schema.model.durations import in_words
 
 _HEADINGS = "Id", "Time (UTC)", "Kind", "By", "What"
 
@@ -57,7 +58,7 @@ def who_can(
     # Not on stdout, where each line is a holder.
     for repo, ownership in found.owners.items():
         hours = ownership.max_window_hours
-        limit = "" if hours is None else f" Windows last at most {hours:g} h."
+        limit = "" if hours is None else f" Windows last at most {in_words(hours)}."
         typer.echo(f"{repo} is owned by {', '.join(sorted(ownership.people))}.{limit}", err=True)
 
 

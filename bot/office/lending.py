@@ -11,6 +11,7 @@ from policy_schema import CATALOG, Office, Power
 from policy_schema.catalog.powers import forge_grants
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.diff.rules import refusals
+from policy_schema.model.durations import in_words
 from policy_schema.model.problems import listing
 
 OVERRIDE = "budget.override"
@@ -49,8 +50,8 @@ def against_owners(deciders: Deciders, hours: float) -> Iterator[str]:
     if (most := deciders.most_hours) is not None and hours > most:
         strict = [repo for repo, o in deciders.owned.items() if o.max_window_hours == most]
         yield (
-            f"A window on {listing(strict, most=5)} lasts at most {most:g} "
-            f"hour{'s' * (most != 1)} (max_window_hours). Ask for {most:g} or less."
+            f"A window on {listing(strict, most=5)} lasts at most {in_words(most)} "
+            f"(max_window_hours). Set `hours` to {str(most).removesuffix('.0')} or less."
         )
 
 

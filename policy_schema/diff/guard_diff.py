@@ -13,6 +13,7 @@ from policy_schema.catalog.powers import only_listed
 from policy_schema.catalog.rules import ExpandedRule, Forbidden
 from policy_schema.diff.changes import OfficeChange
 from policy_schema.diff.owners import Ownership, owned
+from policy_schema.model.durations import in_words
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Power
 from policy_schema.model.problems import listing
@@ -118,7 +119,7 @@ def _owners_change(
 def _owners_in_words(alike: Mapping[tuple[Ownership, Ownership], list[str]]) -> Iterator[str]:
     def words(owners: Ownership) -> str:
         hours = owners.max_window_hours
-        limit = f", with windows of at most {_number(hours)} h" if hours else ""
+        limit = f", with windows of at most {in_words(hours)}" if hours else ""
         return (listing(owners.people) or "nobody") + limit
 
     for (was, now), repos in alike.items():

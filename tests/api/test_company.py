@@ -150,7 +150,7 @@ def test_who_can_names_the_role_the_group_and_the_owners(scene):
 
     printed = office.cli("who-can", "payments")
     assert f"office.yaml:{held['line']} (role clerk, group payments)" in printed.stdout
-    assert f"ledger is owned by bob, {pat}. Windows last at most 2 h." in printed.stderr
+    assert f"ledger is owned by bob, {pat}. Windows last at most 2 hours." in printed.stderr
     assert json.loads(office.cli("who-can", "billing", "--json").stdout) == found
 
 

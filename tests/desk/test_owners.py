@@ -111,7 +111,7 @@ def test_the_office_page_shows_rules_owners_roles_and_groups(api, made, at_desk)
         "Card data must not leave.",
         "No agent may hold forge.read (groups payments) together with net.egress.",
         f"Except {office.slug('eve')}",
-        f"ledger\tbob, {made.pat.login}\t2 h",
+        f"ledger\tbob, {made.pat.login}\t2 hours",
         "Keeps the <b>books</b>",
         f"Extended by {cleo}",
         "billing, ledger",

@@ -23,6 +23,7 @@ from bot.web.api import classed
 from bot.web.body import read_body
 from bot.web.desk.entrance import ViewerLookup
 from bot.web.desk.viewer import Viewer
+from policy_schema.model.durations import in_words
 from policy_schema.model.problems import printable
 
 Render = Callable[[Request, Viewer], Response]
@@ -54,6 +55,7 @@ class Desk:
         self._templates.filters |= {
             "moment": _moment,
             "left": _left,
+            "duration": in_words,
             "prose": _prose,
             "visible": printable,
         }
