@@ -18,6 +18,7 @@ from bot.cli import (
     database,
     demo,
     diff,
+    ledger,
     mcp_servers,
     offline,
     operate,
@@ -59,7 +60,7 @@ _COMMANDS = {
         "suspend": stop.suspend,
         "resume": stop.resume,
         "who-can": audit.who_can,
-        "ledger": audit.ledger,
+        "ledger": ledger.ledger,
         "show-review": audit.show_review,
     },
 }

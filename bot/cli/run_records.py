@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.audit import print_table
 from bot.cli.operate import Json
+from bot.cli.printing import print_table
 from bot.errors import BotError
 
 app = typer.Typer(help="What runs were asked, and what they did.", no_args_is_help=True)
