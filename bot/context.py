@@ -1,6 +1,7 @@
 """What every job is handed: the forge behind its three protocols, the database and the mirror."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from bot.forge.access import AccessControl
 from bot.forge.hosting import Hosting
@@ -10,6 +11,7 @@ from bot.repo.mirror import Mirror
 from bot.settings import Settings
 from bot.store import Store, current
 from bot.store.current import InForce
+from bot.store.use_notes import UseNotes
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Bot:
     # Reviews and reports, and changes no access.
     observing: bool = False
 
+    @cached_property
+    def uses(self) -> UseNotes:
+        return UseNotes(self.store)
+
     def in_force(self) -> InForce:
         with self.store.begin() as session:
             return current.load(session)
@@ -32,5 +38,6 @@ class Bot:
             return current.wanted(session, in_force)
 
     def close(self) -> None:
+        self.uses.close()
         self.forge.close()
         self.store.close()

@@ -28,7 +28,6 @@ from bot.office.allowance import Allowance
 from bot.office.gate import as_refusals
 from bot.office.operation import RefusalError
 from bot.office.threads import Pool, begun
-from bot.office.use import Uses
 from bot.store import ledger
 from bot.store.current import InForce
 from policy_schema.model.problems import printable
@@ -69,7 +68,7 @@ class _RefsRefusedError(Exception):
 
 class Gateway:
     def __init__(self, bot: Bot) -> None:
-        self._bot, self._remotes, self._uses = bot, Remotes(bot), Uses(bot.store)
+        self._bot, self._remotes, self._uses = bot, Remotes(bot), bot.uses
         self._allowance = Allowance(bot.settings.calls_per_minute * _REQUESTS_IN_A_CALL)
         # Apart, so that a forge that hangs holds up neither a refusal nor a cut.
         self._lookups, self._watch, self._work = Pool(8, 2), Pool(1, 1), Pool(32, 4)

@@ -10,7 +10,6 @@ from bot.forge.wanted import Wanted
 from bot.office import tokens
 from bot.office.gate import Gate, as_refusals
 from bot.office.operation import RefusalError, denied
-from bot.office.use import Uses
 from bot.store import Session, current, ledger
 from bot.store import tokens as stored_tokens
 from policy_schema import Power
@@ -46,7 +45,7 @@ def not_granted(target: str) -> RefusalError:
 
 class ToolRecord:
     def __init__(self, gate: Gate) -> None:
-        self._gate, self._store, self._uses = gate, gate.bot.store, Uses(gate.bot.store)
+        self._gate, self._store, self._uses = gate, gate.bot.store, gate.bot.uses
 
     def losses(self, *uses: ToolUse) -> dict[ToolUse, RefusalError]:
         """Those that are no longer allowed, and why."""

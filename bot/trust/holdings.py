@@ -11,6 +11,7 @@ from bot.errors import BotError
 from bot.store import (
     Session,
     steps,
+    uses,
 )
 from bot.store.current import InForce
 from bot.store.requests import open_windows, powers_of
@@ -19,6 +20,7 @@ from policy_schema import CATALOG, Office, Power, read_entry
 from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.mcp import CLIENT_PREFIX, MCP_USE, listed_targets, listed_tools
 from policy_schema.catalog.powers import covers, effective, holds, is_glob, minimal
+from policy_schema.catalog.use import LastUse, read_within
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.model.layout import vault_name
 from policy_schema.model.policy import source_of
@@ -48,6 +50,10 @@ class Holding:
     waited_since: str | None = None
     # For a power that comes through a role or a group: "role engineer, group payments".
     via: str | None = None
+    # None if no use is on record, which is not to say that there was none: see `unused`.
+    last_used: str | None = None
+    # For write, review or issues on a repo: when the repo was last used at all, if only fetched.
+    last_read: str | None = None
 
 
 @dataclass(frozen=True)
@@ -159,9 +165,11 @@ def holdings(
     standing = effective(personnel, in_force.office)
     origins = steps.origins(session, agent, in_force.step)
     windows = open_windows(session, agent) if agent in in_force.windows else ()
-    found = []
+    used, found = LastUse(uses.of_agent(session, agent)), []
     for power in powers:
-        held = Holding(agent, *power)
+        held = Holding(agent, *power, last_used=stamp(used.of(power)))
+        if read := read_within(power):
+            held = replace(held, last_read=stamp(used.of(read)))
         if holds(standing, power):
             # A power that was narrowed since stands on the approval of the wider one.
             origin, step = next(

@@ -37,6 +37,11 @@ def _strictly_wider(power: Power) -> frozenset[Power]:
     return frozenset(on_more | {Power(other, target) for other in capability.included_in})
 
 
+def covering(power: Power) -> frozenset[Power]:
+    """It and all that could cover it, with repos in lower case."""
+    return _strictly_wider(power) | {_folded(power)}
+
+
 def _covered(folded: set[Power], power: Power) -> bool:
     return _folded(power) in folded or not folded.isdisjoint(_strictly_wider(power))
 
