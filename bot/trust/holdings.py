@@ -8,6 +8,7 @@ from typing import Any
 from bot.clock import stamp
 from bot.context import Bot
 from bot.errors import BotError
+from bot.last_use import LastUse, read_within
 from bot.store import (
     Session,
     steps,
@@ -20,7 +21,6 @@ from policy_schema import CATALOG, Office, Power, read_entry
 from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.mcp import CLIENT_PREFIX, MCP_USE, listed_targets, listed_tools
 from policy_schema.catalog.powers import covers, effective, holds, is_glob, minimal
-from policy_schema.catalog.use import LastUse, read_within
 from policy_schema.diff.owners import Ownership, owned
 from policy_schema.model.layout import vault_name
 from policy_schema.model.policy import source_of
