@@ -31,6 +31,7 @@ from bot.store import (
     suspensions,
 )
 from bot.store.current import InForce, NotTrustedError
+from bot.store.suspended_periods import LOCKED_WHEN_BOUND
 from bot.trust import judging, recording
 from bot.trust.checking import checked
 from policy_schema import Policy
@@ -161,8 +162,7 @@ def _accounts(policy: Policy, found: list[tuple[User, AccountRecord]]) -> Iterat
             f"{user.login} is the account of {agent}", partial(bind, record), agent, user
         )
         if user.locked and personnel and personnel.active:
-            text = f"{agent} stays suspended until `policybot resume`: its account is locked"
-            yield NewBinding(text, partial(suspend, agent), agent)
+            yield NewBinding(f"{agent} {LOCKED_WHEN_BOUND}", partial(suspend, agent), agent)
 
 
 def _machine(bot: Bot, policy: Policy) -> Iterator[NewBinding]:
