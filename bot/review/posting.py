@@ -49,9 +49,9 @@ def post(bot: Bot, in_force: InForce, pull: Pull, examined: Verdict) -> Verdict:
         # reviews of the effect that is about to be shown.
         time.sleep(1)
     facts = {"head": pull.head, "title": pull.title, "state": verdict.state, "headline": headline}
-    body = comment.render(verdict)
+    facts["proposer"], body = verdict.proposer.name, comment.render(verdict)
     with bot.store.begin() as session:
-        reviews.save(session, pull.number, open=True, body=body, **facts)
+        reviews.save(session, pull.number, open=True, draft=pull.draft, body=body, **facts)
         event = _event(pull, verdict)
         # An event of the first release holds fewer facts, which is no news.
         if changed or event | reviews.last_posted(session, pull.number) != event:

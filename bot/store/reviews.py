@@ -25,6 +25,9 @@ class Reviewed(Table):
     comment_id: Mapped[int | None] = mapped_column(BigInteger)
     body: Mapped[str] = mapped_column(default="")
     receipt: Mapped[str] = mapped_column(default="")
+    draft: Mapped[bool] = mapped_column(default=False)
+    # A login, or an agent's slug.
+    proposer: Mapped[str] = mapped_column(default="")
 
 
 def get(session: Session, number: int) -> Reviewed | None:

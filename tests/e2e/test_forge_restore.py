@@ -44,6 +44,7 @@ def upgrade_from_the_release(office):
         leases = "lease lease_seconds lease_ends_at limit_at runner_token_id last_report_at"
         added += product(["runs"], f"{leases} stop_reason machine commit terms calls".split())
         added += [("tokens", "agents"), ("ledger", "token_id")]
+        added += [("reviewed", "draft"), ("reviewed", "proposer")]
         database.execute("DROP INDEX ix_ledger_token_id")
         for table, column in added:
             database.execute(f'ALTER TABLE {table} DROP COLUMN "{column}"')

@@ -48,7 +48,7 @@ class Desk:
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES / "pages"),
             autoescape=True,
-            trim_blocks=True,
+            # Not `trim_blocks`: the newline after a tag may be all that parts two words.
             lstrip_blocks=True,
             undefined=jinja2.StrictUndefined,
         )
