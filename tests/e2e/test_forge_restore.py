@@ -1,9 +1,5 @@
 """A forge restored from a backup hands out the ids of what was made since, to other people."""
 
-import sqlite3
-from contextlib import closing
-from itertools import product
-
 import pytest
 
 from bot.office import hr, mail
@@ -15,6 +11,7 @@ from tests.e2e import forges, org
 from tests.e2e.office import writes
 from tests.e2e.test_init import init
 from tests.e2e.test_whole_review import call
+from tests.release.stored import downgrade
 
 pytestmark = pytest.mark.server
 
@@ -36,25 +33,9 @@ def upgrade_from_the_release(office):
     """The release's tables, in which the bot has gone on working until now."""
     with office.bot.store.begin() as session:
         ledger.record(session, "review.posted", "#9 is valid")
-    with closing(sqlite3.connect(office.bot.store.file)) as database:
-        office.restart()
-        added = [*product(("accounts", "anchor", "bindings"), ("created", "existed_by"))]
-        added += [("sign_ins", "created"), ("sign_ins", "login"), ("origins", "waited_since")]
-        added += [("suspensions", "with_all"), ("runs", "git_token_id")]
-        leases = "lease lease_seconds lease_ends_at limit_at runner_token_id last_report_at"
-        added += product(["runs"], f"{leases} stop_reason machine commit terms calls".split())
-        added += [("tokens", "agents"), ("ledger", "token_id")]
-        added += [("reviewed", "draft"), ("reviewed", "proposer")]
-        database.execute("DROP INDEX ix_ledger_token_id")
-        for table, column in added:
-            database.execute(f'ALTER TABLE {table} DROP COLUMN "{column}"')
-        database.executescript(
-            "DROP TABLE tagged_repos; DROP TABLE vault_checks; DROP TABLE failed_stops;"
-            "DROP TABLE notify_positions; DROP TABLE notify_outbox;"
-            "DROP TABLE agent_branches; DROP TABLE uses;"
-            "DROP TABLE run_calls; DROP TABLE run_texts;"
-            "UPDATE alembic_version SET version_num = '0001'"
-        )
+    file = office.bot.store.file
+    office.restart()
+    downgrade(file)
 
 
 @pytest.mark.parametrize("dated", [True, False], ids=["with creation times", "as released"])

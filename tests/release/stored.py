@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
@@ -53,6 +54,27 @@ def rows(url):
             for name, table in schema.tables.items()
             if name != "alembic_version"
         }
+
+
+def downgrade(file):
+    """Leaves in a SQLite file only the tables and columns that the release had, with their rows."""
+    recorded = f"{(RECORDED / 'sqlite.db').as_uri()}?immutable=1"
+    with (
+        closing(sqlite3.connect(recorded, uri=True)) as release,
+        closing(sqlite3.connect(":memory:", isolation_level=None)) as copy,
+        closing(sqlite3.connect(file)) as database,
+    ):
+        schema = "SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%'"
+        copy.execute("ATTACH ? AS later", [str(file)])
+        for kind, name, sql in release.execute(schema).fetchall():
+            copy.execute(sql)
+            if kind == "table":
+                found = release.execute("SELECT name FROM pragma_table_info(?)", [name])
+                columns = ", ".join(f"`{column}`" for (column,) in found)
+                copy.execute(f"INSERT INTO main.{name} SELECT {columns} FROM later.{name}")
+        copy.execute("DETACH later")
+        copy.execute("UPDATE alembic_version SET version_num = '0001'")
+        copy.backup(database)
 
 
 def settings(url, folder):
