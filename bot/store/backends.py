@@ -89,6 +89,9 @@ class Sqlite:
         if not connection.connection.in_transaction:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
 
+    def hold_still(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
     def roll_call(self) -> frozenset[int]:
         return frozenset()
 
@@ -155,6 +158,9 @@ class Postgres:
 
     def take_turn(self, connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_key("writing"))))
+
+    def hold_still(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
     def roll_call(self) -> frozenset[int]:
         key = _key("serving")

@@ -87,6 +87,13 @@ class Store:
             self.confirm_locks()
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """For reading: all queries see the database as the first one did, and no writer waits."""
+        with _Session(self._backend) as session, session.begin():
+            self._backend.hold_still(session.connection())
+            yield session
+
+    @contextmanager
     def lock(self, name: str, patience: float = -1, *, fence: bool = True) -> Iterator[None]:
         """Excludes other threads, processes and replicas. Raises BusyError after `patience`."""
         with self._backend.lock(name, patience) as still_held:

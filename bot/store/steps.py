@@ -44,6 +44,8 @@ class Step(Table):
     pull: Mapped[int | None] = mapped_column(unique=True)
     proposer: Mapped[str | None]
     merged_by: Mapped[str | None]
+    # By the forge's clock. Long before `at` if no server was up. Null in a release's rows.
+    merged_at: Mapped[datetime | None]
     reviewers: Mapped[list[str]] = mapped_column(default=list)
     # Why the step approved nothing. Null if it was approved.
     unapproved: Mapped[str | None]

@@ -184,7 +184,7 @@ def _take(bot: Bot, in_force: InForce, move: history.Move) -> None:
     ruling: Approved | str = f"it was {'force-' * move.forced}pushed, not merged"
     if pull:
         step.pull, step.merged_by = pull.number, pull.merged_by.login if pull.merged_by else None
-        step.proposer = proposer_of(bot, pull).name
+        step.proposer, step.merged_at = proposer_of(bot, pull).name, pull.merged_at
         ruling = judge(bot, in_force, pull, tree)
     if isinstance(ruling, Approved):
         policy, step.reviewers = ruling.policy, list(ruling.reviewers)
