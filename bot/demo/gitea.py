@@ -26,8 +26,8 @@ from typing import Any
 from bot.demo.install import gitea_binary
 from bot.demo.person import Person
 from bot.demo.process import LOOPBACK, free_port, last_words, run, serving
-from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
+from bot.signals import temporary_folder, unwinding_on_signals
 
 _ADMIN = "forgeadmin"
 _APP_INI = """\

@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from bot.demo.process import run
-from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
+from bot.signals import temporary_folder, unwinding_on_signals
 
 GITEA_VERSION = "1.25.5"
 

@@ -19,8 +19,8 @@ from typing import IO, Any, TypeVar
 
 import httpx
 
-from bot.demo.signals import uninterrupted, unwinding_on_signals
 from bot.errors import BotError
+from bot.signals import uninterrupted, unwinding_on_signals
 
 T = TypeVar("T")
 

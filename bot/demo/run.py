@@ -15,8 +15,8 @@ from bot.demo.office import GITEA_SETTINGS, POLICY, DemoOffice, found_office, to
 from bot.demo.process import last_words
 from bot.demo.screen import Screen
 from bot.demo.server import Server, run_bot, running_bot
-from bot.demo.signals import temporary_folder, unwinding_on_signals
 from bot.errors import BotError
+from bot.signals import temporary_folder, unwinding_on_signals
 
 
 def run_demo(keep: bool) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
-from bot.demo.signals import temporary_folder, unwinding_on_signals
+from bot.signals import temporary_folder, unwinding_on_signals
 
 __all__ = ["Server", "environment", "free_port", "run_bot", "running_bot", "wait_for"]
 

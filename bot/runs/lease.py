@@ -6,7 +6,7 @@ office is away stops before the office can let another runner start it.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -22,6 +22,7 @@ from bot.run_messages import (
     ToolCall,
 )
 from bot.runs.office import OfficeAwayError, RunOffice
+from bot.signals import noting_signals
 
 _REPORT_SECONDS = 0.5
 # The share of the lease that is kept for stopping the agent.
@@ -77,7 +78,16 @@ class Lease:
         self._begin(partial(self._try, **stop))
 
     def end(self, outcome: str) -> str | None:
-        """Returns the outcome on record, or None if the office could not be told."""
+        """Returns the outcome on record, or None if the office could not be told.
+
+        Ctrl-C only shortens the wait for an office that is away: without this report the run
+        would be lost.
+        """
+        interrupts: list[int] = []
+        with noting_signals(interrupts):
+            return self._report_end(outcome, interrupts)
+
+    def _report_end(self, outcome: str, interrupts: Sequence[int]) -> str | None:
         self._over.set()
         soonest, warned = _clock() + _LAST_REPORT_SECONDS, False
         for thread in self._threads:
@@ -88,7 +98,8 @@ class Lease:
                     self._report()
                 return self._report(outcome=outcome).outcome
             except BotError as error:
-                if not isinstance(error, OfficeAwayError) or _clock() > max(soonest, self._ends):
+                latest = soonest if interrupts else max(soonest, self._ends)
+                if not isinstance(error, OfficeAwayError) or _clock() > latest:
                     self._warn(f"the run's end is not on record, and its lease will end: {error}")
                     return None
                 if not warned and (warned := _clock() > soonest):

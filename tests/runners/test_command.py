@@ -1,6 +1,7 @@
 """`run --office` as far as it goes without a client, and `token create --for`."""
 
 import json
+import signal
 from unittest.mock import Mock
 
 import pytest
@@ -10,6 +11,7 @@ from bot.errors import BotError
 from bot.run_messages import StartedRun, ToolCall
 from bot.runs import passed
 from bot.runs.lease import Lease
+from bot.runs.office import OfficeAwayError
 from bot.runs.remote import RemoteOffice
 from bot.runs.watch import Console, Watch
 from bot.settings import RunnerSettings
@@ -141,6 +143,46 @@ def test_reports_outlast_lost_replies_and_a_restart_and_none_counts_twice(servin
     assert (len(calls), texts.closing, runner.stored(run).cost_usd) == (250, "Done.", 1.5)
     assert len(serving.events(text=f"was refused Read {run['id']}")) == 2
     assert warnings == []
+
+
+def test_ctrl_c_during_the_last_report_does_not_lose_the_run(runner, monkeypatch):
+    run = runner.start()
+    office = RemoteOffice(runner.api.url, RunnerSettings(runner_token=runner.token))
+    send = office.report
+
+    def interrupted(run_id, report):
+        if report.outcome:
+            signal.raise_signal(signal.SIGINT)
+        return send(run_id, report)
+
+    monkeypatch.setattr(office, "report", interrupted)
+    lease = Lease(office, StartedRun.model_validate(run), pytest.fail)
+    lease.cost = 1.5
+
+    assert ended_despite_ctrl_c(lease) == "finished"
+    office.close()
+    assert (runner.stored(run).outcome, runner.stored(run).cost_usd) == ("finished", 1.5)
+
+
+def test_ctrl_c_ends_the_wait_for_an_office_that_is_away(monkeypatch):
+    def away(run_id, report):
+        if report.outcome:
+            signal.raise_signal(signal.SIGINT)
+        raise OfficeAwayError("no answer")
+
+    monkeypatch.setattr("bot.runs.lease._LAST_REPORT_SECONDS", 0)
+    warnings = []
+    lease = Lease(Mock(report=away), Mock(lease="x", lease_seconds=60), warnings.append)
+
+    assert ended_despite_ctrl_c(lease) is None
+    assert warnings == ["the run's end is not on record, and its lease will end: no answer"]
+
+
+def ended_despite_ctrl_c(lease):
+    try:
+        return lease.end("finished")
+    except KeyboardInterrupt:
+        pytest.fail("the report was cut off")
 
 
 @pytest.mark.parametrize(

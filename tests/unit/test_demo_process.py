@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import pytest
 
-from bot.demo import signals
+from bot import signals
 from bot.demo.process import LOOPBACK, free_port, run, serving, wait_for
-from bot.demo.signals import temporary_folder, unwinding_on_signals
+from bot.signals import temporary_folder, unwinding_on_signals
 from tests.processes import live_processes
 
 # Like Gitea with git, it starts a helper in another process group, which outlives it for a moment.
@@ -27,7 +27,7 @@ http.server.HTTPServer(address, http.server.SimpleHTTPRequestHandler).serve_fore
 # systemd sends this pair when a login ends.
 TWO_SIGNALS = """
 import signal
-from bot.demo.signals import unwinding_on_signals
+from bot.signals import unwinding_on_signals
 pair = signal.SIGTERM, signal.SIGHUP
 try:
     with unwinding_on_signals() as stack:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -31,14 +31,19 @@ def unwinding_on_signals() -> Iterator[ExitStack]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put a request to stop off until the block ends. A signal mask would pass to children."""
+    """Put a request to stop off until the block ends."""
     arrived: list[int] = []
     try:
-        with _handled_by(lambda number, _: arrived.append(number)):
+        with noting_signals(arrived):
             yield
     finally:
         if arrived:
             signal.raise_signal(arrived[0])
+
+
+def noting_signals(arrived: list[int]) -> AbstractContextManager[None]:
+    """A request to stop is only added to `arrived`. A signal mask would pass to children."""
+    return _handled_by(lambda number, _: arrived.append(number))
 
 
 def temporary_folder(stack: ExitStack, **options: Any) -> Path:
