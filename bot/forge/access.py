@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from bot.forge.plans import Outcome, Plan
+from bot.forge.readings import Reading
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import Scope, Wanted
 from bot.parallel import Progress
@@ -29,6 +30,9 @@ class AccessControl(Protocol):
 
     def apply(self, plan: Plan, overtaken: Callable[[], bool], progress: Progress) -> Outcome:
         """Each write is read back. Nothing more is given once `overtaken` says so."""
+
+    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+        """What agents have once that much of the plan is done. Makes no request."""
 
     def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:
         """Only the removals, from as little reading as they need."""

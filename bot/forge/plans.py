@@ -130,6 +130,8 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     # The policy changed meanwhile, so the rest of the plan was dropped.
     overtaken: bool = False
+    # What the pass saw could not be stored, so the desk still shows an earlier reading.
+    unrecorded: bool = False
 
     @property
     def written(self) -> Scope:

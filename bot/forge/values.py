@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 Level = Literal["none", "read", "write", "admin"]
+# Who can read a repo that is not private, which depends on its org.
+Audience = Literal["anyone", "signed in", "members"]
 State = Literal["success", "pending", "failure"]
 
 
@@ -49,6 +51,8 @@ class Repo:
     # Whether its objects are named by SHA-256, which libgit2 cannot read.
     sha256: bool = False
     runs_workflows: bool = False
+    # None for a private repo, and where only the gateway admits agents.
+    audience: Audience | None = field(default=None, compare=False)
 
     @property
     def full_name(self) -> str:

@@ -48,6 +48,8 @@ class Wording:
     allow_pulls: str = (
         "take repo.pulls out of DISABLED_REPO_UNITS under [repository] in the forge's app.ini"
     )
+    # The page of a repo that lists the people and teams with access, after the repo's address.
+    people_page: str = "settings/collaboration"
     # What the guesses of `import` lack, unless the bot is a site admin.
     unseen_bots: str = "Only a site admin sees who has tokens, so that sign of a bot is missing."
     # In the place of the sentences of /healthz, by the fault of the bot's or the agents' token.

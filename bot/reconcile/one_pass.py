@@ -5,16 +5,26 @@ no longer in force.
 """
 
 import time
+from datetime import datetime
 from itertools import count
 
+import structlog
+
+from bot.clock import now
 from bot.context import Bot
 from bot.forge.patience import before_each_request
 from bot.forge.plans import Outcome, Plan
 from bot.forge.wanted import Scope
 from bot.parallel import Progress, quietly
 from bot.reconcile import failures
-from bot.store import chores
+from bot.store import chores, readings
 from bot.store.current import InForce
+from bot.store.database import reason
+
+log = structlog.get_logger()
+
+# How long the record of a pass waits for another writer, while the next chore waits for it.
+_PATIENCE = 2.0
 
 
 class _OvertakenError(Exception):
@@ -46,6 +56,7 @@ def carry_out(
                 raise _OvertakenError
             looked = time.monotonic()
 
+    began = now()
     try:
         with before_each_request(watch):
             planned = plan_for(bot, in_force, scope, progress)
@@ -57,4 +68,20 @@ def carry_out(
     failures.record(bot, failures.of_pass(planned, outcome))
     if not outcome.overtaken and not overtaken():
         failures.settle(bot, scope, outcome.findings)
+    outcome.unrecorded = not keep_reading(bot, planned, outcome, scope, seen, began)
     return outcome
+
+
+def keep_reading(
+    bot: Bot, plan: Plan, outcome: Outcome, scope: Scope, seen: set[int], began: datetime
+) -> bool:
+    """False if it could not be stored. It comes after every write, and fails no pass."""
+    keep = readings.keep_sweep if scope.everything else readings.keep_part
+    try:
+        reading = bot.access.reading(plan, outcome)
+        with bot.store.impatient(_PATIENCE), bot.store.begin() as session:
+            keep(session, reading, readings.Checked(began, max(seen, default=0)))
+    except Exception as error:
+        log.warning("could not store what the forge gives", error=reason(error))
+        return False
+    return True

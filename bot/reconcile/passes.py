@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import structlog
 
+from bot.clock import now
 from bot.context import Bot
 from bot.errors import BotError
 from bot.forge.errors import RateLimitedError
@@ -18,7 +19,7 @@ from bot.forge.plans import Action, Finding, Outcome
 from bot.forge.wanted import EVERYTHING, Scope
 from bot.parallel import Progress, quietly
 from bot.reconcile import ended_runs, receipts, stops
-from bot.reconcile.one_pass import carry_out, chore_ids, plan_for
+from bot.reconcile.one_pass import carry_out, chore_ids, keep_reading, plan_for
 from bot.store import chores, findings, requests
 from bot.store.chores import Chore
 from bot.store.database import DatabaseError, LockLostError
@@ -128,7 +129,9 @@ def _pass(
     if chore_ids(bot) - seen:
         return Outcome(overtaken=True)
     if bot.observing:
+        began = now()
         planned = plan_for(bot, in_force, scope, progress)
+        keep_reading(bot, planned, Outcome(), scope, seen, began)
         for action in planned.actions:
             log.info("would apply", action=action.text)
         outcome = Outcome(findings=[stops.OBSERVING, *planned.findings])
@@ -140,7 +143,8 @@ def _pass(
     receipts.write(bot, in_force, scope, due, outcome)
     with bot.store.begin() as session:
         findings.keep(session, scope, outcome.findings)
-    if not bot.observing and (scope.everything or not outcome.failed):
+    # While a chore stays, the desk does not take an earlier reading of its part for the present.
+    if not (bot.observing or outcome.unrecorded) and (scope.everything or not outcome.failed):
         # A sweep that failed is repeated, but ever more slowly, which is no pace for a stop.
         ids = [c.id for c in due if not (outcome.failed and stops.asked_by(bot, c))]
         with bot.store.begin() as session:

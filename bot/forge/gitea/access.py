@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from bot.errors import BotError
 from bot.forge.binding import find_or_create
-from bot.forge.gitea import checks, remember
+from bot.forge.gitea import checks, reading, remember
 from bot.forge.gitea.apply import Applier
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.client.writer import Forge
@@ -23,6 +23,7 @@ from bot.forge.gitea.shared_identity import SharedIdentity
 from bot.forge.gitea.writes import Writer
 from bot.forge.identity import Identity
 from bot.forge.plans import PROTECTION, REVOKE, Lock, Outcome, Plan
+from bot.forge.readings import Reading
 from bot.forge.records import FORMER_MACHINE, MACHINE, Bound, StoredRecords
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
@@ -81,6 +82,10 @@ class GiteaAccess:
             with self._store.begin() as session:
                 remember.forget_old(session, plan.office, plan.observed)
         return outcome
+
+    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+        assert isinstance(plan, GiteaPlan)
+        return reading.after(plan.observed, plan.actions, outcome)
 
     def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:
         stored = self._stored()

@@ -143,13 +143,16 @@ class MachineFinder:
         return Machine(None, left, (_not_granted(f"{text}; {fix}"), kept), user)
 
     def _unconfirmed(self, error: BotError) -> Machine:
+        transient = isinstance(error, ForgeError) and error.transient
+        works = None if transient else False
         if user := next(self._accounts(MACHINE), None):
             text = f"agents cannot reach the forge as {user.login}: {error}"
-            return self._kept(user, Finding("withheld", text, ELSEWHERE))
+            kept = self._kept(user, Finding("withheld", text, ELSEWHERE))
+            return replace(kept, token_works=works)
         finding = _not_granted(f"the account behind {VARIABLE} is unknown: {error}")
-        if isinstance(error, ForgeError) and error.transient:
+        if transient:
             finding = replace(finding, kind="failed")
-        return Machine(None, self.left(FORMER_MACHINE), (finding,))
+        return Machine(None, self.left(FORMER_MACHINE), (finding,), token_works=works)
 
     def _on_record(self, kind: str) -> dict[str, Bound]:
         return {login: bound for (its, login), bound in self.bindings.items() if its == kind}

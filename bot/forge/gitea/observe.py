@@ -50,10 +50,10 @@ class Observer:
         self.org = Org(forge, wanted.office.org, stored)
         self.records = {record.user_id: record for record in stored.accounts}
         self.findings: list[Finding] = []
-        self.reach: dict[tuple[int, int], Level] = {}
+        self.reach: dict[tuple[int, str], Level] = {}
         # The ids of the repos that each account in no team reaches, by user id.
         self.held: dict[int, set[int]] = {}
-        self.agents = scope.all_agents
+        self.agents, self.unread = scope.all_agents, set[str]()
         if scope.everything:
             self.agents = {*wanted.policy.agents, *(record.agent for record in stored.accounts)}
         self.machine, self.shares = machine, bool(machine and machine.in_use)
@@ -96,6 +96,9 @@ class Observer:
             {login: self._person(login) for login in leads},
             dict(zip(owners, each(self._person, owners), strict=True)),
             self.machine,
+            frozenset(self.agents - self.unread),
+            self.org.teams_by_repo(self._access),
+            self.reach,
         )
 
     def _machine_accounts(self, own: list[AgentAccount]) -> list[AgentAccount]:
@@ -123,15 +126,14 @@ class Observer:
         except ForgeError:
             if not self.scope.everything:
                 raise
-        found = set(self.agents)
         for agent in sorted(self.agents):
             try:
                 accounts_of({agent})
             except ForgeError as error:
-                found.remove(agent)
+                self.unread.add(agent)
                 # It names no agent, so that no receipt calls this one's grants applied.
                 self.findings.append(Finding("failed", f"the account of {agent}: {error}"))
-        return accounts_of(found)
+        return accounts_of(self.agents - self.unread)
 
     def _person(self, login: str) -> User | None:
         return person(login, self.stored, self.org.users)
@@ -177,7 +179,7 @@ class Observer:
         reached = self.forge.reachable(user.login)
         if direct:
             self.held[user.id] = {repo.id for repo, _ in reached}
-            self.reach.update({(repo.id, user.id): level for repo, level in reached})
+            self.reach.update({(repo.id, user.login.lower()): level for repo, level in reached})
         for repo, _ in reached:
             if repo.fork_of and repo.owner == user.login:
                 text = f"{user.login} owns {repo.full_name}, a fork of {repo.fork_of}"
@@ -251,10 +253,9 @@ class Observer:
             given = "write" if account.access and state.name == vault_name(account.agent) else None
         else:
             given = account.access.grants.get(state.name) if account.access else None
-        assert account.user
         if given is None:
             return "read"  # It goes whatever its level.
-        known = self.reach.get((repo.id, account.user.id))
+        known = self.reach.get((repo.id, account.login.lower()))
         return (
             known if known and known == given else self.forge.level(repo.full_name, account.login)
         )

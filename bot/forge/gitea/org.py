@@ -12,6 +12,7 @@ from typing import Any
 from bot.forge.errors import ForgeError
 from bot.forge.gitea.client.reader import ForgeReader
 from bot.forge.gitea.planner.names import Lookup
+from bot.forge.gitea.planner.state import TeamAccess
 from bot.forge.gitea.values import Team
 from bot.forge.records import StoredRecords
 from bot.forge.values import Repo, User
@@ -74,6 +75,14 @@ class Org:
             for team in self.all_teams
             if (ids := self._team_repos[team.id]) is None or repo.id in ids
         ]
+
+    def teams_by_repo(
+        self, access: Callable[[Team], TeamAccess]
+    ) -> dict[int, tuple[TeamAccess, ...]]:
+        """Makes no request, so it is empty unless the teams were listed."""
+        teams = {team.id: access(team) for team in self.all_teams}
+        repos = self.all_repos if self.knows_teams else []
+        return {repo.id: tuple(teams[team.id] for team in self.teams_on(repo)) for repo in repos}
 
     def _list_teams(self) -> None:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from bot.forge import binding, names
-from bot.forge.github import planner, rulesets
+from bot.forge.github import planner, reading, rulesets
 from bot.forge.github.agents_app import AgentsApp
 from bot.forge.github.client.files import GitHubFiles
 from bot.forge.github.earlier_readings import EarlierReadings
@@ -14,6 +14,7 @@ from bot.forge.github.state import Seen
 from bot.forge.github.wording import WORDING
 from bot.forge.github.writes import GitHubWriter
 from bot.forge.plans import Outcome, Plan
+from bot.forge.readings import Reading
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
 from bot.parallel import Progress
@@ -69,6 +70,10 @@ class GitHubAccess:
             with self._store.begin() as session:
                 binding.forget_unnamed(session, plan.office, visited)
         return outcome
+
+    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+        assert isinstance(plan, GitHubPlan)
+        return reading.after(plan.office, plan.seen, outcome.done)
 
     def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:
         """Agents hold no token and no grant, so a revocation needs nothing of GitHub."""

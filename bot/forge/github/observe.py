@@ -70,7 +70,7 @@ class GitHubObserver:
                 if state.obstacle:
                     return state
                 if kind == "vault" or (kind == "listed" and name in written):
-                    state = replace(state, out_of_reach=reach(state.repo))
+                    state = replace(state, is_wanted=True, out_of_reach=reach(state.repo))
                 state = self._with_contents(state, wanted)
             except ForgeError as error:
                 findings.append(Finding("failed", f"{name}: {error}", name))

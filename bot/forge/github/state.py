@@ -21,7 +21,8 @@ class SeenRepo:
     # None with no obstacle is a vault that has yet to be made.
     repo: Repo | None
     obstacle: str | None = None
-    # Why the agents' App cannot reach it.
+    # Whether an agent is to reach it, and if so why the agents' App cannot.
+    is_wanted: bool = False
     out_of_reach: str | None = None
     # The bot's, and others that have their names, by the name that the bot gives each. None if
     # they were not read, or the plan has none here.

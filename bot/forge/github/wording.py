@@ -5,6 +5,7 @@ from bot.forge.wording import Wording
 _NO_WAY = "so agents cannot reach GitHub. `policybot doctor` says more."
 
 WORDING = Wording(
+    people_page="settings/access",
     shared="App",
     stop_by_hand="suspending the agents' App (the org's Settings, GitHub Apps, Configure)",
     objection_ends=(

@@ -93,8 +93,12 @@ class RightsReply(ReplyModel):
     pull: bool
 
 
+class OwnerReply(NameReply):
+    visibility: str = "public"
+
+
 class RepoReply(IdReply, FullNameReply):
-    owner: NameReply
+    owner: OwnerReply
     name: str
     html_url: str
     default_branch: str

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from bot.forge.gitea.client import replies
 from bot.forge.gitea.values import Allowlist, Rule, TagRule, Team
-from bot.forge.values import Comment, Level, Pull, Repo, Review, Status, User
+from bot.forge.values import Audience, Comment, Level, Pull, Repo, Review, Status, User
 
 Flavour = Literal["gitea", "forgejo"]
 
 # The forge stamps a repo in whole seconds, from a queue that runs after the push.
 _SETTLING = timedelta(seconds=2)
+_AUDIENCES: dict[str, Audience] = {"limited": "signed in", "private": "members"}
 
 _BINDS_ADMINS = {"gitea": "block_admin_merge_override", "forgejo": "apply_to_admins"}
 _ALLOWLISTS = {
@@ -79,6 +80,7 @@ def repo(data: replies.RepoReply, now: datetime | None = None) -> Repo:
         has_pulls=data.has_pull_requests,
         sha256=data.object_format_name == "sha256",
         runs_workflows=data.has_actions,
+        audience=None if data.private else _AUDIENCES.get(data.owner.visibility, "anyone"),
     )
 
 

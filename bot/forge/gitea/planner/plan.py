@@ -3,8 +3,6 @@
 Taking away needs nothing but the list of collaborators.
 """
 
-from collections.abc import Mapping
-
 from bot.forge import names
 from bot.forge.gitea.planner import actions as act
 from bot.forge.gitea.planner import allowlists, grants, rules, sharing
@@ -27,7 +25,6 @@ def plan(wanted: Wanted, observed: Observed) -> Plan:
                 vault_name(account.agent): "write",
             }.items():
                 asked.setdefault(name, []).append((account, level))
-    accounts = {account.user.id: account for account in observed.accounts if account.user}
     steps = [step for account in observed.accounts for step in _account(account)]
     for state in observed.repos:
         here = [
@@ -36,7 +33,7 @@ def plan(wanted: Wanted, observed: Observed) -> Plan:
             if state.kind in ("listed", "vault")
             if state.concerns(account)
         ]
-        found = _repo(state, here, accounts, observed)
+        found = _repo(state, here, observed)
         # Agents that were only counted in are not what this pass is about.
         others = {account.agent for account, _ in here if not state.is_about(account.agent)}
         steps += (s for s in found if not (isinstance(s, Finding) and s.agent in others))
@@ -78,12 +75,7 @@ def _account(account: AgentAccount) -> Steps:
         yield act.DeleteKeys(agent=agent, login=login, keys=account.keys)
 
 
-def _repo(
-    state: RepoState,
-    asked: list[tuple[AgentAccount, Access]],
-    accounts: Mapping[int, AgentAccount],
-    observed: Observed,
-) -> Steps:
+def _repo(state: RepoState, asked: list[tuple[AgentAccount, Access]], observed: Observed) -> Steps:
     repo = state.repo
     staying = {
         account.user.id
@@ -91,7 +83,7 @@ def _repo(
         if account.user and not (state.obstacle or account.obstacle)
     }
     for user_id in state.grants.keys() - staying:
-        account = accounts[user_id]
+        account = observed.by_user_id[user_id]
         yield act.Revoke(
             agent=state.sole_agent if account.shared else account.agent,
             login=account.login,

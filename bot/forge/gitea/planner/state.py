@@ -5,6 +5,7 @@ Whatever could not be read is absent and has an entry in `findings`. Nothing is 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from bot.forge.gitea.values import Rule, TagRule
@@ -65,6 +66,9 @@ class Machine:
     # so until `trust` it loses only what the bot has `given` it, by repo id.
     replaced: int | None = None
     given: Mapping[int, Level] = field(default_factory=dict)
+    # Whether the forge took the agents' token, as it does not once the account is locked. None if
+    # it gave no answer.
+    token_works: bool | None = True
 
 
 @dataclass(frozen=True)
@@ -154,3 +158,14 @@ class Observed:
     leads: Mapping[str, User | None] = field(default_factory=dict)
     owners: Mapping[str, User | None] = field(default_factory=dict)
     machine: Machine | None = None
+    # No plan depends on the rest. It says what agents have, beside what they are to have.
+    # The agents whose accounts were looked up, whether they have one or not.
+    looked_up: frozenset[str] = frozenset()
+    # By repo id, if the org's teams were listed.
+    teams: Mapping[int, tuple[TeamAccess, ...]] = field(default_factory=dict)
+    # By (repo id, login), where a sweep was told the level of a grant without asking for it.
+    levels: Mapping[tuple[int, str], Level] = field(default_factory=dict)
+
+    @cached_property
+    def by_user_id(self) -> Mapping[int, AgentAccount]:
+        return {account.user.id: account for account in self.accounts if account.user}
