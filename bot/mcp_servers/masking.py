@@ -15,6 +15,8 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
+from bot.masking import logins_in
+
 MASK = "[secret]"
 _SECRET_WORD = re.compile(
     r"pat|sig|pw|.*(key|token|secret|pass|password|passwd|passphrase|pwd|auth|authorization"
@@ -36,9 +38,6 @@ _WORDS = re.compile(rf"[_-]*{_WORD}(?:[_-]+{_WORD})+")
 _PAIR = re.compile(
     r"""(?<![\w-])([\w-]+)["']?(?:=|: ?(?!//))["']?(?=((?:Bearer |Basic )?[^\s&;,"']{1,4096}))"""
 )
-# A slash in a password is a mistake, and a server's complaint about it quotes the address. Go's
-# drivers take an address without a scheme.
-_USERINFO = re.compile(r"(://|^(?=[^/\s]+@tcp\())([^/\s:@]*)(?::([^/\s]*|(?!\d+[/?])\S{1,200}?))?@")
 # With these, a user name that stands alone is an account, and elsewhere it is a token.
 _WITH_ACCOUNTS = re.compile(r"(postgres(ql)?|mysql|mariadb|mongodb|mssql|ssh|mailtos?)(\+\w+)?$")
 
@@ -68,11 +67,11 @@ def _secrets_of(name: str, value: str) -> Iterator[str]:
     for inner, part in _PAIR.findall(value):
         if _is_secret_name(inner) and not _is_path(part):
             yield from (part, unquote(part))
-    for found in _USERINFO.finditer(value):
-        if password := found[3]:
-            yield from (password, unquote(password), unquote(f"{found[2]}:{password}"))
-        elif not _WITH_ACCOUNTS.search(value[: found.start()][-40:]):
-            yield from (found[2], unquote(found[2]), unquote(f"{found[2]}:"))
+    for before, user, password in logins_in(value):
+        if password:
+            yield from (password, unquote(password), unquote(f"{user}:{password}"))
+        elif not _WITH_ACCOUNTS.search(before[-40:]):
+            yield from (user, unquote(user), unquote(f"{user}:"))
     for token in re.findall(r"\b(?:Bearer|Basic) ([\w.~+/-]+=*)", value):
         yield token
         with suppress(ValueError):

@@ -96,6 +96,8 @@ def test_a_faulty_entry_stops_only_itself_and_its_fault_holds_no_value(file, ent
         {"env": {"DB": "mysql://reader:/hunter2/x@db/sales"}},
         {"env": {"DB": "reader:hunter2@tcp(db:3306)/sales"}},
         {"env": {"AUTH_HEADER": "Bearer hunter2"}},
+        {"env": {"DB": "postgres://me@corp.test:hunter2@db/sales"}},
+        {"env": {"REDIS": "redis://hunter2@cache:6379?client=a@b"}},
         {"env": {"REDIS": "redis://hunter2@cache"}},
         {"env": {"SENTRY": "hunter2abcdefghijk"}},
         {"args": ["--api-key", "hunter2"]},

@@ -89,6 +89,8 @@ def test_a_sweep_erases_the_details_of_old_runs_and_keeps_their_outcome_and_cost
         ("pip -i https://me:p@ss@index.test/simple", "pip -i https://me:***@index.test/simple"),
         (f"pip -i https://{'T0ken' * 4}@index.test", "pip -i https://***@index.test"),
         (f"pip -i https://{'T0ken' * 4}:x@index.test", "pip -i https://***@index.test"),
+        ("https://me@corp.test:hunter2@a.test", "https://me@corp.test:***@a.test"),
+        ("ssh://git@forge.test:22/a@v1", "ssh://git@forge.test:22/a@v1"),
         ("ssh://git@forge.test/a", "ssh://git@forge.test/a"),
         ("key=sk-ant-api03-" + "a" * 40, "key=***"),
         ("ghs_" + "A1" * 18 + " and ours", "*** and ***"),
@@ -106,6 +108,20 @@ def test_a_passed_address_gives_up_its_token_and_no_ordinary_word():
     shown = masked(f"me, x, {token}, p@ssword, zzzzzzzz", passed.secrets_in(given))
 
     assert shown == "me, x, ***, ***, ***"
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hun/ter2", "12/hun@ter2"])
+@pytest.mark.parametrize("user", ["me", "me@corp.test"])
+def test_a_passed_address_gives_up_its_password_whatever_it_holds(user, password):
+    given = {"INDEX": f"https://{user}:{password}@a.test/simple"}
+
+    assert masked(f"Bad password {password}", passed.secrets_in(given)) == "Bad password ***"
+
+
+def test_a_passed_address_with_an_at_sign_in_its_path_gives_up_its_password():
+    given = {"INDEX": "https://me:hunter2@a.test/@scope"}
+
+    assert masked("Bad password hunter2", passed.secrets_in(given)) == "Bad password ***"
 
 
 @pytest.mark.parametrize(
