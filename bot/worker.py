@@ -1,12 +1,11 @@
 """The server's background work, on threads of its own so that no job waits for a sweep.
 
-Deliveries only leave a note of what to look at. A lost one is made good by the timer; a failure is
-retried sooner.
-Those notes die with a replica, so the others look at everything when one of them has gone.
+A delivery only leaves a note of what to look at. The timer makes up for a lost delivery, and a
+failed job is retried sooner. The notes are in memory and die with their replica, so the others
+look at everything when one of them has gone.
 """
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce
@@ -17,7 +16,7 @@ import structlog
 
 from bot import metrics
 from bot.context import Bot
-from bot.errors import BotError
+from bot.failure_log import FailureLog
 from bot.forge.errors import RateLimitedError
 from bot.forge.plans import Finding, Outcome
 from bot.forge.values import Hint
@@ -27,7 +26,7 @@ from bot.reconcile import passes
 from bot.reconcile.stop_runner import RETRY_SECONDS, StopRunner
 from bot.reviewing import ReviewQueue
 from bot.store import chores, deliveries, reviews
-from bot.store.database import FAILURES, DatabaseError, reason
+from bot.store.database import FAILURES
 from bot.timer import Timer
 from bot.trust import judging
 
@@ -37,8 +36,6 @@ log = structlog.get_logger()
 _POLL_SECONDS = 1.0
 # The same for a stop, and for a window's end.
 _STOP_POLL_SECONDS = 0.2
-# A failure that lasts is logged this often.
-_REPEAT_SECONDS = 60.0
 _DATABASE_GONE = (
     "the database was deleted or replaced; stop this server, restore the database or run "
     "`policybot trust`, and start it again"
@@ -82,9 +79,9 @@ class Worker:
         sweep_seconds = bot.settings.sweep_seconds
         look_seconds = min(bot.forge.main_poll_seconds or sweep_seconds, sweep_seconds)
         self._trust_timer = Timer(look_seconds, RETRY_SECONDS)
-        self._stops = StopRunner(bot, self._stopped, partial(self._failed, "stop"))
-        self._notifier = Notifier(bot.settings, bot.store, partial(self._failed, "notify"))
-        self._logged: dict[str, float] = {}
+        self._log = FailureLog()
+        self._stops = StopRunner(bot, self._stopped, partial(self._log.failed, "stop"))
+        self._notifier = Notifier(bot.settings, bot.store, partial(self._log.failed, "notify"))
         self._threads = [
             threading.Thread(target=self._loop, args=job, name=job[0], daemon=True)
             for job in (
@@ -99,7 +96,7 @@ class Worker:
                     _STOP_POLL_SECONDS,
                 ),
                 ("notify", self._notifier.look, threading.Event(), Timer(1)),
-                ("replicas", self._stand_in, threading.Event(), Timer(1)),
+                ("replicas", self._watch_replicas, threading.Event(), Timer(1)),
                 ("reconcile", self._reconcile, self._apply_wake, self._sweep_timer),
             )
         ]
@@ -185,47 +182,25 @@ class Worker:
             try:
                 job()
             except RateLimitedError as error:
-                self._failed(name, error)
+                self._log.failed(name, error)
                 timer.failed(error.retry_after)
             except Exception as error:
-                self._failed(name, error)
+                self._log.failed(name, error)
                 timer.failed()
                 if name in ("review", "reconcile"):
                     # These back off. If the forge is away, the trust job finds out when it is back.
                     self._main_moved("")
             wake.wait(poll)
 
-    def _failed(self, name: str, error: Exception) -> None:
-        metrics.FAILURES.labels(name).inc()
-        # A limit's text counts down.
-        if not self._is_news(f"{name} {429 if isinstance(error, RateLimitedError) else error}"):
-            return
-        if isinstance(error, BotError):
-            log.error(str(error), job=name)
-        elif isinstance(error, DatabaseError):
-            log.error(f"the database failed: {reason(error)}", job=name)
-        else:
-            log.exception("unexpected failure", job=name)
-
-    def _is_news(self, text: str) -> bool:
-        moment = time.monotonic()
-        with self._lock:
-            self._logged = {
-                t: at for t, at in self._logged.items() if moment - at < _REPEAT_SECONDS
-            }
-            known = text in self._logged
-            self._logged.setdefault(text, moment)
-        return not known
-
     def _stopped(self, outcome: Outcome) -> None:
         _count(outcome)
         if outcome.failed:
             metrics.FAILURES.labels("stop").inc()
         for finding in outcome.findings:
-            if self._is_news(finding.text):
+            if self._log.is_news(finding.text):
                 log.warning(finding.text, kind=finding.kind, job="stop")
 
-    def _stand_in(self) -> None:
+    def _watch_replicas(self) -> None:
         """After a restart of the database every replica counts as gone, this one included."""
         before, self._replicas = self._replicas, self.bot.store.roll_call()
         if before - self._replicas:
@@ -235,7 +210,7 @@ class Worker:
             self._apply_wake.set()
 
     def _trust(self) -> None:
-        """Apart from the reviews, so that a merged revocation does not queue behind them."""
+        """Has its own thread, so that a merged revocation does not queue behind them."""
         with self._lock:
             heard_of, self._heard_of = self._heard_of, set()
             merged, self._merged = self._merged, set()

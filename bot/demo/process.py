@@ -1,8 +1,8 @@
 """Commands and servers that do not outlive their parent.
 
 A child gets a process group of its own, so that Ctrl-C reaches only the parent, which then stops
-its children in order. A small guard leads that group, waits on a pipe from the parent and ends the
-group if the parent dies without the chance to do so. Gitea runs git in other groups, so
+its children in order. A small watchdog leads that group, waits on a pipe from the parent and ends
+the group if the parent dies without the chance to do so. Gitea runs git in other groups, so
 stopping also waits for the end of a pipe that every descendant inherits.
 """
 
@@ -97,7 +97,7 @@ def _child(
     with unwinding_on_signals() as stack:
         # An interrupt inside Popen would leave a running child that nothing here knows of.
         with uninterrupted():
-            guard = stack.enter_context(
+            watchdog = stack.enter_context(
                 subprocess.Popen(
                     ["/bin/sh", "-c", "read -r _; kill -s KILL 0"],
                     stdin=subprocess.PIPE,
@@ -112,11 +112,11 @@ def _child(
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    process_group=guard.pid,
+                    process_group=watchdog.pid,
                     pass_fds=[write_end],
                     **options,
                 )
-            stack.callback(_stop, stack.enter_context(child), guard.pid)
+            stack.callback(_stop, stack.enter_context(child), watchdog.pid)
         yield child
 
 

@@ -15,7 +15,7 @@ from subprocess import PIPE
 from mcp import types
 from mcp.shared.message import SessionMessage
 
-from bot.mcp_servers import guard
+from bot.mcp_servers import supervisor
 from bot.mcp_servers.config import ServerEntry
 from bot.mcp_servers.limits import MESSAGE_BYTES, Meter, ServerError, too_large, unreadable
 from bot.mcp_servers.messages import Wire, failing
@@ -37,7 +37,7 @@ async def over_stdio(entry: ServerEntry, on_stderr: Callable[[bytes], None]) -> 
     ours, theirs = socket.socketpair()
     with ours, theirs:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", guard.__file__, str(theirs.fileno())),
+            *(sys.executable, "-I", "-S", supervisor.__file__, str(theirs.fileno())),
             env={},
             pass_fds=[theirs.fileno()],
             stdin=PIPE,
@@ -104,7 +104,7 @@ async def _messages(
     with suppress(TimeoutError):
         async with asyncio.timeout(2):
             await process.wait()
-    if process.returncode == guard.CANNOT_START:
+    if process.returncode == supervisor.CANNOT_START:
         raise ServerError(
             "could not be started: its `command` or `cwd` is missing or may not be used"
         )

@@ -9,7 +9,6 @@ from bot.forge.records import is_bound, owners_of, still_there
 from bot.forge.values import Pull, Review, User
 from bot.review.verdict import Proposer
 from bot.store import accounts, bindings, machine_account, proposals
-from policy_schema import Office
 
 
 def proposer_of(bot: Bot, pull: Pull) -> Proposer:
@@ -83,10 +82,6 @@ def _is_admitted(bot: Bot, user: User) -> bool:
     with bot.store.begin() as session:
         people = bindings.of_kind(session, "person")
     return any(is_bound(user, login, people[login]) for login in named & people.keys())
-
-
-def by_approvers(bot: Bot, office: Office, reviews: Iterable[Review]) -> list[Review]:
-    return by_any_of(bot, office.approvers, reviews)
 
 
 def by_any_of(bot: Bot, logins: Sequence[str], reviews: Iterable[Review]) -> list[Review]:

@@ -11,7 +11,7 @@ from policy_schema import CATALOG, Office, Policy, Power
 from policy_schema.catalog.globs import glob_in, on_branches, repo_in
 from policy_schema.catalog.powers import holds
 from policy_schema.diff.effect import Assessment
-from policy_schema.diff.guard_diff import guarded_repos
+from policy_schema.diff.rules_and_owners import guarded_repos
 from policy_schema.model.problems import listing
 
 
@@ -39,9 +39,9 @@ def refusals(bot: Bot, in_force: Policy, assessment: Assessment) -> Iterator[str
         )
 
 
-def _old_names(bot: Bot, was: Office, now: Office) -> Mapping[str, str]:
+def _old_names(bot: Bot, was: Office, target: Office) -> Mapping[str, str]:
     """By each newly listed name in lower case, the guarded name that the same repo had."""
-    before, after = ({name.lower(): name for name in office.repos} for office in (was, now))
+    before, after = ({name.lower(): name for name in office.repos} for office in (was, target))
     leaving, new = guarded_repos(was) - after.keys(), sorted(after.keys() - before.keys())
     if not (leaving and new):
         return {}

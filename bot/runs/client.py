@@ -42,7 +42,7 @@ class Client:
             self._process.stdin.flush()
 
     def live_for(self, seconds: float) -> None:
-        """The shim's guard ends it then, even if this process is frozen."""
+        """The shim's watchdog ends it then, even if this process is frozen."""
         with suppress(OSError):
             os.write(self._lifeline, struct.pack("d", seconds))
 
@@ -111,7 +111,7 @@ def started(
 ) -> Iterator[Client]:
     """The client and all that it started end with the block."""
     shim = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
-    # The shim's guard sees this pipe close when this process dies, however it dies.
+    # The shim's watchdog sees this pipe close when this process dies, however it dies.
     watched, lifeline = os.pipe()
     with errors.open("wb") as stderr:
         pipes: dict[str, Any] = {

@@ -1,6 +1,6 @@
 """Becomes the client, with the credentials from the first line of stdin in its environment.
 
-A client must outlive neither the process that watches its powers nor its lease. So a guard stays
+A client must outlive neither the process that watches its powers nor its lease. So a watchdog stays
 behind in its group, and waits on a pipe down which that process sends the seconds that are left.
 This is a script, and imports nothing of the bot's.
 """
@@ -14,7 +14,7 @@ import sys
 import time
 
 
-def guard(pipe: int) -> None:
+def watchdog(pipe: int) -> None:
     os.closerange(0, 3)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     seconds = None
@@ -29,7 +29,7 @@ def guard(pipe: int) -> None:
 if __name__ == "__main__":
     watched, command = int(sys.argv[1]), sys.argv[2:]
     if os.fork() == 0:
-        guard(watched)
+        watchdog(watched)
     os.close(watched)
     # Unbuffered, so that the rest of stdin is left for the client.
     with open(0, "rb", buffering=0, closefd=False) as stdin:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from bot.context import Bot
 from bot.forge.plans import Finding, Outcome
-from bot.forge.wording import Wording
 from bot.parallel import Progress, quietly
 from bot.reconcile import stops
 from bot.store import database
@@ -17,9 +16,6 @@ from bot.trust.suspension_record import Entry, record
 
 # With no lock to make first, nothing is gained by giving up on the database early.
 _PATIENCE = 5.0
-
-# Released under this name.
-WITHOUT_DATABASE = Wording().without_database
 
 
 def suspend(

@@ -1,66 +1,37 @@
 """What changes for one agent: its status, its powers, how it runs, and the host around it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from policy_schema.catalog import CATALOG, Risk
-from policy_schema.catalog.globs import glob_in, repo_in
+from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.powers import (
-    KINDS_OF_AGENT,
     beyond,
     by_capability,
-    effective,
-    forge_grants,
-    meet,
-    minimal,
     runs_commands,
 )
 from policy_schema.catalog.pushing import ANY_SLUG
-from policy_schema.catalog.wording import catalog_for
+from policy_schema.diff.agent_state import AgentState
 from policy_schema.diff.changes import Change, Direction, Value
 from policy_schema.diff.forge_access import token_use
 from policy_schema.diff.office_diff import line_of
-from policy_schema.diff.risk import RISKS
+from policy_schema.diff.power_wording import described
 from policy_schema.diff.settings import MODES, budget_in_words, tighter
 from policy_schema.model.agent_names import account_name
 from policy_schema.model.layout import OFFICE_FILE, personnel_path
-from policy_schema.model.models import Budget, Office, Run
+from policy_schema.model.models import Budget, Run
 from policy_schema.model.policy import (
     Personnel,
-    Policy,
-    Power,
     SourceLine,
     in_role,
-    line_key,
     source_in,
 )
-from policy_schema.model.problems import listing
 
 _DEFAULT_RUN = Run()
 
 # An agent, a capability, a direction and one target: the unit in which two diffs can overlap.
 ChangeKey = tuple[str, str, Direction, str]
-
-
-class AgentState(NamedTuple):
-    """An agent in one policy."""
-
-    office: Office
-    personnel: Personnel | None
-    powers: frozenset[Power]
-
-    @classmethod
-    def of(cls, policy: Policy, slug: str, windows: Iterable[Power] = ()) -> "AgentState":
-        personnel = policy.agents.get(slug)
-        powers = minimal(effective(personnel, policy.office, windows) if personnel else ())
-        return cls(policy.office, personnel, powers)
-
-    @property
-    def active(self) -> Personnel | None:
-        return self.personnel if self.personnel and self.personnel.active else None
 
 
 @dataclass(frozen=True)
@@ -164,7 +135,7 @@ class AgentDiff:
             moved = frozenset(p for p in moved if self._wanted(p.capability, direction, p.target))
         by_gateway = (self.new if widens else self.old).office.by_gateway
         for name, named in by_capability(moved).items():
-            text, risk, why, keys = _described(name, named, less, widens, by_gateway)
+            text, risk, why, keys = described(name, named, less, widens, by_gateway)
             file, line, sources = self._where(keys)
             values: tuple[Value, ...] = ()
             general = ""
@@ -253,41 +224,3 @@ class AgentDiff:
 
 def _values(budget: Budget | None) -> tuple[Value, Value]:
     return (budget.daily_usd, budget.mode) if budget else (None, None)
-
-
-@lru_cache(maxsize=KINDS_OF_AGENT)
-def _described(
-    name: str, named: tuple[str, ...], less: frozenset[Power], widens: bool, by_gateway: bool
-) -> tuple[str, Risk, str, tuple[str, ...]]:
-    """The text, risk, reason and line keys of one capability's change, whoever the agent is."""
-    capability, powers = catalog_for(by_gateway)[name], [Power(name, target) for target in named]
-    text = capability.sentence(named) + _overlap(powers, less, widens)
-    keys = tuple(map(line_key, powers))
-    if not widens:
-        return f"can no longer {text}", "low", "", keys
-    limit = f"; {capability.limit}" if capability.limit else ""
-    risk = max(map(capability.risk, named), key=RISKS.index)
-    worst = [target for target in named if capability.risk(target) == risk]
-    return f"can now {text}{limit}", risk, f"can now {capability.sentence(worst)}", keys
-
-
-def _overlap(moved: list[Power], less: frozenset[Power], widens: bool) -> str:
-    """The part of these powers that the agent has on both sides."""
-    both = meet(moved, less)
-    if not both:
-        return ""
-    if not CATALOG[moved[0].capability].grant:
-        names = listing(sorted(power.target for power in both))
-        return f" (was only {names})" if widens else f" except {names}"
-    said = []
-    # All that two different powers on a repo have in common is read.
-    if repos := sorted(forge_grants(both)):
-        where = "" if len(repos) == len(forge_grants(moved)) else f" on {listing(repos)}"
-        if not widens:
-            said.append(f"keeps read{where}")
-        else:
-            # Where it had more than read, that may well stay.
-            said.append(f"was read{where}" if both <= less else f"had read{where} already")
-    if globs := sorted({glob_in(power.target) for power in both} - {""}):
-        said.append(f"{'had' if widens else 'keeps'} {listing(globs)}")
-    return f" ({'; '.join(said)})"

@@ -1,14 +1,14 @@
 """Warnings: what a change newly allows beyond what its capabilities say.
 
-An agent's warnings are worked out on both sides, and only the new ones are kept. Those about one
-capability are in the catalog; those about a combination are here. A standing one is the same for
-every agent with that capability, so a review folds it away.
+An agent's warnings are worked out before and after the change, and only the new ones are kept.
+Those about one capability are in the catalog, and those about a combination are here. A warning
+that is the same for every agent with a capability is called standing, and a review folds it away.
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import lru_cache
 
-from policy_schema.catalog import ANYONE, CATALOG
+from policy_schema.catalog import CATALOG
 from policy_schema.catalog.commands import INTERPRETER_CAVEAT
 from policy_schema.catalog.globs import glob_in
 from policy_schema.catalog.mcp import MCP_USE
@@ -18,13 +18,12 @@ from policy_schema.catalog.powers import (
     by_capability,
     forge_grants,
     has,
-    holds,
     meet,
     runs_commands,
     targets,
 )
 from policy_schema.catalog.wording import GATEWAY_CATALOG, catalog_for, sentence
-from policy_schema.diff.agent_diff import AgentState
+from policy_schema.diff.agent_state import AgentState, active_powers
 from policy_schema.diff.changes import Remark
 from policy_schema.diff.forge_access import (
     FORGE_TOKEN,
@@ -33,15 +32,13 @@ from policy_schema.diff.forge_access import (
     reach_warnings,
     way_to_forge,
 )
+from policy_schema.diff.mail_warnings import MailWarnings
 from policy_schema.diff.mcp_servers import server_warnings
 from policy_schema.diff.risk import adds_to_leak, can_leak
 from policy_schema.model.models import Office
 from policy_schema.model.policy import Policy, Power, Windows
 from policy_schema.model.problems import listing
 
-_MAIL = "mail.send"
-_TO_ANYONE = Power(_MAIL, ANYONE)
-_NAMES_SHOWN = 5
 _LEAK = "It can read private code and send data out."
 _DOWNLOADERS = "curl and wget become usable, for uploads too."
 _STANDING = frozenset(
@@ -64,12 +61,12 @@ def warnings(
 ) -> tuple[Remark, ...]:
     """`sides` has the agents that a change may reach, as they were and as they become."""
     found, catalog = [], catalog_for(after.office.by_gateway)
-    had, has = way_to_forge(before.office), way_to_forge(after.office)
-    regains_token = had.by_gateway and not has.by_gateway
+    old_way, new_way = way_to_forge(before.office), way_to_forge(after.office)
+    regains_token = old_way.by_gateway and not new_way.by_gateway
 
     def new_to(old: AgentState, new: AgentState) -> list[str]:
-        known = _of(old, had)
-        texts = [text for text in _of(new, has) if text not in known]
+        known = _warnings_of(old, old_way)
+        texts = [text for text in _warnings_of(new, new_way) if text not in known]
         if regains_token:
             texts += [text for name in by_capability(new.powers) for text in catalog[name].stakes]
         return texts
@@ -86,10 +83,12 @@ def warnings(
             if adds_to_leak(names) and can_leak(now.powers) and not can_leak(old.powers):
                 added.insert(0, _LEAK)
             texts += [f"With its open windows: {text}" for text in added if text not in texts]
-            texts += _kept(after.office, slug, meet(lent, meet(old.powers, now.powers)), new.powers)
+            texts += _left_to_a_window(
+                after.office, slug, meet(lent, meet(old.powers, now.powers)), new.powers
+            )
         found += [Remark(slug, text) for text in dict.fromkeys(texts)]
     found += _under_colleagues(before, after, sides)
-    return (*found, *_MailWarnings(before, after).warnings(sides))
+    return (*found, *MailWarnings(before, after).warnings(sides))
 
 
 def _under_colleagues(before: Policy, after: Policy, changed: Collection[str]) -> Iterator[Remark]:
@@ -98,12 +97,14 @@ def _under_colleagues(before: Policy, after: Policy, changed: Collection[str]) -
         return
     hired = after.agents.keys() - before.agents.keys()
     for slug in after.agents if hired else changed:
-        prefixes = _globs_by_prefix(_held(after, slug))
+        prefixes = _globs_by_prefix(active_powers(after, slug))
         for colleague in prefixes:
             if colleague == slug or colleague not in after.agents:
                 continue
             was_said = before.office.by_gateway and colleague not in hired
-            known = _globs_by_prefix(_held(before, slug)).get(colleague, ()) if was_said else ()
+            known = (
+                _globs_by_prefix(active_powers(before, slug)).get(colleague, ()) if was_said else ()
+            )
             if globs := [glob for glob in prefixes[colleague] if glob not in known]:
                 text = f"it can create a branch whose name passes for {colleague}'s"
                 yield Remark(slug, f"With {listing(globs)} {text}.")
@@ -117,7 +118,7 @@ def _globs_by_prefix(powers: frozenset[Power]) -> Mapping[str, list[str]]:
     return found
 
 
-def _kept(
+def _left_to_a_window(
     office: Office, slug: str, lent: frozenset[Power], standing: frozenset[Power]
 ) -> Iterator[str]:
     """`lent` are the powers that the agent had anyway and that a window gives too."""
@@ -125,7 +126,7 @@ def _kept(
         yield f"Until an open window ends, it can still {sentence(office, name, named, slug)}."
 
 
-def _of(agent: AgentState, way: WayToForge) -> Collection[str]:
+def _warnings_of(agent: AgentState, way: WayToForge) -> Collection[str]:
     accepts_edits = bool(agent.active and agent.active.run.mode == "acceptEdits")
     return _unique_warnings(agent.powers, way, accepts_edits)
 
@@ -163,77 +164,3 @@ def _warnings(powers: frozenset[Power], way: WayToForge, accepts_edits: bool) ->
 def _about(name: str, named: tuple[str, ...], by_gateway: bool) -> Collection[str]:
     capability = catalog_for(by_gateway)[name]
     return dict.fromkeys(text for target in named for text in capability.warnings(target))
-
-
-class _MailWarnings:
-    """Finds mail that newly reaches an agent with powers that the sender lacks.
-
-    Agents with the same powers get the same answers, so each question is asked once for them all.
-    """
-
-    def __init__(self, before: Policy, after: Policy) -> None:
-        self._before, self._after = before, after
-        self._outranks = cache(_outranks)
-        self._newly_reached = cache(self._find_newly_reached)
-        self._newly_weaker = cache(self._find_newly_weaker)
-
-    def warnings(self, sides: Mapping[str, tuple[AgentState, AgentState]]) -> Iterator[Remark]:
-        for slug, (old, new) in sides.items():
-            if reached := self._newly_reached(old.powers, new.powers):
-                names = listing(reached, most=_NAMES_SHOWN)
-                yield Remark(slug, f"Its mail now reaches {names}, with powers that it lacks.")
-            if self._outranks(new.powers, old.powers) and (senders := self._weaker_senders(slug)):
-                names = listing(senders, most=_NAMES_SHOWN)
-                yield Remark(
-                    slug, f"It has powers that {names} cannot use but can ask for by mail."
-                )
-
-    def _find_newly_reached(self, old: frozenset[Power], new: frozenset[Power]) -> list[str]:
-        if _TO_ANYONE in old:
-            return []
-        reached = self._after.agents if _TO_ANYONE in new else targets(new, _MAIL)
-        return sorted(
-            slug
-            for slug in reached
-            if Power(_MAIL, slug) not in old and self._outranks(_held(self._after, slug), new)
-        )
-
-    def _weaker_senders(self, recipient: str) -> list[str]:
-        """Those who could address it already, and whom it did not outrank before."""
-        was, now = _held(self._before, recipient), _held(self._after, recipient)
-        addresses = self._senders.keys() & {ANYONE, recipient}
-        return sorted({slug for to in addresses for slug in self._newly_weaker(to, was, now)})
-
-    def _find_newly_weaker(
-        self, address: str, was: frozenset[Power], now: frozenset[Power]
-    ) -> list[str]:
-        return [
-            slug
-            for slug in self._senders[address]
-            if self._outranks(now, _held(self._after, slug))
-            and not self._outranks(was, _held(self._before, slug))
-        ]
-
-    @cached_property
-    def _senders(self) -> dict[str, list[str]]:
-        """By recipient, or by ANYONE: who can mail it on both sides."""
-        found: dict[str, list[str]] = {}
-        for slug in self._after.agents:
-            old, new = _held(self._before, slug), _held(self._after, slug)
-            for address in targets(new if old is new else meet(old, new), _MAIL):
-                found.setdefault(address, []).append(slug)
-        return found
-
-
-def _held(policy: Policy, slug: str) -> frozenset[Power]:
-    personnel = policy.agents.get(slug)
-    return personnel.powers if personnel and personnel.active else frozenset()
-
-
-def _outranks(recipient: frozenset[Power], sender: frozenset[Power]) -> bool:
-    return any(
-        name != _MAIL
-        and CATALOG[name].risk(target) != "low"
-        and not holds(sender, Power(name, target))
-        for name, target in recipient - sender
-    )

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from policy_schema.catalog.powers import minimal
-from policy_schema.diff.agent_diff import AgentDiff, AgentState
+from policy_schema.diff.agent_diff import AgentDiff
+from policy_schema.diff.agent_state import AgentState
 from policy_schema.diff.cautions import warnings
 from policy_schema.diff.changes import Change, Diff, Remark
 from policy_schema.diff.forge_access import ending_windows, way_to_forge

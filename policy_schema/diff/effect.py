@@ -11,7 +11,6 @@ from functools import partial
 from policy_schema.catalog.powers import holds
 from policy_schema.diff.changes import Diff
 from policy_schema.diff.compare import diff
-from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.narrowing import (
     STATUSES,
     hides_agents,
@@ -21,6 +20,7 @@ from policy_schema.diff.narrowing import (
     within_definitions,
 )
 from policy_schema.diff.rules import surviving, with_rule_warnings
+from policy_schema.diff.rules_and_owners import rule_and_owner_changes
 from policy_schema.diff.tightening import staying_approvers, tightened
 from policy_schema.model.layout import personnel_path
 from policy_schema.model.policy import Policy, Reading, Windows
@@ -79,7 +79,7 @@ def assess(
     if only_narrows:
         target = tightened(narrow(in_force, main, merged), in_force, old, new, merged.agents)
         blocking = _new_errors(main, merged, own)
-        only_narrows = bool(blocking) or _guards_hold(target, base, whole)
+        only_narrows = bool(blocking) or _rules_and_owners_can_go_alone(target, base, whole)
     if only_narrows:
         rest = diff(target, _as_policy(merged, target), office_lines=lines)
         effect = from_in_force(target, proposer, windows=surviving(target, windows or {}))
@@ -105,17 +105,18 @@ def assess(
     )
 
 
-def _guards_hold(target: Policy, base: Policy, whole: Policy) -> bool:
+def _rules_and_owners_can_go_alone(target: Policy, base: Policy, whole: Policy) -> bool:
     """Whether the pull request's rules and owners can come into force without what waits.
 
     They cannot if they build on a waiting group, or on a waiting budget that keeps the rule.
     """
-    # What would be lost by going back. A repo or a tool that leaves takes no guard with it.
+    # The pull request's tightenings are what undoing it would widen. Both sides get its lists, so
+    # that taking a repo or a tool off a list does not count as one.
     lists = {"repos": whole.office.repos, "mcp_servers": whole.office.mcp_servers}
     was = base.office.model_copy(update=lists)
-    own = {c.field for c in guard_changes(whole.office, was) if c.direction == "widens"}
+    own = {c.field for c in rule_and_owner_changes(whole.office, was) if c.direction == "widens"}
     return not own or not (
-        any(change.field in own for change in guard_changes(target.office, whole.office))
+        any(change.field in own for change in rule_and_owner_changes(target.office, whole.office))
         or any(problems_with(definitions(target.office).rules, target))
     )
 
@@ -134,7 +135,7 @@ def _new_errors(main: Reading, merged: Reading, own: Diff) -> list[Problem]:
 
 def _against_rules_in_force(in_force: Policy, target: Policy, merged: Reading) -> list[Problem]:
     """So that lifting a rule and using the room are two pull requests."""
-    if merged.office is None or not guard_changes(in_force.office, target.office):
+    if merged.office is None or not rule_and_owner_changes(in_force.office, target.office):
         return []
     known = {(p.rule, p.file) for p in merged.errors if isinstance(p, RuleBroken)}
     found = problems_with(definitions(in_force.office).rules, target, in_force=True)

@@ -33,14 +33,14 @@ def server_changes(old: Servers, new: Servers) -> Iterator[OfficeChange]:
         )
 
 
-def servers_within(held: Servers, now: Servers) -> dict[str, McpServer]:
+def servers_within(held: Servers, on_main: Servers) -> dict[str, McpServer]:
     """Those of the servers and tools in force that are still listed."""
     return {
         name: server.model_copy(
-            update={"tools": tuple(tool for tool in server.tools if tool in now[name].tools)}
+            update={"tools": tuple(tool for tool in server.tools if tool in on_main[name].tools)}
         )
         for name, server in held.items()
-        if name in now
+        if name in on_main
     }
 
 

@@ -15,9 +15,9 @@ from policy_schema.catalog import CATALOG
 from policy_schema.catalog.globs import lowered
 from policy_schema.catalog.powers import beyond, minimal
 from policy_schema.diff.changes import OfficeChange
-from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.mcp_servers import server_changes
 from policy_schema.diff.role_diff import role_changes
+from policy_schema.diff.rules_and_owners import rule_and_owner_changes
 from policy_schema.model.models import Model, Office
 from policy_schema.model.policy import Power, line_key
 from policy_schema.model.problems import listing
@@ -86,7 +86,7 @@ def _compare(old: Office, new: Office) -> Iterator[OfficeChange]:
         yield _names(f"repo_groups.{name}", had.get(name, ()), has.get(name, ()))
     yield from server_changes(old.mcp_servers, new.mcp_servers)
     yield from role_changes(old, new)
-    yield from guard_changes(old, new)
+    yield from rule_and_owner_changes(old, new)
 
 
 def _names(field: str, old: Iterable[str], new: Iterable[str]) -> OfficeChange:

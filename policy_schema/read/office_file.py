@@ -88,7 +88,7 @@ def _no_empty_limit(data: dict[str, Any], report: Report) -> None:
 
 
 def _nothing_idle(data: dict[str, Any], report: Report) -> None:
-    """A guard that guards nothing is a mistake. An unknown key has been reported as the cause."""
+    """Refuses a rule or owners that cover nothing, unless an unknown key is the likely cause."""
     for place, part in _parts(data, "owners"):
         if {key for key in part if part[key]} <= {"people", "max_window_hours"}:
             fix = "Add `repos: [...]` or `groups: [...]`, or remove the entry."

@@ -14,8 +14,8 @@ from policy_schema.catalog.powers import effective, targets
 from policy_schema.diff import diff
 from policy_schema.diff.effect import assess, narrow
 from policy_schema.diff.forge_access import ending_windows
-from policy_schema.diff.guard_diff import guard_changes
 from policy_schema.diff.rules import must_end, refusals
+from policy_schema.diff.rules_and_owners import rule_and_owner_changes
 
 REPOS, GROUPS, ROLES, SLUGS = ["a", "b", "c", "d"], ["g", "h"], ["r", "s"], ["x", "y"]
 HOSTS = ["p.example.org", "q.example.org", "*.example.org"]
@@ -247,7 +247,7 @@ def test_no_sequence_of_merges_pushes_and_windows_leaves_a_rule_broken(seed):
         if step == "push":
             in_force = narrow(in_force, main, after)
             assert not diff(before, in_force).widens
-            assert not guard_changes(before.office, in_force.office)
+            assert not rule_and_owner_changes(before.office, in_force.office)
             assert in_force.office.forge_access == before.office.forge_access
             assert pushes(in_force) <= pushes(before)
         else:

@@ -22,7 +22,7 @@ from policy_schema.read.definitions import definitions
 _NOBODY = Ownership((), None)
 
 
-def guard_changes(old: Office, new: Office) -> list[OfficeChange]:
+def rule_and_owner_changes(old: Office, new: Office) -> list[OfficeChange]:
     listed = {repo.lower() for repo in new.repos}
     before, after = (definitions(office).rules.by_name for office in (old, new))
     found = [
