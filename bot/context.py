@@ -37,6 +37,10 @@ class Bot:
         with self.store.begin() as session:
             return current.wanted(session, in_force)
 
+    def pull_url(self, number: int) -> str:
+        """Of the policy repo, by the bot's own way to the forge, which it need not ask."""
+        return self.forge.pull_url(f"{self.settings.forge_url}/{self.settings.repo}", number)
+
     def close(self) -> None:
         self.uses.close()
         self.forge.close()

@@ -1,4 +1,4 @@
-"""Operations for humans and services: read the policy and the ledger, reconcile, suspend, mint."""
+"""Operations for humans and services: read the policy, reconcile, suspend, mint."""
 
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -29,7 +29,6 @@ from bot.office.operation import (
 from bot.reconcile import passes
 from bot.reconcile.one_pass import plan_for
 from bot.review import comment
-from bot.store import ledger
 from bot.trust import holdings, judging, suspension
 from bot.trust.compiled import compiled
 from policy_schema.diff.effect import assess
@@ -102,35 +101,6 @@ def who_can(call: Call, args: Holders) -> Result:
         raise
     except BotError as error:
         raise not_found(error.sentence) from None
-
-
-class After(Arguments):
-    after: int | None = Field(None, ge=0, le=2**31 - 1, description="Only events after this id.")
-
-
-class Search(After):
-    agent: Line | None = Field(None, description="Only events about this agent.")
-    kind: Line | None = Field(None, description="A kind, or its first part.")
-    text: Line | None = Field(None, description="Found in the text, actor, agent or kind.")
-    before: Id | None = Field(None, description="Only events before this id.")
-    limit: int = Field(100, ge=1, le=1000)
-
-
-@operation("GET", "/ledger", "audit:read")
-def ledger_search(call: Call, args: Search) -> Result:
-    """The latest matching events, or with `after` the next ones. Oldest first."""
-    with call.bot.store.begin() as session:
-        found = ledger.search(session, among=call.caller.sees, **args.model_dump())
-    return {"events": [ledger.as_json(event) for event in found]}
-
-
-@operation("GET", "/events/next", "event:subscribe")
-def events_next(call: Call, args: After) -> Result:
-    """Up to 200 events after an id, and the id to go on from. Without `after`: only that id."""
-    with call.bot.store.begin() as session:
-        found = ledger.search(session, after=args.after, limit=1 if args.after is None else 200)
-    events = [] if args.after is None else [ledger.as_json(event) for event in found]
-    return {"events": events, "last": found[-1].id if found else args.after or 0}
 
 
 class Sweep(Arguments):

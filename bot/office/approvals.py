@@ -32,6 +32,7 @@ from bot.reconcile.stops import follow_now
 from bot.review import comment
 from bot.store import Session, accounts, chores, current, ledger, requests
 from bot.store.current import InForce
+from bot.store.ledger_details import asked_for
 from bot.store.requests import ApprovalRequest, close_window, leave_chore, powers_of
 from policy_schema import Policy, Power, read_entry
 from policy_schema.diff import Diff, diff
@@ -150,16 +151,13 @@ def approval_decide(call: Call, args: Decision) -> Result:
         if not requests.decide(session, request, state, lead, args.note or ""):
             raise conflict(f"Request {args.id} is no longer pending.")
         facts: dict[str, Any] = {"agent": request.agent, "actor": lead, "request": request.id}
-        ledger.record(
-            session,
-            f"approval.{state}",
-            f"request {request.id} of {request.agent} is {state}",
-            **facts,
-        )
+        facts["entry"], noted = request.entry, f": {args.note}" * bool(args.note)
+        text = f"request {request.id} of {request.agent} {asked_for(request)} is {state}{noted}"
+        ledger.record(session, f"approval.{state}", text, note=args.note, **facts)
         if approved and request.hours:
             held = ", ".join(" ".join(filter(None, power)) for power in request.powers)
             text = f"{request.agent} holds {held} until {stamp(request.ends_at)}"
-            ledger.record(session, "capability.window.opened", text, entry=request.entry, **facts)
+            ledger.record(session, "capability.window.opened", text, **facts)
             _leave_chores(session, request)
     return describe(call.in_force, request, call.bot.forge.wording)
 

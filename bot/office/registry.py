@@ -5,6 +5,7 @@ from bot.office import (
     approvals,
     artifacts,
     colleagues,
+    events,
     hr,
     issues,
     mail,
@@ -25,6 +26,7 @@ _MODULES = (
     issues,
     artifacts,
     admin,
+    events,
     runners,
     run_records,
 )

@@ -4,13 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
+from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import (
-    func,
-    or_,
-    select,
-)
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now, stamp
@@ -20,6 +17,7 @@ from policy_schema.model.suggest import Speller
 BOT = "policybot"
 # Where a session keeps its events until it commits.
 PENDING = "events"
+_BATCH = 500
 
 _token: ContextVar[int | None] = ContextVar("token", default=None)
 
@@ -66,50 +64,69 @@ def record(
 
 
 def search(
-    session: Session,
-    *,
-    agent: str | None = None,
-    among: Collection[str] | None = None,
-    kind: str | None = None,
-    text: str | None = None,
-    before: int | None = None,
-    after: int | None = None,
-    limit: int = 50,
+    session: Session, *, after: int | None = None, limit: int = 50, **filters: Any
 ) -> Sequence[Event]:
     """The latest matching events, or with `after` the next ones; oldest first either way."""
-    query = select(Event).order_by(Event.id.desc() if after is None else Event.id).limit(limit)
-    if agent:
-        query = query.where(Event.agent == agent)
-    if among is not None:
-        query = query.where(Event.agent.in_(among))
-    if kind:
-        query = query.where(
-            or_(Event.kind == kind, Event.kind.startswith(f"{kind}.", autoescape=True))
-        )
-    if text:
-        columns = Event.text, Event.actor, Event.agent, Event.kind
-        query = query.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
-    if before is not None:
-        query = query.where(Event.id < before)
-    if after is not None:
-        query = query.where(Event.id > after)
-    return sorted(session.scalars(query), key=lambda event: event.id)
-
-
-def page(
-    session: Session, *, limit: int, after: int | None = None, **filters: Any
-) -> tuple[Sequence[Event], bool]:
-    """What `search` finds, and whether the limit left any event out."""
-    found = search(session, limit=limit + 1, after=after, **filters)
-    return found[-limit:] if after is None else found[:limit], len(found) > limit
+    found = batches(session, newest_first=after is None, after=after, size=limit, **filters)
+    return sorted(islice(chain.from_iterable(found), limit), key=lambda event: event.id)
 
 
 def every(session: Session, **filters: Any) -> Iterator[Event]:
     """All matching events, oldest first, with few of them in memory at a time."""
-    after = 0
-    while found := search(session, limit=1000, after=after, **filters):
-        yield from found
-        after = found[-1].id
+    return chain.from_iterable(batches(session, **filters))
+
+
+def batches(
+    session: Session,
+    *,
+    newest_first: bool = False,
+    before: int | None = None,
+    after: int | None = None,
+    size: int = _BATCH,
+    **filters: Any,
+) -> Iterator[Sequence[Event]]:
+    """The matching events, `size` at first and then ever more at a time.
+
+    Each query is given a range of ids, twice as wide as what the last one covered. So the whole
+    takes linear time even where the database answers a query by sorting all that it could match.
+    """
+    low, high = (after or 0) + 1, last_id(session)
+    high = high if before is None else min(high, before - 1)
+    query = select(Event).where(*_conditions(**filters))
+    query = query.order_by(Event.id.desc() if newest_first else Event.id)
+    width = _BATCH
+    while low <= high:
+        first = max(low, high - width + 1) if newest_first else low
+        last = min(high, first + width - 1)
+        found = session.scalars(query.where(Event.id.between(first, last)).limit(size)).all()
+        if newest_first:
+            first = found[-1].id if len(found) == size else first
+            high = first - 1
+        else:
+            last = found[-1].id if len(found) == size else last
+            low = last + 1
+        width, size = 2 * (last - first + 1), min(2 * size, _BATCH)
+        if found:
+            yield found
+
+
+def _conditions(
+    agent: str | None = None,
+    among: Collection[str] | None = None,
+    kind: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Iterator[ColumnElement[bool]]:
+    if agent:
+        yield Event.agent == agent
+    if among is not None:
+        yield Event.agent.in_(among)
+    if kind:
+        yield ("." + Event.kind + ".").contains(f".{kind}.", autoescape=True)
+    if since:
+        yield Event.at >= since
+    if until:
+        yield Event.at <= until
 
 
 def last_id(session: Session) -> int:

@@ -31,6 +31,7 @@ from bot.store import (
     suspensions,
 )
 from bot.store.current import InForce, NotTrustedError
+from bot.store.ledger_links import POLICY_IS_ON
 from bot.store.suspended_periods import LOCKED_WHEN_BOUND
 from bot.trust import judging, recording
 from bot.trust.checking import checked
@@ -145,7 +146,7 @@ def _policy_repo(in_force: InForce | None, repo: Repo) -> Iterator[NewBinding]:
         if in_force.policy_repo.branch == repo.default_branch:
             return
         salt = in_force.policy_repo.salt
-    text = f"the policy is on {repo.default_branch} of {repo.full_name}, with id {repo.id}"
+    text = f"{POLICY_IS_ON} {repo.default_branch} of {repo.full_name}, with id {repo.id}"
     yield NewBinding(text, lambda session, _: steps.bind_policy_repo(session, repo, salt))
 
 

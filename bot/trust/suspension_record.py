@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bot.context import Bot
 from bot.forge.plans import Finding, Lock
@@ -49,7 +50,8 @@ def record(
                 staff = (a for a, p in in_force.policy.agents.items() if p.status != "terminated")
                 agents = frozenset(staff if agent is None else [agent])
                 _add(session, agents, by, reason, with_all=agent is None)
-                scope = scope_of(in_force, agents) | grants_of(*end_access(session, agents))
+                windows = end_access(session, agents, "the agent was suspended", by)
+                scope = scope_of(in_force, agents) | grants_of(*windows)
                 for lock in locks:
                     locking.remember(session, lock)
                 wanted, stored = current.wanted(session, in_force), accounts.every(session)
@@ -107,11 +109,17 @@ def _add(
     session: Session, agents: Collection[str], by: str, reason: str, *, with_all: bool
 ) -> None:
     """A suspension by name takes the place of one with all, so that `resume --all` leaves it."""
-    standing = {s.agent for s in suspensions.every(session) if with_all or not s.with_all}
-    for agent in sorted(set(agents) - standing):
-        suspensions.add(session, agent, by, reason, with_all=with_all)
-        text = f"{agent} is suspended{' with all agents' * with_all}{': ' * bool(reason)}{reason}"
-        ledger.record(session, "agent.suspended", text, agent=agent, actor=by, all=with_all)
+    standing = {s.agent: s for s in suspensions.every(session) if with_all or not s.with_all}
+    how = f"{' with all agents' * with_all}{': ' * bool(reason)}{reason}"
+    for agent in sorted(agents):
+        facts: dict[str, Any] = {"agent": agent, "actor": by, "all": with_all, "reason": reason}
+        if (first := standing.get(agent)) is None:
+            suspensions.add(session, agent, by, reason, with_all=with_all)
+            ledger.record(session, "agent.suspended", f"{agent} is suspended{how}", **facts)
+        elif reason and (by, reason) != (first.by, first.reason):
+            # A kind of its own, since it starts no period of suspension.
+            text = f"{agent}, already suspended, is suspended again{how}"
+            ledger.record(session, "agent.suspended_again", text, **facts)
 
 
 def _maybe_unlocked(session: Session, stored: Sequence[AccountRecord]) -> frozenset[str]:

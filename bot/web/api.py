@@ -17,7 +17,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 from starlette.types import Receive, Scope, Send
 
-from bot.office.admin import events_next
+from bot.office.events import events_next
 from bot.office.gate import Gate
 from bot.office.operation import Call, Operation, RefusalError, invalid, too_many
 from bot.office.registry import OPERATIONS

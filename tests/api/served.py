@@ -13,7 +13,7 @@ import uvicorn
 
 from bot.demo.mcp_client import over_mcp
 from bot.office import tokens
-from bot.store import ledger
+from bot.store.ledger_search import EventFilter, page
 from bot.web.app import create_app
 from scripts.generate import ROOT
 
@@ -61,9 +61,9 @@ class Api:
     def list_tools(self, token):
         return over_mcp(self.url, token, lambda client: client.list_tools()).tools
 
-    def events(self, **query):
+    def events(self, limit=50, **query):
         with self.bot.store.begin() as session:
-            return [ledger.as_json(event) for event in ledger.search(session, **query)]
+            return page(session, EventFilter(**query), limit, self.bot.pull_url)[0]
 
     def database(self):
         """Every row, as SQL."""
