@@ -5,27 +5,27 @@ from bot.store.requests import ApprovalRequest
 
 
 def test_a_suspension_records_what_it_cancels_and_a_further_one_its_reason(api):
-    ada = api.office.slug("ada")
+    eve = api.office.slug("eve")
     operator = api.user_token("agent:suspend", "audit:read")
     asked = {"kind": "action", "reason": "Refund", "entry": None, "powers": []}
     with api.bot.store.begin() as session:
-        requests.add(session, request := ApprovalRequest(agent=ada, **asked))
+        requests.add(session, request := ApprovalRequest(agent=eve, **asked))
         start = ledger.last_id(session)
 
     for reason in ("Looping.", "Looping.", "Leaked a key."):
-        api.post(f"/agents/{ada}/suspend", operator, reason=reason)
-    api.post(f"/agents/{ada}/resume", operator)
+        api.post(f"/agents/{eve}/suspend", operator, reason=reason)
+    api.post(f"/agents/{eve}/resume", operator)
 
     def events(kind):
         return api.get("/ledger", operator, after=start, kind=kind).json()["events"]
 
     first, again, resumed = events("agent")
     assert (events("agent.suspended"), resumed["kind"]) == ([first], "agent.resumed")
-    assert again["text"] == f"{ada}, already suspended, is suspended again: Leaked a key."
-    (cancelled,) = events("cancelled")
+    assert again["text"] == f"{eve}, already suspended, is suspended again: Leaked a key."
+    (cancelled,) = (e for e in events("cancelled") if e["data"]["request"] == request.id)
     assert (cancelled["actor"], cancelled["details"]) == ("alice", "reason: Refund")
     assert cancelled["text"] == (
-        f"request {request.id} of {ada} for an action is cancelled: the agent was suspended"
+        f"request {request.id} of {eve} for an action is cancelled: the agent was suspended"
     )
 
 
@@ -35,7 +35,9 @@ def test_dates_filter_by_route_and_by_tool_and_a_cut_list_says_so(api):
     at = latest["events"][0]["at"]
 
     assert latest["more"]
-    assert api.get("/ledger", token, since=at, until=at, limit=1).json()["events"] == latest["events"]
+    assert (
+        api.get("/ledger", token, since=at, until=at, limit=1).json()["events"] == latest["events"]
+    )
     earlier = api.call_tool(token, "ledger_search", {"until": "2020-01-01"})
     assert earlier.structured_content == {"events": [], "more": False}
     refused = api.get("/ledger", token, since="03/04/2026")

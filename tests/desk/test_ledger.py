@@ -18,7 +18,11 @@ def test_a_hire_names_everyone_behind_it_and_links_to_its_pull_request(lead):
 
 def test_a_denial_says_what_was_asked_and_why_not_and_a_number_in_it_is_no_link(lead, tools):
     asked = tools("analyst").call(
-        "approval_request", kind="capability.window", capability="mail.send", hours=1 / 3, reason="See #1"
+        "approval_request",
+        kind="capability.window",
+        capability="mail.send",
+        hours=1 / 3,
+        reason="See #1",
     )
     tools("alice").call("approval_decide", id=asked["id"], decision="deny", note=f"Émile {MARKUP}")
 

@@ -78,9 +78,11 @@ def test_csv_for_excel_is_utf_8_in_any_locale_and_holds_no_formula(tmp_path):
         ledger.record(session, "note", "=Émile()")
     env = os.environ | stored.settings(url, tmp_path) | {"PYTHONIOENCODING": "ascii"}
 
-    printed = subprocess.check_output([sys.executable, "-m", "bot", "ledger", "--csv", "--bom"], env=env)
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "bot", "ledger", "--csv", "--bom"], env=env
+    )
 
-    assert printed.startswith(b'\xef\xbb\xbf"id",') and "\"'=Émile()\"".encode() in printed
+    assert printed.startswith(b'\xef\xbb\xbf"id",') and '"\'=Émile()"'.encode() in printed
 
 
 @pytest.mark.parametrize(
