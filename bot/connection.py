@@ -23,6 +23,7 @@ from bot.forge.values import User
 from bot.repo.mirror import Mirror
 from bot.settings import Settings
 from bot.store import Store
+from bot.store.use_notes import UseNotes
 
 if TYPE_CHECKING:
     from bot.forge.github.hosting import GitHubHosting
@@ -91,7 +92,8 @@ def _on_gitea(settings: Settings, open_store: Callable[[], Store]) -> Bot:
         else GiteaIdentity(forge, store, lambda: settings.token)
     )
     mirror = _mirror(settings, lambda: settings.token, "POLICYBOT_FORGE_TOKEN")
-    return Bot(settings, forge, GiteaAccess(forge, store, identity), identity, store, mirror)
+    access = GiteaAccess(forge, store, identity)
+    return Bot(settings, forge, access, identity, store, mirror, UseNotes(store))
 
 
 def _on_github(settings: Settings, open_store: Callable[[], Store]) -> Bot:
@@ -108,7 +110,8 @@ def _on_github(settings: Settings, open_store: Callable[[], Store]) -> Bot:
         forge.app.name,
         lambda token: forge.credential.rejected(token, 1),
     )
-    return Bot(settings, forge, access, AppIdentity(forge, forge.agents, store), store, mirror)
+    identity = AppIdentity(forge, forge.agents, store)
+    return Bot(settings, forge, access, identity, store, mirror, UseNotes(store))
 
 
 def _gitea(settings: Settings) -> GiteaHosting:

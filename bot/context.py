@@ -1,7 +1,6 @@
 """What every job is handed: the forge behind its three protocols, the database and the mirror."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from bot.forge.access import AccessControl
 from bot.forge.hosting import Hosting
@@ -22,12 +21,9 @@ class Bot:
     identity: Identity
     store: Store
     mirror: Mirror
+    uses: UseNotes
     # Reviews and reports, and changes no access.
     observing: bool = False
-
-    @cached_property
-    def uses(self) -> UseNotes:
-        return UseNotes(self.store)
 
     def in_force(self) -> InForce:
         with self.store.begin() as session:

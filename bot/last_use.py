@@ -23,6 +23,9 @@ class LastUse:
                 if wider.capability == power.capability:
                     self._with_parts[wider] = max(at, self._with_parts.get(wider, at))
 
+    def since(self, moment: datetime) -> list[Power]:
+        return [power for power, at in self._used.items() if at >= moment]
+
     def of(self, held: Power) -> datetime | None:
         if CATALOG[held.capability].grant:
             held = Power(held.capability, lowered(held.target))

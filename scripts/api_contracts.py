@@ -55,7 +55,7 @@ def application() -> FastAPI:
         calls_per_minute=10, sweep_seconds=1, forge_timeout=1, secret="unused", url="http://unused"
     )
     forge = MagicMock(main_poll_seconds=None)
-    return create_app(Bot(settings, forge, *(MagicMock() for _ in range(4))))
+    return create_app(Bot(settings, forge, *(MagicMock() for _ in range(5))))
 
 
 @cache

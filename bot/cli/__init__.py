@@ -26,6 +26,7 @@ from bot.cli import (
     runs,
     stop,
     tokens,
+    unused,
 )
 from bot.errors import BotError
 
@@ -61,6 +62,7 @@ _COMMANDS = {
         "resume": stop.resume,
         "who-can": audit.who_can,
         "ledger": ledger.ledger,
+        "unused": unused.unused,
         "show-review": audit.show_review,
     },
 }

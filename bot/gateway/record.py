@@ -1,6 +1,6 @@
-"""The record of a push: whose its branches are, and what came of it."""
+"""The record of a push, with whose its branches are and what came of it, and of a fetch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from bot.context import Bot
@@ -9,8 +9,19 @@ from bot.forge.values import Repo
 from bot.gateway import pushes
 from bot.gateway.admission import Admission
 from bot.gateway.protocol import Push, RefUpdate
-from bot.store import Session, branches, ledger
+from bot.store import Session, branches, ledger, runs
+from policy_schema import Power
+from policy_schema.catalog.globs import matches, on_branches
 from policy_schema.model.problems import listing
+
+
+def fetched(bot: Bot, admission: Admission) -> None:
+    """A runner fetches every granted repo before each run, which says nothing of what is needed."""
+    if admission.power:
+        with bot.store.begin() as session:
+            if runs.has_office_token(session, admission.token_id):
+                return
+        bot.uses.note(admission.agent, admission.power)
 
 
 def claim(bot: Bot, agent: str, repo: Repo, push: Push) -> None:
@@ -39,6 +50,18 @@ def finish(
                 branches.save(session, repo, update.branch, agent, [update.new])
         _ledger(session, admission, repo, confirmed, confirmed=True)
         _ledger(session, admission, repo, [u for u in made if u not in confirmed], confirmed=False)
+    bot.uses.note(agent, *_used_by(admission, push))
+
+
+def _used_by(admission: Admission, push: Push) -> Iterator[Power]:
+    """Its write, and each glob that a branch outside its own prefix falls under."""
+    assert admission.power
+    yield admission.power
+    own, *globs = admission.patterns
+    others = [update.branch for update in push.updates if not matches(own, update.branch)]
+    for glob in globs:
+        if any(matches(glob, branch) for branch in others):
+            yield Power("forge.write", on_branches(admission.repo, glob))
 
 
 def _ledger(

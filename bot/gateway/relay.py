@@ -68,7 +68,7 @@ class _RefsRefusedError(Exception):
 
 class Gateway:
     def __init__(self, bot: Bot) -> None:
-        self._bot, self._remotes, self._uses = bot, Remotes(bot), bot.uses
+        self._bot, self._remotes = bot, Remotes(bot)
         self._allowance = Allowance(bot.settings.calls_per_minute * _REQUESTS_IN_A_CALL)
         # Apart, so that a forge that hangs holds up neither a refusal nor a cut.
         self._lookups, self._watch, self._work = Pool(8, 2), Pool(1, 1), Pool(32, 4)
@@ -103,8 +103,8 @@ class Gateway:
 
         def find() -> GitRemote:
             remote = self._remotes.find(asked.in_force, admission)
-            if admission.power and asked.request.service == FETCH:
-                self._uses.note(admission.agent, admission.power)
+            if asked.request.service == FETCH:
+                record.fetched(self._bot, admission)
             return remote
 
         return await self._ask(admission.agent, find)
@@ -192,8 +192,6 @@ class Gateway:
     ) -> None:
         def write() -> None:
             record.finish(self._bot, admission, remote.repo, push, reported)
-            if admission.power:
-                self._uses.note(admission.agent, admission.power)
 
         try:
             await self._ask(admission.agent, write)

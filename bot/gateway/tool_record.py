@@ -45,7 +45,7 @@ def not_granted(target: str) -> RefusalError:
 
 class ToolRecord:
     def __init__(self, gate: Gate) -> None:
-        self._gate, self._store, self._uses = gate, gate.bot.store, gate.bot.uses
+        self._store, self._uses = gate.bot.store, gate.bot.uses
 
     def losses(self, *uses: ToolUse) -> dict[ToolUse, RefusalError]:
         """Those that are no longer allowed, and why."""

@@ -23,6 +23,7 @@ from bot.office.threads import Threads
 from bot.store import current, ledger
 from bot.store.current import UnknownAgentError
 from bot.store.database import DatabaseError
+from policy_schema import Power
 from policy_schema.model.problems import listing, printable
 
 log = structlog.get_logger()
@@ -94,6 +95,9 @@ class Gate:
             raise invalid(f"{'; '.join(faults)}. {operation.name} takes {names}.") from None
         stops = is_stop(operation, arguments)
         rank: Rank = "urgent" if stops else "agents" if call.caller.is_agent else "ordinary"
+        # A power on a repo or a recipient is noted where that target is checked.
+        if whole := call.caller.powers.intersection(map(Power, operation.capabilities)):
+            self.bot.uses.note(call.caller.name, *whole)
         with self._ledgered(call, operation.name), as_refusals(), ranked(rank):
             if operation is approval_decide and not stops:
                 confirm_lead(call)

@@ -201,6 +201,7 @@ def granted(call: Call, name: str, capability: str) -> GrantedRepo:
             f"Your {capability} does not cover {show(name)}, only {listing(held, most=20)}.",
             capability,
         )
+    call.bot.uses.note(call.caller.name, Power(capability, name))
     repo = bound_repo(call, "repo", name)
     if repo is None:
         raise conflict(f"{name} is not available on the forge. Tell a lead.")
@@ -213,5 +214,6 @@ def every_granted(call: Call) -> list[GrantedRepo]:
     found = {name: repo for name in names if (repo := bound_repo(call, "repo", name))}
     if not found:
         return []
+    call.bot.uses.note(call.caller.name, *(Power("forge.read", name.lower()) for name in found))
     account = own_account(call)
     return [GrantedRepo(call, "forge.read", name, repo, account) for name, repo in found.items()]

@@ -55,6 +55,7 @@ def mail_send(call: Call, args: NewMail) -> Result:
         raise denied(f"Your mail.send does not reach {show(args.to)}, only {allowed}.", "mail.send")
     if args.to not in call.in_force.policy.agents:
         raise UnknownAgentError(call.in_force, args.to)
+    call.bot.uses.note(sender, Power("mail.send", args.to))
     if not call.in_force.is_active(args.to):
         raise conflict(f"{args.to} is {call.in_force.status(args.to)}, and gets no mail.")
     body = _wrap(call, args.body)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bot.context import Bot
 from bot.errors import BotError
-from bot.forge.values import PROPOSALS
+from bot.forge.values import PROPOSALS, Pull
 from bot.office.drafts import CheckedFile, as_text
 from bot.office.operation import Call, Result, conflict
 from bot.office.remarks import changes_requested, comments
@@ -40,13 +40,7 @@ def submit(call: Call, draft: CheckedFile, title: str, reason: str, *, dry_run: 
         )
         with bot.store.begin() as session:
             proposals.save(session, branch, proposer, agent, reason)
-        if pull and not bot.mirror.fetch_commit(pull.head, pull.number):
-            raise conflict(f"Pull request {pull.number} cannot be read just now. Try again.")
-        # A push voids the reviews given, so a call that is only repeated makes none.
-        if not (pull and _holds(bot, pull.head, in_force.commit, path, data)):
-            bot.mirror.push_file(
-                branch, in_force.commit, pull.head if pull else None, path, data, title
-            )
+        push_proposal(bot, branch, pull, in_force.commit, path, data, title)
         # The reason is the agent's text, so it goes only into the review, which keeps it text.
         body = f"Proposed by the agent `{proposer}`. The review below gives its reason."
         opened = pull or bot.forge.open_pull(
@@ -68,9 +62,18 @@ def submit(call: Call, draft: CheckedFile, title: str, reason: str, *, dry_run: 
     return {**result, **verdict, **more}
 
 
-def _holds(bot: Bot, head: str, main: str, path: str, data: bytes) -> bool:
-    found = bot.mirror.file(head, path)
-    return found is not None and found[1] == data and bot.mirror.contains(head, main)
+def push_proposal(
+    bot: Bot, branch: str, pull: Pull | None, main: str, path: str, data: bytes, title: str
+) -> bool:
+    """False if the branch says that already. A push would void the reviews given."""
+    if pull:
+        if not bot.mirror.fetch_commit(pull.head, pull.number):
+            raise BotError(f"pull request {pull.number} cannot be read just now. Try again")
+        found = bot.mirror.file(pull.head, path)
+        if found and found[1] == data and bot.mirror.contains(pull.head, main):
+            return False
+    bot.mirror.push_file(branch, main, pull.head if pull else None, path, data, title)
+    return True
 
 
 def verdicts(bot: Bot, proposer: str, number: int | None = None) -> list[Result]:

@@ -12,11 +12,13 @@ from bot.context import Bot
 from bot.errors import BotError
 from bot.masking import masked, shortened
 from bot.office import budget
+from bot.office.run_uses import used_by
 from bot.reconcile import ended_runs
 from bot.run_messages import LONGEST_TARGET, NOT_STARTED, Renewal, RunReport, ToolCall
 from bot.store import Session, current, ledger, run_details, runs
 from bot.store.run_details import RunCall
 from bot.store.runs import RunRecord
+from policy_schema import Power
 from policy_schema.model.problems import printable
 
 MOST_CALLS = 5000
@@ -43,6 +45,9 @@ def take(bot: Bot, run_id: int, report: RunReport, runner_token_id: int | None =
         with _in_turn(bot) as session:
             if _is_open(run := _leased(session, run_id, report, runner_token_id)):
                 _apply(session, run, report)
+        if report.calls and run.terms:
+            held = frozenset(Power(*power) for power in run.terms["powers"])
+            bot.uses.note(run.agent, *used_by(report.calls, held))
     warnings = []
     # Only once the runner is stopping the agent: the word to stop must not wait for the forge.
     if run.forge_token and (report.stop or report.outcome):

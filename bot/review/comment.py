@@ -47,7 +47,7 @@ def render(verdict: Verdict) -> str:
 
 
 def render_receipt(receipt: Receipt) -> str:
-    return _fill("receipt.md.j2", receipt=receipt)
+    return fill("receipt.md.j2", receipt=receipt)
 
 
 def whole(review: str, receipt: str) -> str:
@@ -56,7 +56,7 @@ def whole(review: str, receipt: str) -> str:
 
 def render_cut(whole: str, **left_out: int) -> str:
     """What heads a comment that holds only a part of the review."""
-    return _fill("cut.md.j2", whole=whole, **left_out).strip()
+    return fill("cut.md.j2", whole=whole, **left_out).strip()
 
 
 def headline(verdict: Verdict) -> str:
@@ -137,7 +137,7 @@ def _render(verdict: Verdict, room: int, tight: bool) -> str:
         settings = settings_of(
             list(dict.fromkeys(slugs)), verdict.in_force, assessment.target, room
         )
-    return _fill(
+    return fill(
         "review.md.j2",
         verdict=verdict,
         assessment=assessment,
@@ -215,7 +215,7 @@ def _link(verdict: Verdict, file: str, line: int, label: str = "") -> Markup:
     return Markup(f"[{text}]({markdown.line_url(base, file, line)})")
 
 
-def _fill(template: str, **values: object) -> str:
+def fill(template: str, **values: object) -> str:
     text = _environment().get_template(template).render(values)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 

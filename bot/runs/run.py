@@ -97,7 +97,9 @@ def _tokens(run: StartedRun) -> dict[str, str]:
 def _prepare_home(office: RunOffice, launch: Launch, run: StartedRun, console: Console) -> None:
     plan = launch.plan
     gateway = git.gateway_url(plan) if plan.by_gateway else None
-    source = home.Source(office.forge_url(plan), plan.forge_url, run.git_token, gateway)
+    # By this token, which commands never see, the gateway tells these fetches from the agent's.
+    token = run.office_token if gateway else run.git_token
+    source = home.Source(office.forge_url(plan), plan.forge_url, token, gateway)
     try:
         home.prepare(launch.home, source, run.vault, run.repos, console.warn)
     except OSError as error:

@@ -97,6 +97,11 @@ def open_at(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
     return session.scalars(select(ApprovalRequest).where(then)).all()
 
 
+def ended_after(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
+    """The windows that were open at some time since then."""
+    return session.scalars(select(ApprovalRequest).where(ApprovalRequest.ends_at > moment)).all()
+
+
 def powers_by_agent(windows: Iterable[ApprovalRequest]) -> dict[str, frozenset[Power]]:
     powers: dict[str, frozenset[Power]] = {}
     for window in windows:

@@ -63,6 +63,25 @@ def running(session: Session) -> set[str]:
     return set(session.scalars(select(RunRecord.agent).where(RunRecord.ended_at.is_(None))))
 
 
+def has_office_token(session: Session, token_id: int) -> bool:
+    """Whether a run in progress calls the office with it."""
+    return bool(session.scalar(select(RunRecord.id).filter_by(ended_at=None, token_id=token_id)))
+
+
+def last_starts(session: Session) -> dict[str, datetime]:
+    query = select(RunRecord.agent, func.max(RunRecord.started_at)).group_by(RunRecord.agent)
+    return dict(session.execute(query).all())
+
+
+def tokens_outside_runs(session: Session) -> Sequence[Token]:
+    """Those that someone made for an agent, to launch it in a way of their own."""
+    of_runs = select(RunRecord.token_id).union(
+        select(RunRecord.git_token_id).where(RunRecord.git_token_id.is_not(None))
+    )
+    query = select(Token).where(Token.agent.is_not(None), Token.id.not_in(of_runs))
+    return session.scalars(query).all()
+
+
 def spent(session: Session, agent: str, since: datetime, until: datetime | None = None) -> float:
     """A run's cost counts on the day that it ends, and until then on the present one."""
     recent = or_(RunRecord.ended_at >= since, RunRecord.ended_at.is_(None))

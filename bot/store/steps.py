@@ -1,7 +1,7 @@
 """The policy repo, each judged step of its main branch, and the step that approved each power."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from sqlalchemy import BigInteger, ForeignKey, insert, select, update
@@ -117,6 +117,14 @@ def newest_first(
 ) -> Sequence[Step]:
     query = select(Step).order_by(Step.id.desc()).limit(limit)
     return session.scalars(query if up_to is None else query.where(Step.id <= up_to)).all()
+
+
+def policies_back_from(session: Session, step_id: int) -> Iterator[tuple[datetime, Policy]]:
+    """Newest first, each with the time from which it was in force."""
+    query = select(Step.id, Step.at, Step.policy).order_by(Step.id.desc()).limit(1)
+    while row := session.execute(query.where(Step.id <= step_id)).first():
+        yield row.at, policy_format.unpack(row.policy)
+        step_id = row.id - 1
 
 
 def of_pull(session: Session, number: int) -> Step | None:
