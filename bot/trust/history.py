@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bot.forge.values import Pull
-from bot.repo.mirror import Commit, Mirror
+from bot.repo.bare import Commit
+from bot.repo.mirror import Mirror
 
 # The forge is asked about this many commits one by one.
 _ASKED_SINGLY = 5
