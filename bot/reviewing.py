@@ -94,10 +94,10 @@ class ReviewQueue:
         self._failures: list[str] = []
         # What is left of requesting each pull request's missing reviews.
         self._asking: dict[int, Iterator[None]] = {}
-        # An issue, or a pull request into another branch, is new only once.
+        # The highest number fetched ahead. An issue is never reviewed, so would always seem new.
         self._newest = 0
         self.put_off: dict[int, _PutOff] = {}
-        # The head of each that was last reviewed.
+        # The head at which each pull request was last reviewed.
         self._heads: dict[int, str] = {}
 
     def look_at(self, *numbers: int) -> None:
@@ -147,7 +147,7 @@ class ReviewQueue:
             raise BotError(f"could not review {'; '.join(self._failures)}")
 
     def _ask(self) -> None:
-        """Any note brings another run, which carries on from here."""
+        """Requests missing reviews until a note arrives. The next run carries on from there."""
         for number, steps_left in list(self._asking.items()):
             for _ in steps_left:
                 # The forge tells of each request, which is no reason to break off.
@@ -189,7 +189,7 @@ class ReviewQueue:
                 self._due.setdefault(number, _Due(only_narrows=each.only_narrows))
 
     def _keep_up(self) -> None:
-        """The rest is reviewed against the latest policy. The next run sees to those before it."""
+        """Switches to the latest policy. The next run sees to what was reviewed under the old."""
         was, latest = self._in_force, self._bot.in_force()
         if (was.step, was.suspended, was.windows) != (
             latest.step,

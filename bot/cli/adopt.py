@@ -100,9 +100,9 @@ def import_accounts(
     if taken := [name for name in drafted.files if (folder / name).exists()]:
         raise BotError(f"{folder / taken[0]} exists, and nothing was written; choose another --dir")
     try:
-        offered = starter.aids(settings, forge.wording)
-        aids = {n: text for n, text in offered.items() if not (folder / n).exists()}
-        for name, text in (drafted.files | aids).items():
+        offered = starter.readme_and_schemas(settings, forge.wording)
+        missing = {n: text for n, text in offered.items() if not (folder / n).exists()}
+        for name, text in (drafted.files | missing).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, "utf-8")
             typer.echo(f"Wrote {folder / name}.")

@@ -42,7 +42,7 @@ class Admission:
 
     @property
     def power(self) -> Power | None:
-        """The one that is used. An agent needs none to fetch its vault."""
+        """The power that the request uses. An agent needs none to fetch its vault."""
         if self.is_vault:
             return Power("vault.write") if self.patterns else None
         return Power("forge.write" if self.patterns else "forge.read", self.repo)
@@ -76,7 +76,7 @@ def admit(holder: TokenHolder, asked: str, *, pushing: bool) -> Admission:
 
 
 def lost(bot: Bot, admissions: Collection[Admission]) -> dict[Admission, RefusalError]:
-    """Those that no longer hold."""
+    """The admissions that no longer hold, each with its refusal."""
     with bot.store.begin() as session:
         wanted = current.wanted(session, current.load(session))
         held = {each: stored_tokens.get(session, each.token_id) for each in admissions}

@@ -114,7 +114,10 @@ class Gateway:
             await asked.answer_with(pieces)
 
     async def _list_refs(self, asked: _Admitted) -> None:
-        """Asks where the last fetch went while that is confirmed, and passes on nothing before."""
+        """To save time, asks the last fetch's remote while the lookup is still running.
+
+        Nothing of its answer is passed on until the lookup has confirmed that remote.
+        """
         likely, found = self._remotes.likely(asked.admission), begun(self._find(asked))
         # After a cut nobody reads its failure, which asyncio would log.
         found.add_done_callback(lambda task: task.cancelled() or task.exception())

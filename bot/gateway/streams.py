@@ -11,7 +11,7 @@ _MOST_HEARD = 512 * 1024
 
 
 async def opening(body: AsyncIterator[bytes]) -> tuple[Push, bytes]:
-    """With what has come of the pack so far."""
+    """The push's opening lines, and the start of the pack that arrived with them."""
     reader = PushReader()
     async for piece in body:
         if push := reader.feed(piece):
@@ -29,9 +29,10 @@ async def after(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes
 async def judged_throughout(
     pieces: AsyncIterator[bytes], judge: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[bytes]:
-    """Passes nothing on under an old ruling, since a sender could wait for its moment.
+    """Passes the pieces on, and calls `judge` again whenever its last answer has grown old.
 
-    It keeps one piece back: behind a proxy that buffers, the forge acts only when the body ends.
+    Otherwise a sender could stall until what it was allowed no longer holds. One piece is kept
+    back, because behind a proxy that buffers, the forge acts only when the body ends.
     """
     judged_at, held = time.monotonic(), await anext(pieces)
     while held:

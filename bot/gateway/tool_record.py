@@ -48,7 +48,7 @@ class ToolRecord:
         self._store, self._uses = gate.bot.store, gate.bot.uses
 
     def losses(self, *uses: ToolUse) -> dict[ToolUse, RefusalError]:
-        """Those that are no longer allowed, and why."""
+        """The uses that are no longer allowed, each with its refusal."""
         with as_refusals(), self._store.begin() as session:
             wanted = _wanted(session)
             return {use: loss for use in set(uses) if (loss := _loss(session, wanted, use))}
@@ -62,7 +62,7 @@ class ToolRecord:
         self._uses.note(use.agent, use.power)
 
     def ended(self, use: ToolUse, outcome: CallOutcome, why: str = "") -> RefusalError | None:
-        """Why the server's answer may not be handed over, if it may not."""
+        """Records the call's end. Returns a refusal if the agent has lost the power meanwhile."""
         with as_refusals(), self._store.begin() as session:
             answered = outcome in ("ok", "error")
             refusal = _loss(session, _wanted(session), use) if answered else None

@@ -195,7 +195,10 @@ _WITHHELD = "The call had been sent and may have taken effect, but its answer is
 
 
 def _stand_in(target: str) -> types.Tool:
-    """A client lists tools once, so a run that began without this one would lack it to its end."""
+    """A placeholder for a granted tool whose server has yet to answer.
+
+    A client lists tools only once, so a run that began without the tool would never get it.
+    """
     description = (
         f"The tool {target}. Its server had not answered when this list was made, so its arguments "
         "are not known. A call goes through once the server is up, or says what is wrong."
@@ -205,7 +208,7 @@ def _stand_in(target: str) -> types.Tool:
 
 
 def _check_sendable(arguments: dict[str, Any] | None) -> None:
-    """Or it would fail on the way, and take the connection that all agents share with it."""
+    """Refuses arguments that would fail in transit and break the connection that agents share."""
     try:
         pydantic_core.from_json(json.dumps([[[arguments]]], allow_nan=False))
     except (ValueError, RecursionError):

@@ -74,7 +74,7 @@ class ServerConnection:
             self._end_if_idle()
 
     async def call(self, tool: str, arguments: dict[str, Any] | None) -> types.CallToolResult:
-        """For one that is ready and held. An MCPError is the server's own."""
+        """The connection must be ready, and held by the caller. An MCPError is the server's own."""
         assert self._session
         if self._broken.done():
             raise self._broken.result().with_traceback(None)

@@ -25,7 +25,10 @@ class Wire(NamedTuple):
 
 
 def failing(request: types.RequestId, fault: ServerError) -> types.JSONRPCError:
-    """No server can send this: its `data` is no JSON."""
+    """An error that carries a fault of ours through the SDK's session.
+
+    No server can imitate it, because its `data` is a Python object.
+    """
     error = types.ErrorData(code=types.INTERNAL_ERROR, message="", data=fault)
     return types.JSONRPCError(jsonrpc="2.0", id=request, error=error)
 
@@ -75,7 +78,10 @@ def _reply_to(request: types.JSONRPCRequest) -> types.JSONRPCMessage:
 
 
 def _within_limits(received: SessionMessage) -> SessionMessage:
-    """Before the session checks each item, which would take seconds for a message full of them."""
+    """The message, or an error in its place if it holds too many items.
+
+    This comes before the session's own check of each item, which could take seconds.
+    """
     match received.message:
         case types.JSONRPCResponse(id=request, result=answer):
             excess = _excess(answer)

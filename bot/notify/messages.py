@@ -24,7 +24,10 @@ _MOST_NAMED = 5
 def messages(
     events: Iterable[Event], told: Mapping[str, str], desk: str
 ) -> tuple[list[Message], dict[str, str]]:
-    """`told` has the state last announced, by pull request. Returns that as it is now."""
+    """The messages for these events, and `told` brought up to date.
+
+    `told` maps each pull request to the state that was last announced, so none is announced twice.
+    """
     found, told = [], dict(told)
     for event in events:
         if event.kind == "review.posted":

@@ -155,7 +155,7 @@ class Mirror(BareRepo):
                 known = {str(found.target) for found in refs if found}
             tip = packs.fetch(self._path, url, token, source, known, limited=limited)
             self._point(ref, tip)
-            # A revocation may be waiting for the branch, so that leaves this to others if it can.
+            # A revocation may be waiting for a fetch of main, so that one repacks only much later.
             if packs.repack(self._path, packs.MOST_PACKS * (1 if limited else 2)):
                 with self._lock:
                     self._open = None

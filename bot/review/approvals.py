@@ -26,7 +26,10 @@ def digests_of(effect: Diff, number: int, salt: str) -> frozenset[str]:
 
 
 def stamped(text: str, number: int, digest: str, limit: int | None = None) -> str:
-    """A status belongs to a commit, which two pull requests can share, so it names its own."""
+    """The status line, with the pull request's number and the digest at its end.
+
+    A status belongs to a commit, which two pull requests can share.
+    """
     stamp = f" (#{number}, effect {digest})" if digest else f" (#{number})"
     return fit_status(text, limit, stamp)
 
@@ -56,7 +59,10 @@ def required(office: Office, effect: Diff) -> int:
 
 
 def asked_of(approvers: Iterable[str], staying: Iterable[str], *, widens: bool) -> set[str]:
-    """Nobody's review is needed for their own removal, but a widening cannot ride along on that."""
+    """The approvers whose review can be required.
+
+    Those whom the merge removes are left out, unless it also widens.
+    """
     able = set(map(str.lower, approvers))
     return able if widens else able.intersection(map(str.lower, staying))
 
@@ -104,7 +110,10 @@ def count(
 
 
 def objections(reviews: Iterable[Review]) -> dict[str, Review]:
-    """The requests for changes that stand, by login. A push does not end one, or any push would."""
+    """The requests for changes that stand, by login.
+
+    One outlasts a push. Otherwise an author could clear it by pushing anything.
+    """
     return {
         login: review
         for login, review in sorted(_latest(reviews).items())
@@ -117,6 +126,9 @@ def _latest(reviews: Iterable[Review]) -> dict[str, Review]:
 
 
 def _on_show(statuses: Sequence[Status], moment: datetime) -> set[str | None]:
-    """The effect that a reviewer was looking at. The forge's clock counts whole seconds."""
+    """The digests that the status showed at this moment.
+
+    There can be several, because the forge's clock counts whole seconds.
+    """
     earlier = [status for status in statuses if status.at < moment][-1:]
     return {digest_in(s) for s in [*earlier, *(s for s in statuses if s.at == moment)]}

@@ -121,7 +121,7 @@ def as_json(
 
 
 def _names_fill_the_room(verdict: Verdict) -> bool:
-    """Each agent that changes is named, and set off by at least two characters."""
+    """Whether the changed agents' slugs alone, with their separators, exceed `ROOM`."""
     agents = verdict.assessment.own.agents if verdict.assessment else ()
     return sum(len(slug) + 2 for slug in agents) > ROOM
 

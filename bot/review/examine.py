@@ -40,7 +40,7 @@ _BATCHED = {
 
 
 def examine_open(bot: Bot, in_force: InForce, pull: Pull) -> Verdict:
-    """By what merging it now would leave on main."""
+    """The verdict on an open pull request, from what merging it now would leave on main."""
     main, refused = in_force.policy_repo.branch, partial(_unassessed, bot, in_force, pull)
     if pull.base != main:
         return refused(f"Only a merge into {main} changes the policy. Retarget it to {main}.")

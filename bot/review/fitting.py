@@ -72,7 +72,10 @@ def fit_comment(review: str, receipt: str, limit: int | None, whole: str) -> str
 
 
 def fit_status(headline: str, limit: int | None, stamp: str) -> str:
-    """A forge with a limit also refuses a character that takes four bytes."""
+    """Shortens the headline, and never the stamp, to fit the limit.
+
+    A forge with a limit also refuses characters of four bytes, so those are escaped.
+    """
     if limit is None:
         return headline + stamp
     text = _BEYOND_THE_BMP.sub(lambda found: found[0].encode("unicode_escape").decode(), headline)

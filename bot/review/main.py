@@ -7,7 +7,7 @@ from policy_schema import Office, Reading
 
 def main_reading(bot: Bot, in_force: InForce) -> Reading:
     if not bot.mirror.has(in_force.commit):
-        # Force-pushed away, and the mirror lost since.
+        # A force-push took the commit off main, and the mirror that held it has been deleted.
         return Reading(in_force.office, in_force.policy.agents, {}, ())
     return bot.mirror.read(bot.mirror.commit(in_force.commit).tree, in_force.office)
 

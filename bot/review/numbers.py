@@ -10,7 +10,11 @@ from bot.store import (
 
 
 def is_judged(bot: Bot, seen: Pull) -> bool:
-    """Whether a step stands for this pull request. What stood for a lost one gives it up."""
+    """Whether this pull request's merge has been judged already.
+
+    If the records under its number are those of a pull request that a restore lost, this frees the
+    number.
+    """
     number = seen.number
     with bot.store.begin() as session:
         proposal = proposals.numbered(session, number)

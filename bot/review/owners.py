@@ -27,7 +27,7 @@ def needed(verdict: Verdict) -> tuple[OwnersReview, ...]:
 def approvals_of(
     bot: Bot, verdict: Verdict, pull: Pull, count: Callable[[Sequence[str]], Approvals]
 ) -> Iterator[OwnersApproval]:
-    """`count` gives the reviews of these people."""
+    """One for each set of owners that must agree. `count` tallies the reviews of some logins."""
     wrote_alone = cache(partial(bot.forge.only_author_pushed, bot.settings.repo, pull))
     unwritten = cache(partial(_unwritten, bot, verdict))
     for logins, repos in needed(verdict):
@@ -43,7 +43,7 @@ def approvals_of(
 
 
 def with_absent(bot: Bot, approvals: Approvals) -> Approvals:
-    """Tells the awaited owners who can no longer sign in from those who have yet to."""
+    """Moves the awaited owners who can no longer sign in to `absent`."""
     awaited = sorted({login for each in approvals.lacking for login in each.reviews.awaited})
     absent = {login for login in awaited if people.able_account(bot, login) is None}
 

@@ -12,7 +12,7 @@ from bot.store import accounts, bindings, machine_account, proposals
 
 
 def proposer_of(bot: Bot, pull: Pull) -> Proposer:
-    """Never decided by what a pull request says of itself."""
+    """Decided by the bot's records, and never by what a pull request says of itself."""
     with bot.store.begin() as session:
         if agent := accounts.agent_behind(session, pull.author):
             return Proposer(agent, True, pull.title)
@@ -40,7 +40,10 @@ def listed_as(bot: Bot, logins: Sequence[str], user: User) -> str | None:
 
 
 def logins_of(bot: Bot, user: User) -> list[str]:
-    """A role stays with its account through a rename, and not with a login that changes hands."""
+    """The logins by which office.yaml may name this account.
+
+    A renamed account keeps its old login here, and whoever takes that login over does not get it.
+    """
     with bot.store.begin() as session:
         if machine_account.is_or_was(session, user):
             return []
@@ -51,7 +54,7 @@ def logins_of(bot: Bot, user: User) -> list[str]:
 
 
 def account_of_login(bot: Bot, login: str) -> User | None:
-    """The other way: the account that a login in office.yaml stands for."""
+    """The account that a login in office.yaml stands for."""
     with bot.store.begin() as session:
         bound = bindings.get(session, "person", login)
     if bound.forge_id is None:
@@ -60,15 +63,16 @@ def account_of_login(bot: Bot, login: str) -> User | None:
 
 
 def able_account(bot: Bot, login: str) -> User | None:
-    """The same, if it could give a review that counts."""
+    """The account that a login stands for, if it could give a review that counts."""
     user = account_of_login(bot, login)
     return user if user and may_sign_in(bot, user) else None
 
 
 def may_sign_in(bot: Bot, user: User, *, to_stop: bool = False) -> bool:
-    """Without a site admin, a lock goes unseen, and a deactivation shows on the policy repo.
+    """Whether the account is neither locked nor deactivated, as far as the bot can see.
 
-    An approver or an owner who has lost their access there could be deactivated unseen. They are
+    A bot that is no site admin cannot see a lock, and sees a deactivation only through the
+    account's access to the policy repo. So an approver or an owner who has lost that access is
     trusted only `to_stop` things, until a pass has given it back.
     """
     admitted = user.state_hidden and not to_stop and _is_admitted(bot, user)
@@ -76,7 +80,10 @@ def may_sign_in(bot: Bot, user: User, *, to_stop: bool = False) -> bool:
 
 
 def _is_admitted(bot: Bot, user: User) -> bool:
-    """The pass that gives a newcomer access to the policy repo is the one that binds them."""
+    """Whether this approver or owner has ever been given access to the policy repo.
+
+    The pass that gives it also binds their login, so the binding is the record of it.
+    """
     office = bot.in_force().office
     named = owners_of(office).union(map(str.lower, office.approvers))
     with bot.store.begin() as session:

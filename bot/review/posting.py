@@ -82,7 +82,10 @@ def _event(pull: Pull, verdict: Verdict) -> dict[str, Any]:
 
 
 def _may_stand(bot: Bot, latest: Status) -> bool:
-    """Two open pull requests with one head share its status, and must not take turns at it."""
+    """Whether the bot set this status for a pull request that is still open.
+
+    Two pull requests with one head share its status, and would overwrite each other without end.
+    """
     number = approvals.number_in(latest)
     if latest.creator != bot.forge.me.id or number is None:
         return False

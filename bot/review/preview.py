@@ -69,7 +69,7 @@ def preview(bot: Bot, in_force: InForce, target: Policy) -> Preview:
 
 
 def cautions(bot: Bot, in_force: InForce, target: Policy) -> tuple[str, ...]:
-    """Those that need no request to the forge."""
+    """The preview's cautions that can be found without a request to the forge."""
     hired = {a for a in target.agents if _employs(target, a) and not _employs(in_force.policy, a)}
     with bot.store.begin() as session:
         known = {record.agent for record in accounts.every(session)} if hired else set()

@@ -1,6 +1,7 @@
-"""Owners and rules guard a repo by its name, so those in force miss one that is listed anew.
+"""Refuses a pull request that follows a repo's rename and also widens.
 
-A pull request that follows the rename of a guarded repo may therefore only move its grants.
+Owners and rules cover a repo by its name, so those in force miss it under a new one. Such a pull
+request may therefore only move the grants that the repo had.
 """
 
 from collections.abc import Iterator, Mapping

@@ -43,14 +43,17 @@ def proxy_variables(plan: RunPlan) -> dict[str, str]:
 
 
 def ca_variables(plan: RunPlan, home: Path) -> dict[str, str]:
-    """None for a bundle that commands cannot read: pip would give up the one that it brings."""
+    """The variables that point tools at `host.ca_bundle`.
+
+    Empty if commands cannot read that file, since pip would then trust no certificate at all.
+    """
     if plan.host.os != "linux" or bundle_fault(plan):
         return {}
     return {**dict.fromkeys(CA_VARIABLES, plan.host.ca_bundle), "WGETRC": str(_wgetrc(home))}
 
 
 def tell_wget(plan: RunPlan, home: Path) -> None:
-    """It has no variable for the bundle, only one for a file of settings."""
+    """Names the CA bundle in a settings file, because wget has no variable for it."""
     _wgetrc(home).write_text(f"ca_certificate = {plan.host.ca_bundle}\n", "utf-8")
 
 

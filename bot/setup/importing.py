@@ -88,7 +88,11 @@ def draft(
 def _beside_machine(
     slug: str, user: User, found: Imported, machine: User, removes_grants: bool
 ) -> Iterator[str]:
-    """Where the bot removes no grant, `found.losses` are what the agent goes without."""
+    """The notes on importing an account into an office whose agents share the machine account.
+
+    Without `removes_grants` the account loses nothing, and `found.losses` are what the agent will
+    lack.
+    """
     if user.id != machine.id:
         yield (
             f"{user.login} keeps all its access until a person removes it: policybot never changes "

@@ -44,7 +44,7 @@ def initialise(
     *,
     gateway: bool = False,
 ) -> Outcome:
-    """With `gateway`, it refuses a policy that is not on the gateway. It edits none to be."""
+    """With `gateway`, a policy whose `forge_access` is `direct` is refused, and never edited."""
     settings, forge = bot.settings, bot.forge
     hook_url, secret = f"{settings.public_url}/webhook", settings.secret
     _heed([forge.check_version()], say)

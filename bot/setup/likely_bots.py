@@ -29,7 +29,10 @@ class Guess:
 def guesses(
     forge: Hosting, org: str, approvers: Sequence[str], progress: Progress = quietly
 ) -> tuple[list[Guess], int]:
-    """And how many accounts were looked at. The bot's own and those that it made are left out."""
+    """The likely programs, and how many accounts were looked at.
+
+    The bot's own account and those that it made are left out.
+    """
     accounts = [
         account
         for account in forge.org_accounts(org, progress)

@@ -66,7 +66,10 @@ def machine(bot: Bot, office: Office | None) -> Checks:
 
 
 def hidden_leads(bot: Bot, office: Office | None) -> Checks:
-    """A sweep looks for approvers and owners, to give them access. Nothing looks for leads."""
+    """Warns of each lead whose account the bot cannot find.
+
+    A sweep reports a missing approver or owner, since it gives them access. It gives leads none.
+    """
     for login in office.leads if office and not bot.forge.me.admin else ():
         if account_of_login(bot, login.lower()) is None:
             hidden = or_hidden(bot.forge.me) * bot.forge.hides_accounts

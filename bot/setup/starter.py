@@ -42,7 +42,7 @@ def texts(
     return found
 
 
-def aids(settings: Settings, wording: Wording | None = None) -> dict[str, str]:
-    """The README and the schemas, which suit any policy."""
+def readme_and_schemas(settings: Settings, wording: Wording | None = None) -> dict[str, str]:
+    """The starter files that suit any policy."""
     found = texts(settings, (), wording=wording)
     return {path: text for path, text in found.items() if not path.endswith(".yaml")}

@@ -24,7 +24,10 @@ _RANK = {None: 0, "read": 1, "write": 2}
 
 
 def note(bot: Bot, in_force: InForce, tip: str) -> None:
-    """The caller holds the trust lock. Only what goes whatever the rulings will be is noted."""
+    """Notes what the tip takes away, whether or not its merges turn out to be approved.
+
+    The caller holds the trust lock.
+    """
     main, last = (
         main_reading(bot, in_force),
         bot.mirror.read(bot.mirror.commit(tip).tree, in_force.office),

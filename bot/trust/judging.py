@@ -62,7 +62,10 @@ def is_policy_repo(in_force: InForce, repo: Repo) -> bool:
 
 
 class _Judging:
-    """Whenever it is slow or fails, what the newest tip removes goes ahead of it."""
+    """Judges main's moves up to `tip`.
+
+    Whenever that is slow or fails, the removals at the newest tip are applied first: see `ahead`.
+    """
 
     def __init__(self, bot: Bot, in_force: InForce, tip: str) -> None:
         self.bot, self.in_force, self.tip = bot, in_force, tip
@@ -118,7 +121,10 @@ class _Judging:
                 self.in_force = bot.in_force()
 
     def _confirm_repo(self, seen: Repo | None = None) -> None:
-        """Before anything on main counts. A pull request names its repo, which saves a request."""
+        """Raises unless this is the repo that the database was set up for.
+
+        `seen` is the repo as a pull request named it, which saves a request.
+        """
         name = self.bot.settings.repo
         if self._is_policy_repo is None:
             repo = seen or self.bot.forge.repo(name)
@@ -150,7 +156,7 @@ class _Judging:
         self._note_tip(self.tip)
 
     def _note_by_git(self) -> bool:
-        """Without the API, a tip that continues what was judged is enough to take away by."""
+        """Notes the tip's removals without the API, if the tip descends from the judged commit."""
         tip = self.tip
         if self._is_policy_repo is False or not self.bot.mirror.contains(tip, self.in_force.commit):
             return False

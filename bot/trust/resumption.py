@@ -39,7 +39,7 @@ def resume(bot: Bot, agent: str, by: str) -> Outcome:
 
 
 def give_back(bot: Bot, scope: Scope) -> Outcome:
-    """What the forge cannot protect anywhere is no news of these agents."""
+    """Restores the grants. Leaves out the notices about protection on the forge as a whole."""
     outcome = reconcile_part(bot, scope)
     standing = ("notice", None, PROTECTION)
     outcome.findings = [f for f in outcome.findings if (f.kind, f.repo, f.agent) != standing]
@@ -52,7 +52,10 @@ def unfinished(bot: Bot) -> list[Scope]:
 
 
 def finish_stop(bot: Bot, agent: str, scopes: Sequence[Scope]) -> str | None:
-    """Why it could not. Once the agent is resumed, nothing would delete its old tokens."""
+    """Finishes taking the agent's access away, and returns the reason if that fails.
+
+    Once the agent is resumed, nothing would delete its old tokens.
+    """
     if bot.identity.is_shared:
         return None  # Its office tokens ended with the record, and it has no others.
     own = Scope()

@@ -38,7 +38,7 @@ def _strictly_wider(power: Power) -> frozenset[Power]:
 
 
 def covering(power: Power) -> frozenset[Power]:
-    """It and all that could cover it, with repos in lower case."""
+    """The power and every power that could cover it, with repos in lower case."""
     return _strictly_wider(power) | {_folded(power)}
 
 
@@ -125,7 +125,7 @@ def forge_grants(powers: Iterable[Power]) -> dict[str, Access]:
 
 
 def mcp_tools(powers: Iterable[Power]) -> list[str]:
-    """The office's own, and then those of other servers under their offered names."""
+    """The tools that these powers unlock: the office's own, then those of other servers."""
     powers = frozenset(powers)
     unlocked = {tool for power in powers for tool in CATALOG[power.capability].tools}
     others = map(offered_name, targets(powers, MCP_USE))
@@ -138,7 +138,7 @@ def _repos(office: Office) -> Mapping[str, str]:
 
 
 def only_listed(office: Office, powers: Iterable[Power]) -> frozenset[Power]:
-    """Without those on a repo or a tool that office.yaml does not list."""
+    """The powers, less those on a repo or a tool that office.yaml does not list."""
     repos, tools = _repos(office), listed_targets(office)
     return frozenset(
         power

@@ -25,7 +25,7 @@ SHELL_PROFILES: Mapping[str, tuple[str, ...]] = {
 
 
 def without_spellings(commands: Sequence[str]) -> Sequence[str]:
-    """For people to read: the `python` profile's commands are three programs."""
+    """The commands as people should read them: the `python` profile as its three programs."""
     if not set(PYTHON) <= set(commands):
         return commands
     return ["python", "pip", "pytest", *(c for c in commands if c not in PYTHON)]

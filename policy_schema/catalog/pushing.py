@@ -59,7 +59,10 @@ def glob_warnings(target: str) -> Iterator[str]:
 
 
 def _could_match_a_slug(glob: str) -> bool:
-    """Whether its first part has a star, and could. What follows ** can fall in a later part."""
+    """Whether the glob's first part has a star and could match an agent's slug.
+
+    What follows ** is ignored, since it can fall in a later part.
+    """
     first, crossing, _ = glob.partition("/")[0].partition("**")
     first += crossing
     return "*" in first and any(is_slug(first.replace("*", filling)) for filling in ("a", ""))

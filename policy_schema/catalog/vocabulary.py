@@ -15,7 +15,7 @@ Expansion = Mapping[Power, str]
 class ExpandedRole(NamedTuple):
     settings: Role
     powers: frozenset[Power]
-    # As in a Personnel.
+    # The group through which each power comes, by `line_key`.
     groups: Mapping[str, str]
 
 

@@ -108,7 +108,8 @@ def assess(
 def _rules_and_owners_can_go_alone(target: Policy, base: Policy, whole: Policy) -> bool:
     """Whether the pull request's rules and owners can come into force without what waits.
 
-    They cannot if they build on a waiting group, or on a waiting budget that keeps the rule.
+    They cannot if they name a group that waits, or if an agent keeps a new rule only by a budget
+    that waits.
     """
     # The pull request's tightenings are what undoing it would widen. Both sides get its lists, so
     # that taking a repo or a tool off a list does not count as one.

@@ -53,7 +53,7 @@ class Personnel:
 class Policy:
     office: Office
     agents: Mapping[str, Personnel]
-    # As in a Reading.
+    # See `Reading.office_lines`.
     office_lines: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 

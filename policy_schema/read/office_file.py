@@ -31,7 +31,7 @@ class OfficeReading(NamedTuple):
     names: Vocabulary = NOTHING_READ
     lines: Mapping[str, int] = {}
     mentions: tuple[Mention, ...] = ()
-    # As in a Reading.
+    # See `Reading.repos`.
     repos: tuple[str, ...] | None = None
     mcp_servers: Mapping[str, McpServer] | None = None
 
@@ -48,7 +48,7 @@ def read_office_file(content: bytes) -> OfficeReading:
         _accounts_are_distinct,
         _no_reserved_repo,
         _no_empty_limit,
-        _nothing_idle,
+        _rules_and_owners_cover_something,
         offered_names_are_distinct,
     ):
         check(data, report)
@@ -87,7 +87,7 @@ def _no_empty_limit(data: dict[str, Any], report: Report) -> None:
                 report_empty(Office, (*place, key), report)
 
 
-def _nothing_idle(data: dict[str, Any], report: Report) -> None:
+def _rules_and_owners_cover_something(data: dict[str, Any], report: Report) -> None:
     """Refuses a rule or owners that cover nothing, unless an unknown key is the likely cause."""
     for place, part in _parts(data, "owners"):
         if {key for key in part if part[key]} <= {"people", "max_window_hours"}:

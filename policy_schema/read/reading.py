@@ -139,7 +139,7 @@ def read_entry(
 
 
 def _for_rules(part: Personnel) -> Personnel:
-    """A budget that is missing because its key or its role was not read is no second fault."""
+    """Gives a file whose budget could not be read one of zero, so it breaks no budget rule too."""
     if part.budget is None and not part.lines.keys().isdisjoint(("budget", "extends")):
         return replace(part, budget=Budget(daily_usd=0))
     return part
