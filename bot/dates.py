@@ -49,6 +49,11 @@ def span(
     return first, last
 
 
+def in_utc(moment: datetime) -> str:
+    """As a message says it. It can be typed back in."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
 def is_date(text: str) -> bool:
     """Whether it was meant as one, even if `start` refuses it. Eight digits may be a commit."""
     return bool(re.match(r"\s*\d+[-/.]\d+[-/.]\d+|\s*\d{8}T", text))

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from bot.clock import now
+from bot.dates import DateError
 from bot.errors import BotError
 from bot.forge.errors import ForgeError
 from bot.forge.plans import Outcome
@@ -29,8 +30,9 @@ from bot.office.operation import (
 from bot.reconcile import passes
 from bot.reconcile.one_pass import plan_for
 from bot.review import comment
-from bot.trust import holdings, judging, suspension
+from bot.trust import judging, suspension
 from bot.trust.compiled import compiled
+from bot.trust.who_can import answer
 from policy_schema.diff.effect import assess
 from policy_schema.model.problems import show
 
@@ -87,16 +89,22 @@ class Holders(Arguments):
     what: Line = Field(
         description="A repo, a capability, a repo group, a role, an MCP server, or server/tool."
     )
-    at: Line | None = Field(None, description="A commit of main.")
+    at: Line | None = Field(
+        None,
+        description="A commit of main, a time, or a date, which means the end of that day in UTC.",
+    )
 
 
 @operation("GET", "/who-can", "policy:read")
 def who_can(call: Call, args: Holders) -> Result:
     """The agents that hold a repo, a capability, a group's repos, a role's powers or an MCP
-    server's tools, each with its line and its approval. `owners` lists the owners of that repo or
-    of the group's repos."""
+    server's tools, each with its line, its approval and its last use on record. `owners` lists the
+    owners of that repo or of the group's repos. With a date as `at`, `earlier_that_day` lists what
+    was held on that day and had ended before the day did."""
     try:
-        return holdings.answer(call.bot, args.what, args.at).as_json()
+        return answer(call.bot, args.what, args.at, "`at`").as_json()
+    except DateError as error:
+        raise invalid(error.sentence) from None
     except ForgeError:
         raise
     except BotError as error:

@@ -157,9 +157,3 @@ def add_origins(
     ]
     if rows:
         session.execute(insert(Origin), [row | {"step_id": step.id} for row in rows])
-
-
-def origins(session: Session, agent: str, up_to: int) -> list[tuple[Origin, Step]]:
-    """Newest first."""
-    query = select(Origin, Step).join(Step).where(Origin.agent == agent, Step.id <= up_to)
-    return [(origin, step) for origin, step in session.execute(query.order_by(Step.id.desc()))]

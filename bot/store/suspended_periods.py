@@ -4,7 +4,9 @@ A suspension begins with `suspend`, or when `trust` binds an account that is loc
 ends it: a second suspension continues the first, and a firing leaves it standing.
 """
 
+from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -15,12 +17,9 @@ from bot.store.ledger import Event
 # How the text of a `trust.bound` event ends. Released versions left no other trace of it.
 LOCKED_WHEN_BOUND = "stays suspended until `policybot resume`: its account is locked"
 
-# An end of None means that it is still suspended.
-Period = tuple[datetime, datetime | None]
-
 _RESUMED = "agent.resumed"
 _EVENTS = (
-    select(Event.agent, Event.kind, Event.at)
+    select(Event.agent, Event.kind, Event.at, Event.actor, Event.text)
     .where(
         Event.kind.in_(["agent.suspended", _RESUMED, "trust.bound"]),
         (Event.kind != "trust.bound") | Event.text.endswith(LOCKED_WHEN_BOUND),
@@ -30,22 +29,42 @@ _EVENTS = (
 )
 
 
-def between(session: Session, start: datetime, end: datetime) -> dict[str, list[Period]]:
-    """By agent, oldest first, the whole of each period that touches the span."""
+class SuspendedPeriod(NamedTuple):
+    agent: str
+    start: datetime
+    by: str
+    reason: str
+    # None while it is still suspended.
+    end: datetime | None = None
+    resumed_by: str | None = None
+
+
+def each(session: Session, start: datetime, end: datetime) -> Iterator[SuspendedPeriod]:
+    """The whole of each period that touches the span, in the order of their ends."""
     # Before the ledger: a row that is resumed meanwhile is then older than its event.
-    standing = {row.agent: row.at for row in suspensions.every(session)}
-    found: dict[str, list[Period]] = {}
-    since: dict[str, datetime] = {}
-    for agent, kind, at in session.execute(_EVENTS):
+    standing = {
+        row.agent: SuspendedPeriod(row.agent, row.at, row.by, row.reason)
+        for row in suspensions.every(session)
+    }
+    begun: dict[str, SuspendedPeriod] = {}
+    for agent, kind, at, actor, text in session.execute(_EVENTS):
+        assert agent
         if kind != _RESUMED:
-            since.setdefault(agent, at)
+            begun.setdefault(agent, SuspendedPeriod(agent, at, actor, text.partition(": ")[2]))
             continue
-        if agent in standing and standing[agent] <= at:
+        if agent in standing and standing[agent].start <= at:
             del standing[agent]
-        began = since.pop(agent, None)
-        if began and began <= end and at > start:
-            found.setdefault(agent, []).append((began, at))
-    for agent, began in (standing | since).items():
-        if began <= end:
-            found.setdefault(agent, []).append((began, None))
+        period = begun.pop(agent, None)
+        if period and period.start <= end and at > start:
+            yield period._replace(end=at, resumed_by=actor)
+    yield from (period for _, period in sorted((standing | begun).items()) if period.start <= end)
+
+
+def between(
+    session: Session, start: datetime, end: datetime
+) -> dict[str, list[tuple[datetime, datetime | None]]]:
+    """The starts and ends of those periods, by agent and oldest first."""
+    found: dict[str, list[tuple[datetime, datetime | None]]] = {}
+    for period in each(session, start, end):
+        found.setdefault(period.agent, []).append((period.start, period.end))
     return found

@@ -23,7 +23,7 @@ _INCLUDES = {
 
 
 @lru_cache(maxsize=4096)
-def _folded(power: Power) -> Power:
+def folded(power: Power) -> Power:
     """The forge ignores the case of repo names."""
     is_repo = CATALOG[power.capability].grant
     return Power(power.capability, lowered(power.target)) if is_repo else power
@@ -31,7 +31,7 @@ def _folded(power: Power) -> Power:
 
 @lru_cache(maxsize=4096)
 def _strictly_wider(power: Power) -> frozenset[Power]:
-    name, target = _folded(power)
+    name, target = folded(power)
     capability = CATALOG[name]
     on_more = {Power(name, wider) for wider in capability.wider(target) if wider != target}
     return frozenset(on_more | {Power(other, target) for other in capability.included_in})
@@ -39,28 +39,28 @@ def _strictly_wider(power: Power) -> frozenset[Power]:
 
 def covering(power: Power) -> frozenset[Power]:
     """The power and every power that could cover it, with repos in lower case."""
-    return _strictly_wider(power) | {_folded(power)}
+    return _strictly_wider(power) | {folded(power)}
 
 
-def _covered(folded: set[Power], power: Power) -> bool:
-    return _folded(power) in folded or not folded.isdisjoint(_strictly_wider(power))
+def _covered(in_lower: set[Power], power: Power) -> bool:
+    return folded(power) in in_lower or not in_lower.isdisjoint(_strictly_wider(power))
 
 
 def covers(a: Power, b: Power) -> bool:
-    return _covered({_folded(a)}, b)
+    return _covered({folded(a)}, b)
 
 
 def holds(powers: Iterable[Power], power: Power) -> bool:
     if isinstance(powers, frozenset | set) and not CATALOG[power.capability].grant:
         return power in powers or not powers.isdisjoint(_strictly_wider(power))
-    return _covered(set(map(_folded, powers)), power)
+    return _covered(set(map(folded, powers)), power)
 
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
 def beyond(powers: frozenset[Power], held: frozenset[Power]) -> frozenset[Power]:
     """Those of the powers that `held` does not cover."""
-    folded = set(map(_folded, held))
-    return frozenset(p for p in powers - held if not _covered(folded, p)) if held else powers
+    in_lower = set(map(folded, held))
+    return frozenset(p for p in powers - held if not _covered(in_lower, p)) if held else powers
 
 
 def minimal(powers: Iterable[Power]) -> frozenset[Power]:
@@ -70,7 +70,7 @@ def minimal(powers: Iterable[Power]) -> frozenset[Power]:
 
 @lru_cache(maxsize=KINDS_OF_AGENT)
 def _minimal(powers: frozenset[Power]) -> frozenset[Power]:
-    spelled = {_folded(power): power for power in sorted(powers)}
+    spelled = {folded(power): power for power in sorted(powers)}
     return frozenset(p for p in spelled.values() if spelled.keys().isdisjoint(_strictly_wider(p)))
 
 
@@ -79,9 +79,9 @@ def meet(a: Iterable[Power], b: Iterable[Power]) -> frozenset[Power]:
     a, b = frozenset(a), frozenset(b)
     if not a or not b:
         return frozenset()
-    in_a, in_b = set(map(_folded, a)), set(map(_folded, b))
+    in_a, in_b = set(map(folded, a)), set(map(folded, b))
     kept = frozenset(power for power in a if _covered(in_b, power))
-    in_kept = set(map(_folded, kept))
+    in_kept = set(map(folded, kept))
     kept |= {power for power in b if _covered(in_a, power) and not _covered(in_kept, power)}
     # Neither of forge.write and forge.review covers the other, and both give forge.read.
     parts = {
@@ -172,6 +172,6 @@ def without_stray_globs(powers: Iterable[Power]) -> frozenset[Power]:
     """A glob goes with write on its repo, so that giving write again does not bring it back."""
     powers = frozenset(powers)
     on_branch = [power for power in powers if is_glob(power)]
-    folded = set(map(_folded, powers)) if on_branch else ()
-    stray = [p for p in on_branch if Power(p.capability, repo_in(p.target).lower()) not in folded]
+    in_lower = set(map(folded, powers)) if on_branch else ()
+    stray = [p for p in on_branch if Power(p.capability, repo_in(p.target).lower()) not in in_lower]
     return powers.difference(stray) if stray else powers

@@ -8,7 +8,7 @@ import pytest
 
 from bot.office import tokens
 from bot.reviewing import review_pulls
-from bot.trust.holdings import who_can
+from bot.trust.who_can import who_can
 from policy_schema.catalog.branches import pushable
 from tests.api.served import served
 from tests.desk.plain import Guest

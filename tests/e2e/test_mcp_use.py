@@ -14,7 +14,7 @@ from bot.office.operation import RefusalError
 from bot.office.registry import OPERATIONS
 from bot.reviewing import review_pulls
 from bot.store import requests
-from bot.trust.holdings import who_can
+from bot.trust.who_can import who_can
 from tests.e2e.authority import push_to_main
 
 pytestmark = pytest.mark.parametrize("forge_kind", ["github"])

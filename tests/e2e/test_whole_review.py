@@ -15,7 +15,8 @@ from bot.review.first_digest import first_digest
 from bot.reviewing import review_pulls
 from bot.store import ledger
 from bot.store.reviews import Reviewed
-from bot.trust import by_operator, holdings
+from bot.trust import by_operator
+from bot.trust.who_can import who_can
 from tests.e2e.authority import (
     forge_status,
     founded,
@@ -242,7 +243,7 @@ def test_trust_and_validate_count_an_open_window(office):
     assert offer.waiting.risk == "high"
 
     by_operator.accept(office.bot, offer, "olga")
-    (held,) = holdings.who_can(office.bot, "billing", None)
+    (held,) = who_can(office.bot, "billing", None)
     assert (held.proposed_by, held.waited_since, held.approved_by) == (None, commit[:7], "olga")
 
 
@@ -255,7 +256,7 @@ def test_a_power_that_waited_keeps_its_proposer_and_its_risk(office):
     with office.unprotected():
         merged(office, own)
     office.catch_up()
-    assert holdings.who_can(office.bot, "billing", None) == []
+    assert who_can(office.bot, "billing", None) == []
 
     typo = office.propose({"README.md": "A typo\n"})
     assert office.state(typo) == "pending"
@@ -263,7 +264,7 @@ def test_a_power_that_waited_keeps_its_proposer_and_its_risk(office):
     office.merge(typo)
     office.catch_up()
 
-    (held,) = holdings.who_can(office.bot, "billing", None)
+    (held,) = who_can(office.bot, "billing", None)
     assert (held.proposed_by, held.waited_since, held.pull) == (me, f"#{own}", typo)
     with office.bot.store.begin() as session:
         (event,) = ledger.search(session, agent=me, kind="power.granted", limit=1)

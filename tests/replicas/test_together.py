@@ -8,7 +8,7 @@ from bot.demo.server import wait_for
 from bot.office import tokens
 from bot.reviewing import review_pulls
 from bot.trust import judging
-from bot.trust.holdings import who_can
+from bot.trust.who_can import who_can
 from tests.e2e.office import reads
 from tests.faults.proxy import proxy_to
 from tests.faults.scene import PATIENCE
