@@ -12,6 +12,7 @@ from bot import logs
 BENCHMARKS = {
     "validate": "offline",
     "diff": "offline",
+    "audit": "audit",
     "cost": "cost",
     "review": "online",
     "merge": "online",

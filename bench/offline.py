@@ -55,7 +55,7 @@ capabilities:
 """
 
 
-def _office(folder, agents):
+def office_files(folder, agents):
     """Twenty each of groups, roles and rules. Every rule binds, and is half met by some agents."""
     folder.mkdir(exist_ok=True)
     for n in range(agents):
@@ -71,9 +71,9 @@ def _office(folder, agents):
     return folder
 
 
-def _runner(scratch, peaks):
+def runner(scratch, peaks, variables=()):
     """Runs Python with some arguments, and adds its peak memory in MiB to `peaks`."""
-    env = os.environ | with_bytecode(scratch)
+    env = os.environ | with_bytecode(scratch) | dict(variables)
 
     def run(*args):
         child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)
@@ -99,9 +99,9 @@ def _commit(folder):
 
 def validate():
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = (_office(Path(scratch, str(n)), n) for n in (1000, 10_000))
+        small, large = (office_files(Path(scratch, str(n)), n) for n in (1000, 10_000))
         peaks = []
-        run = _runner(scratch, peaks)
+        run = runner(scratch, peaks)
         floor, ours, tenfold = medians(
             lambda: timed(lambda: run("-c", FLOOR, small)),
             lambda: timed(lambda: run("-m", "bot", "validate", small)),
@@ -119,8 +119,8 @@ def diff():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "policy")
         for agents in (0, 10_000):
-            _commit(_office(folder, agents))
-        run = _runner(scratch, [])
+            _commit(office_files(folder, agents))
+        run = runner(scratch, [])
         floor, ours = medians(
             lambda: timed(lambda: run("-m", "bot", "validate", folder)),
             lambda: timed(lambda: run("-m", "bot", "diff", "HEAD~", "HEAD", "--dir", folder)),

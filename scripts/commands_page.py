@@ -51,6 +51,7 @@ _GUIDES = {
     "resume": "[Stopping an agent](operations.md#stopping-an-agent)",
     "who-can": "[Who holds what](operations.md#who-holds-what)",
     "ledger": "[Who holds what](operations.md#who-holds-what)",
+    "evidence": "[Evidence for an auditor](evidence.md)",
     "token create": "[Tokens](api.md#tokens)",
 }
 

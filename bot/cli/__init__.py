@@ -18,6 +18,7 @@ from bot.cli import (
     database,
     demo,
     diff,
+    evidence,
     ledger,
     mcp_servers,
     offline,
@@ -63,6 +64,7 @@ _COMMANDS = {
         "who-can": audit.who_can,
         "ledger": ledger.ledger,
         "unused": unused.unused,
+        "evidence": evidence.evidence,
         "show-review": audit.show_review,
     },
 }

@@ -15,7 +15,6 @@ from bot.cli.printing import print_all, print_table
 from bot.errors import BotError
 
 _HEADINGS = "Id", "Time (UTC)", "Kind", "By", "What"
-_COLUMNS = "id", "at", "kind", "agent", "actor", "text", "details", "links", "data"
 # A table holds all of its rows, to measure its columns.
 _MOST_IN_A_TABLE = 500
 
@@ -98,14 +97,10 @@ def _json_lines(events: Events, more: bool) -> Iterator[str]:
 
 def _print_csv(events: Events, bom: bool) -> None:
     from bot import spreadsheets
+    from bot.store.ledger_search import COLUMNS, cells
     from policy_schema.model.problems import printable
 
-    def row(event: dict[str, Any]) -> list[object]:
-        links = " ".join(link["url"] for link in event["links"])
-        cells = event | {"links": links, "data": json.dumps(event["data"], ensure_ascii=False)}
-        return [cells[name] for name in _COLUMNS]
-
-    lines = spreadsheets.lines(_COLUMNS, map(row, events))
+    lines = spreadsheets.lines(COLUMNS, (list(cells(event).values()) for event in events))
     if sys.stdout.isatty():
         lines = (printable(line.removesuffix("\r\n")) + "\n" for line in lines)
     elif isinstance(sys.stdout, io.TextIOWrapper):

@@ -4,6 +4,7 @@ Words are matched here and not in SQL. SQLite folds the case of ASCII alone and 
 locale, and neither knows the details.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
@@ -24,6 +25,8 @@ from policy_schema.model.layout import ACCOUNT_PREFIX
 
 # What people type around a word: quotes, a comma, the @ of a mention.
 _AROUND = "\"'`,@\u2018\u2019\u201c\u201d"
+
+COLUMNS = "id", "at", "kind", "agent", "actor", "text", "details", "links", "data"
 
 Shown = dict[str, Any]
 Detailed = Sequence[tuple[Event, str]]
@@ -68,6 +71,13 @@ def every(session: Session, wanted: EventFilter, pull_url: PullUrl) -> Iterator[
     pulls = policy_pulls(session, pull_url)
     for found in _matching(session, wanted):
         yield from _shown(session, found, pulls)
+
+
+def cells(event: Shown) -> dict[str, object]:
+    """As a row of a CSV file."""
+    urls = " ".join(link["url"] for link in event["links"])
+    flat = event | {"links": urls, "data": json.dumps(event["data"], ensure_ascii=False)}
+    return {name: flat[name] for name in COLUMNS}
 
 
 def _shown(session: Session, found: Detailed, pulls: PolicyPulls) -> Iterator[Shown]:
