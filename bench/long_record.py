@@ -10,7 +10,7 @@ from sqlalchemy import insert
 
 from bench.offline import office_files
 from bot.clock import now
-from bot.policy_dir import read_policy_dir
+from bot.policy_dir import read_folder
 from bot.review.waited import gained
 from bot.store import Store, steps, uses
 from bot.store.ledger import Event
@@ -23,12 +23,12 @@ AGENTS, EVENTS_A_DAY = 50, 300
 
 
 def fill(folder, days):
-    policy = read_policy_dir(office_files(folder / "policy", AGENTS)).policy
+    policy = read_folder(office_files(folder / "policy", AGENTS)).policy
     policy = replace(policy, office=policy.office.model_copy(update={"forge_access": "gateway"}))
     before, present = Policy(policy.office, {}), now()
     with closing(Store(f"sqlite:///{folder}/policybot.db")) as store, store.begin() as session:
         session.add(steps.PolicyRepo(id=1, repo_id=1, branch="main", salt="salt"))
-        session.add(Token(id=1, digest="digest", agent="a0", capabilities=[], created_by="olga"))
+        session.add(Token(id=1, hash="hash", agent="a0", capabilities=[], created_by="olga"))
         for day in range(days):
             at, agent = present - timedelta(days=days - day, hours=1), f"a{day % AGENTS}"
             toggled = policy.agents[agent].powers ^ {Power("forge.issues", f"r{day % 4}")}
