@@ -137,7 +137,8 @@ def agent_suspend(call: Call, args: Suspend) -> Result:
 
 @operation("POST", "/agents/{agent}/resume", "agent:suspend")
 def agent_resume(call: Call, args: OneAgent) -> Result:
-    """End a suspension: the agent gets back what the policy in force gives it."""
+    """End a suspension: the agent gets back what the policy in force gives it. Its old tokens and
+    windows do not come back."""
     if call.bot.observing:
         raise conflict("This server only observes, and gives no access. Use `policybot resume`.")
     # Any other name may be a service's, which has no account.

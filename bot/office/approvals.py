@@ -28,6 +28,7 @@ from bot.office.operation import (
     not_found,
     operation,
 )
+from bot.office.request_endings import already_decided, window_end
 from bot.reconcile.stops import follow_now
 from bot.review import comment
 from bot.store import Session, accounts, chores, current, ledger, requests
@@ -132,7 +133,8 @@ class Decision(Arguments):
 
 @operation("POST", "/approvals/{id}/decision", DECIDE)
 def approval_decide(call: Call, args: Decision) -> Result:
-    """Approve or deny a pending request. An approved window starts now."""
+    """Approve or deny a pending request. An approved window starts now. If it is no longer
+    pending, the refusal says who decided what, when and with what note, or why it was cancelled."""
     lead, approved = call.caller.name, args.decision == "approve"
     # Exclusive, so that no other approval and no merge comes between the checks and the write.
     with call.bot.store.begin(exclusive=True) as session:
@@ -149,7 +151,7 @@ def approval_decide(call: Call, args: Decision) -> Result:
                 raise conflict(obstacle)
         state = "approved" if approved else "denied"
         if not requests.decide(session, request, state, lead, args.note or ""):
-            raise conflict(f"Request {args.id} is no longer pending.")
+            raise already_decided(session, request)
         facts: dict[str, Any] = {"agent": request.agent, "actor": lead, "request": request.id}
         facts["entry"], noted = request.entry, f": {args.note}" * bool(args.note)
         text = f"request {request.id} of {request.agent} {asked_for(request)} is {state}{noted}"
@@ -173,12 +175,13 @@ def window_close(call: Call, args: OneRequest) -> Result:
     with call.bot.store.begin() as session:
         window = requests.get(session, args.id)
         why = f"{'a lead' if _leads(call) else 'an owner'} ended it"
-        if not (
-            window
-            and may_see(call, window)
-            and close_window(session, window, why, call.caller.name)
-        ):
-            raise not_found(f"There is no open window {args.id}.")
+        missing = not_found(f"There is no open window {args.id}.")
+        if window is None or not may_see(call, window):
+            raise missing
+        if not close_window(session, window, why, call.caller.name):
+            session.refresh(window)
+            ended = window_end(session, window)
+            raise missing.followed_by(ended) if ended else missing
         _leave_chores(session, window)
     outcome = follow_now(call.bot, window)
     return {
@@ -237,6 +240,7 @@ def describe(in_force: InForce, request: ApprovalRequest, wording: Wording | Non
         "owned_repos": list(deciders.owned),
         "obstacle": _obstacle(in_force, request) if request.state == "pending" else None,
         "decided_by": request.decided_by,
+        "decided_at": stamp(request.decided_at),
         "note": request.note,
         "open": bool(request.open and request.ends_at and request.ends_at > now()),
         "ends_at": stamp(request.ends_at),

@@ -6,6 +6,7 @@ from datetime import datetime
 from bot.clock import now
 from bot.office.operation import Result
 from bot.store import ledger
+from policy_schema.model.durations import in_words
 
 DETAILS = {
     "erased": "Its prompt, tool calls and closing words were erased with age.",
@@ -31,14 +32,7 @@ def clock(at: str) -> str:
 def duration(run: Result) -> str:
     until = datetime.fromisoformat(run["ended_at"]) if run["ended_at"] else now()
     seconds = max(0, int((until - datetime.fromisoformat(run["started_at"])).total_seconds()))
-    if seconds < 60:
-        return f"{seconds} s"
-    minutes = seconds // 60
-    return (
-        f"{minutes} min {seconds % 60} s"
-        if minutes < 60
-        else f"{minutes // 60} h {minutes % 60} min"
-    )
+    return in_words(seconds / 3600)
 
 
 def dollars(amount: float) -> str:

@@ -43,6 +43,9 @@ class Threads:
         # The desk's pages, which lead to its stops, and asking the forge who is looking at them.
         self.pages = Pool(20, 4)
         self.viewers = Pool(20, 4)
+        # The other pages, which may wait for the forge themselves.
+        self.forge_pages = Pool(20, 4)
+        self.sign_ins = Pool(8, 8)
 
 
 def begun(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -50,4 +53,6 @@ def begun(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     task = asyncio.create_task(work)
     _running.add(task)
     task.add_done_callback(_running.discard)
+    # Or asyncio would log a refusal that nobody has waited for.
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return task

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ForeignKey, delete, select
+from sqlalchemy import ForeignKey, delete, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.forge.wanted import Scope
@@ -31,6 +31,11 @@ class Chore(Table):
         return _AHEAD in self.scope
 
     @property
+    def left(self) -> list[str] | None:
+        """What an attempt outside any pass left undone. None if none has reported."""
+        return self.scope.get("left")
+
+    @property
     def lowered(self) -> set[tuple[str, str]]:
         """For one that is ahead: those of its grants that stay as read. The others go."""
         return {(repo, agent) for repo, agent in self.scope[_AHEAD]}
@@ -44,6 +49,11 @@ class Chore(Table):
 def add(session: Session, scope: Scope, step_id: int | None = None) -> None:
     """With an empty scope it still has the open pull requests rated again."""
     session.add(Chore(scope=scope.as_json(), step_id=step_id))
+
+
+def set_left(session: Session, chore: Chore, left: list[str]) -> None:
+    """A pass may have removed it meanwhile."""
+    session.execute(update(Chore).filter_by(id=chore.id).values(scope=chore.scope | {"left": left}))
 
 
 def get(session: Session, chore_id: int) -> Chore | None:

@@ -92,6 +92,12 @@ def get(session: Session, request_id: int) -> ApprovalRequest | None:
     return session.get(ApprovalRequest, request_id)
 
 
+def event_of(session: Session, request: ApprovalRequest, kind: str) -> ledger.Event | None:
+    query = select(ledger.Event).filter_by(agent=request.agent, kind=kind)
+    query = query.where(ledger.Event.data["request"].as_integer() == request.id)
+    return session.scalar(query.order_by(ledger.Event.id.desc()).limit(1))
+
+
 def open_at(session: Session, moment: datetime) -> Sequence[ApprovalRequest]:
     then = (ApprovalRequest.decided_at <= moment) & (ApprovalRequest.ends_at > moment)
     return session.scalars(select(ApprovalRequest).where(then)).all()

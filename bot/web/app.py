@@ -19,7 +19,8 @@ from bot.gateway.tools import ToolRelay
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.web import api, git, mcp, webhook
-from bot.web.desk import routes as desk
+from bot.web.desk import routes as pages
+from bot.web.desk.rendering import Desk
 from bot.web.health import Health
 from bot.worker import Worker
 
@@ -27,7 +28,7 @@ from bot.worker import Worker
 def create_app(bot: Bot) -> FastAPI:
     worker, gate, gateway = Worker(bot), Gate(bot), Gateway(bot)
     health, asking = Health(bot, worker), ThreadPoolExecutor(1, "healthz")
-    tool_relay = ToolRelay(gate)
+    tool_relay, desk = ToolRelay(gate), Desk(gate)
     mcp_sessions = mcp.sessions(gate, tool_relay)
 
     @asynccontextmanager
@@ -49,7 +50,7 @@ def create_app(bot: Bot) -> FastAPI:
     app.include_router(webhook.routes(worker, lambda: bot.settings.secret, bot.forge))
     app.include_router(git.routes(gateway))
     app.include_router(api.routes(gate))
-    app.include_router(desk.routes(gate))
+    app.include_router(pages.routes(desk))
     app.include_router(mcp.routes(gate, mcp_sessions))
 
     @app.exception_handler(RefusalError)
@@ -61,7 +62,9 @@ def create_app(bot: Bot) -> FastAPI:
         # The phrase for 413 differs between Python versions.
         phrase = "too large" if error.status_code == 413 else HTTPStatus(error.status_code).phrase
         code = phrase.lower().replace(" ", "-")
-        response = await refusal(request, RefusalError(error.status_code, code, error.detail))
+        why = RefusalError(error.status_code, code, error.detail)
+        is_page = pages.wants_page(request)
+        response = await pages.astray(desk, request, why) if is_page else api.refused(why)
         response.headers.update(error.headers or {})
         return response
 

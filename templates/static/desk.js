@@ -1,11 +1,68 @@
-// The pages work without this. It only keeps the time left on each window current.
-function tick() {
-  for (const clock of document.querySelectorAll("time.countdown")) {
-    const left = Math.floor((Date.parse(clock.dateTime) - Date.now()) / 1000);
+// The pages work without this. It keeps what they say of time and of the forge current, and keeps
+// notes that have been typed and not sent.
+
+// The server says how many seconds are left, so the device's clock may be set to any time.
+const ends = new Map();
+const clocks = (page) => page.querySelectorAll("time.countdown");
+
+function setClocks(page) {
+  ends.clear();
+  for (const clock of clocks(page)) {
+    ends.set(clock.dateTime, performance.now() + 1000 * clock.dataset.seconds);
+  }
+}
+
+function showClocks() {
+  for (const clock of clocks(document)) {
+    const left = Math.floor(((ends.get(clock.dateTime) ?? 0) - performance.now()) / 1000);
     const two = (n) => String(Math.floor(n)).padStart(2, "0");
     clock.textContent =
       left > 0 ? `${Math.floor(left / 3600)}:${two((left / 60) % 60)}:${two(left % 60)} left` : "ended";
   }
 }
+
+let stale = false;
+let asking = false;
+let askedAt = performance.now();
+
+async function askAgain() {
+  asking = true;
+  try {
+    const reply = await fetch(location.href, { signal: AbortSignal.timeout(20000) });
+    if (!reply.ok) return;
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    setClocks(page);
+    for (const part of document.querySelectorAll("[data-live]")) {
+      const fresh = page.getElementById(part.id);
+      if (fresh && fresh.innerHTML !== part.innerHTML) part.replaceWith(fresh);
+    }
+    stale = false;
+  } catch {
+    // Offline, as a device is for a moment after it wakes. A later tick tries again.
+  } finally {
+    asking = false;
+    askedAt = performance.now();
+  }
+}
+
+// `performance.now` may stand still while the device sleeps, and then falls behind the date.
+let gap = Date.now() - performance.now();
+
+function tick() {
+  const before = gap;
+  gap = Date.now() - performance.now();
+  stale ||= ends.size > 0 && Math.abs(gap - before) > 2000;
+  const wanted = stale || document.querySelector("[data-live] .behind");
+  if (wanted && !asking && !document.hidden && performance.now() - askedAt > 2500) askAgain();
+  showClocks();
+}
+
+setClocks(document);
 tick();
 setInterval(tick, 1000);
+
+for (const note of document.querySelectorAll("input[data-keep]")) {
+  note.value ||= sessionStorage.getItem(note.dataset.keep) ?? "";
+  note.addEventListener("input", () => sessionStorage.setItem(note.dataset.keep, note.value));
+}
+document.querySelector("form.me")?.addEventListener("submit", () => sessionStorage.clear());

@@ -19,6 +19,7 @@ from bot.store import ledger, policy_format
 from bot.store.runs import RunRecord
 from bot.store.steps import Step
 from bot.store.tokens import Token
+from bot.web.desk.rendering import Desk
 from bot.web.desk.routes import routes
 from policy_schema import Policy, Power
 from policy_schema.model.models import McpServer
@@ -37,7 +38,7 @@ def large(northwind, visitor, tmp_path_factory):
     with closing(connect(Settings.model_validate(values | {"data_dir": folder}))) as bot:
         fill(bot)
         app, port = FastAPI(), free_port()
-        app.include_router(routes(Gate(bot)))
+        app.include_router(routes(Desk(Gate(bot))))
         server = uvicorn.Server(uvicorn.Config(app, LOOPBACK, port, log_config=None))
         thread = Thread(target=server.run)
         thread.start()

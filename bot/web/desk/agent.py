@@ -2,23 +2,22 @@
 
 import json
 from dataclasses import replace
-from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 
 from bot.office import admin, approvals, run_records
-from bot.store import Session, chores, findings, suspensions
-from bot.store.requests import open_windows, powers_of
+from bot.office.request_endings import window_end
+from bot.store import Session, accounts, findings, ledger, requests, suspensions
+from bot.store.requests import ApprovalRequest, open_windows, powers_of
 from bot.store.runs import spent_today
 from bot.trust.holdings import Holding, holdings
-from bot.web.desk.rendering import Desk, no_such
+from bot.web.desk import progress
+from bot.web.desk.rendering import Desk, no_such, number
 from bot.web.desk.viewer import Viewer
 from policy_schema import Office, Power
 from policy_schema.catalog.powers import targets
 from policy_schema.catalog.wording import sentence
-
-# A cookie that carries what a button left undone to the page that follows it.
-UNFINISHED = "policybot_unfinished"
+from policy_schema.model.agent_names import account_name
 
 
 def add_routes(router: APIRouter, desk: Desk) -> None:
@@ -39,11 +38,17 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 "troubles": findings.troubles(session, agent),
                 "spent": spent_today(session, agent),
                 "suspension": suspensions.get(session, agent),
-                # A chore stays until the worker gets to it, even if the forge followed at once.
-                "behind": _has_chore(session, agent) and "followed" not in request.query_params,
+                "lag": progress.lag_of(session, agent),
+                "login": (login := account_name(in_force.office, agent)),
+                "locked": bool(accounts.every(session, login=login.lower(), locked=True)),
+                "resumed": _resumption(session, agent)
+                if "resumed" in request.query_params
+                else None,
             }
+            window = window_named(session, request, viewer)
+            ended = window_end(session, window) if window and window.agent == agent else None
         shared = desk.bot.identity.is_shared
-        response = desk.page(
+        return desk.page(
             request,
             "agent",
             200,
@@ -62,16 +67,19 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             ],
             compiled=compiled,
             settings=json.dumps(compiled["settings"], indent=2),
-            unfinished=unquote(request.cookies.get(UNFINISHED, "")),
+            ended=ended,
             **values,
         )
-        if UNFINISHED in request.cookies:
-            response.delete_cookie(UNFINISHED, path=f"/agents/{agent}")
-        return response
 
 
-def _has_chore(session: Session, agent: str) -> bool:
-    return any(agent in chore.part.all_agents for chore in chores.every(session))
+def window_named(session: Session, request: Request, viewer: Viewer) -> ApprovalRequest | None:
+    """The one that End now was pressed for. The address says which, and nothing of its state."""
+    window = requests.get(session, number(request.query_params.get("ended")) or 0)
+    return window if window and approvals.may_see(viewer.call, window) else None
+
+
+def _resumption(session: Session, agent: str) -> ledger.Event | None:
+    return next(iter(ledger.search(session, agent=agent, kind="agent.resumed", limit=1)), None)
 
 
 def sentences(office: Office, powers: frozenset[Power], agent: str | None = None) -> list[str]:
@@ -79,8 +87,8 @@ def sentences(office: Office, powers: frozenset[Power], agent: str | None = None
     return [sentence(office, name, targets(powers, name), agent) for name in names]
 
 
-def _in_words(office: Office, held: list[Holding]) -> list[tuple[str, Holding]]:
-    """One sentence for each capability, approval and source."""
+def _in_words(office: Office, held: list[Holding]) -> list[tuple[str, Holding, list[Holding]]]:
+    """One sentence for each capability, approval and source, with its targets' holdings."""
     groups: dict[tuple[object, ...], list[Holding]] = {}
     for holding in held:
         key = holding.capability, holding.commit, holding.file, holding.via
@@ -89,6 +97,7 @@ def _in_words(office: Office, held: list[Holding]) -> list[tuple[str, Holding]]:
         (
             sentence(office, group[0].capability, [h.target for h in group], group[0].agent),
             replace(group[0], line=min(h.line or 1 for h in group)),
+            group,
         )
         for group in sorted(groups.values(), key=lambda g: (g[0].file or "", g[0].line or 0))
     ]

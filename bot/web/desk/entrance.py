@@ -6,21 +6,23 @@ signed in.
 """
 
 import asyncio
-from contextlib import nullcontext, suppress
+import time
+from contextlib import suppress
 
 from fastapi import Request
 
-from bot.forge.errors import ForgeError
-from bot.forge.patience import hurried
+from bot.forge.errors import ForgeError, TimedOutError
 from bot.office.gate import Gate
 from bot.office.operation import RefusalError
 from bot.office.threads import begun
 from bot.office.tokens import hashed
-from bot.reconcile.stops import REQUEST_SECONDS
+from bot.web.desk import waiting
 from bot.web.desk.viewer import Viewer, viewer_of, viewer_on_record
 
 COOKIE = "policybot_desk"
 PATIENCE_SECONDS = 2.0
+
+_Answer = Viewer | ForgeError | None
 
 
 class ViewerLookup:
@@ -30,6 +32,7 @@ class ViewerLookup:
         self.policy_url: str | None = None
         # The sign-ins that the forge turned away when last asked. An outage must not let them in.
         self._turned_away: set[str] = set()
+        self._asking: dict[str, tuple[asyncio.Task[_Answer], float]] = {}
 
     async def on_record(self, request: Request, *, stop: bool = False) -> Viewer:
         secret = request.cookies.get(COOKIE, "")
@@ -43,11 +46,10 @@ class ViewerLookup:
         secret = request.cookies[COOKIE]
         stops = known.sees_all or known.is_owner
         may_do_without = urgent and stops and hashed(secret) not in self._turned_away
-        # Otherwise the requests that nobody waits for would hold this viewer's threads for minutes.
-        with hurried(REQUEST_SECONDS) if may_do_without else nullcontext():
-            asking = begun(self._threads.viewers.run(known.key, self._ask, secret))
-        await asyncio.wait([asking], timeout=PATIENCE_SECONDS if may_do_without else None)
-        answer = asking.result() if asking.done() else known
+        asking, since = self._lookup(known, secret)
+        left = max(0, since + PATIENCE_SECONDS - time.monotonic())
+        await asyncio.wait([asking], timeout=left if may_do_without else waiting.LONGEST_SECONDS)
+        answer = asking.result() if asking.done() else TimedOutError("the forge does not answer")
         if isinstance(answer, ForgeError):
             if not may_do_without:
                 # So that the page that says so offers Sign out.
@@ -65,11 +67,25 @@ class ViewerLookup:
             raise RefusalError(403, "stranger", message)
         return answer
 
+    def _lookup(self, known: Viewer, secret: str) -> tuple[asyncio.Task[_Answer], float]:
+        """Reloads share the one under way, so a forge that hangs holds one thread a sign-in."""
+        key = hashed(secret)
+        if key not in self._asking:
+
+            async def ask() -> _Answer:
+                try:
+                    return await self._threads.viewers.run(known.key, self._ask, secret)
+                finally:
+                    del self._asking[key]
+
+            self._asking[key] = begun(ask()), time.monotonic()
+        return self._asking[key]
+
     def find_policy_url(self) -> str:
         self.policy_url = self.policy_url or self._bot.forge.web_url(self._bot.settings.repo)
         return self.policy_url
 
-    def _ask(self, secret: str) -> Viewer | ForgeError | None:
+    def _ask(self, secret: str) -> _Answer:
         """The forge's failure is returned, since by then nobody may be waiting to catch it."""
         try:
             viewer = viewer_of(self._bot, secret)

@@ -1,10 +1,10 @@
 """What every page shares: its headers, its template, its viewer and its form check."""
 
-import asyncio
 import hmac
 import re
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -16,13 +16,12 @@ from markupsafe import Markup, escape
 from bot.clock import now
 from bot.office.gate import Gate
 from bot.office.operation import Operation, RefusalError, Result, not_found
-from bot.office.stops import is_stop
-from bot.office.threads import begun
 from bot.resources import TEMPLATES
 from bot.web.api import classed
 from bot.web.body import read_body
 from bot.web.desk.entrance import ViewerLookup
 from bot.web.desk.viewer import Viewer
+from bot.web.desk.waiting import Errand
 from policy_schema.model.durations import in_words
 from policy_schema.model.problems import printable
 
@@ -32,7 +31,7 @@ PAGE_SIZE = 50
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-        "frame-src 'self'; "
+        "frame-src 'self'; connect-src 'self'; "
         "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
@@ -69,7 +68,8 @@ class Desk:
             async def endpoint(request: Request) -> Response:
                 known = await self.entrance.on_record(request)
                 viewer = await self.entrance.admit(request, known, urgent=in_outage)
-                return await self.gate.threads.pages.run(viewer.key, render, request, viewer)
+                pool = self.gate.threads.pages if in_outage else self.gate.threads.forge_pages
+                return await Errand(pool, viewer.key, partial(render, request, viewer)).result()
 
             router.add_api_route(
                 path, endpoint, name=render.__name__, openapi_extra=classed("signed-in")
@@ -88,15 +88,6 @@ class Desk:
                 "This form is out of date. Go back, reload the page and try again.",
             )
         return known, {name: value for name, value in fields.items() if value.strip()}
-
-    async def submit(
-        self, request: Request, known: Viewer, operation: Operation, **arguments: Any
-    ) -> asyncio.Task[Result]:
-        """Admits the sender of a form, and starts what it asks for."""
-        stop, threads = is_stop(operation, arguments), self.gate.threads
-        viewer = await self.entrance.admit(request, known, urgent=stop)
-        pool = threads.stops if stop else threads.calls
-        return begun(pool.run(viewer.key, self.call, viewer, operation, **arguments))
 
     def call(self, viewer: Viewer, operation: Operation, **arguments: Any) -> Result:
         if (agent := arguments.get("agent")) and not viewer.sees(agent):
@@ -155,9 +146,10 @@ def _moment(moment: datetime | str) -> Markup:
 
 def _left(moment: datetime | str) -> Markup:
     at = _parsed(moment)
-    minutes = max(0, int((at - now()).total_seconds()) // 60)
-    text = f"{minutes // 60} h {minutes % 60} min left"
-    return Markup('<time class="countdown" datetime="{}">{}</time>').format(at.isoformat(), text)
+    seconds = max(0, int((at - now()).total_seconds()))
+    text = in_words(seconds // 60 / 60) if seconds >= 60 else "less than a minute"
+    clock = Markup('<time class="countdown" datetime="{}" data-seconds="{}">{} left</time>')
+    return clock.format(at.isoformat(), seconds, text)
 
 
 def _prose(text: str) -> Markup:

@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -16,7 +17,7 @@ from bot.office.operation import RefusalError
 from bot.setup.sign_in import CALLBACK
 from bot.store import sign_ins
 from bot.web.api import classed
-from bot.web.desk import viewer
+from bot.web.desk import viewer, waiting
 from bot.web.desk.entrance import COOKIE
 from bot.web.desk.rendering import Desk, go_to
 
@@ -40,7 +41,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             scope=routes.scope,
             redirect_uri=bot.settings.browser_url + CALLBACK,
             code_challenge_method="S256",
-            timeout=bot.settings.forge_timeout,
+            timeout=min(bot.settings.forge_timeout, waiting.REQUEST_SECONDS),
         )
 
     def set_cookie(response: Response, name: str, value: str, seconds: int) -> None:
@@ -48,7 +49,17 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
 
     @router.get("/sign-in", openapi_extra=classed("public"))
-    def start(request: Request) -> Response:
+    async def start(request: Request) -> Response:
+        return await promptly(lambda: to_forge(request))
+
+    @router.get(CALLBACK, openapi_extra=classed("public"))
+    async def finish(request: Request) -> Response:
+        return await promptly(lambda: from_forge(request))
+
+    async def promptly(step: Callable[[], Response]) -> Response:
+        return await waiting.Errand(desk.gate.threads.sign_ins, "", step).result()
+
+    def to_forge(request: Request) -> Response:
         query, home = request.query_params, bot.settings.browser_url
         path = _local(query.get("next", "/"))
         if request.headers.get("Host") != httpx.URL(home).netloc.decode() and "moved" not in query:
@@ -62,8 +73,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         set_cookie(response, _ATTEMPT, f"{state}:{verifier}:{quote(path, safe='')}", 600)
         return response
 
-    @router.get(CALLBACK, openapi_extra=classed("public"))
-    def finish(request: Request) -> Response:
+    def from_forge(request: Request) -> Response:
         state, verifier, path, *_ = [*request.cookies.get(_ATTEMPT, "").split(":"), "", ""]
         query, routes = request.query_params, bot.forge.sign_in_routes(desk.policy_url)
         if not (

@@ -1,88 +1,165 @@
-"""The buttons on an agent's page: Suspend, Resume and End now.
+"""The buttons: Approve, Deny, End now, Suspend and Resume.
 
-What the next page says is read back from the database, because a stop can fail on either side: it
-can be on record while the forge hangs, or on the forge while the database takes no write.
+Whether one worked is read back from the database, not taken from its reply. A second click is
+refused though the first did the job. A change can be on record while the forge hangs, and a stop
+can be on the forge while the database takes no write.
 """
 
 import asyncio
 from collections.abc import Callable
-from urllib.parse import quote
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from bot.forge.wanted import Scope, grants_of
 from bot.office import admin, approvals
-from bot.office.gate import saying_who_is_still_active
-from bot.office.operation import RefusalError, Result
-from bot.store import Session, requests, suspensions
+from bot.office.gate import as_refusals, saying_who_is_still_active
+from bot.office.operation import Operation, RefusalError, Result
+from bot.office.stops import is_stop
+from bot.store import Session, database, requests, suspensions
+from bot.store.requests import ApprovalRequest
 from bot.web.api import classed
-from bot.web.desk.agent import UNFINISHED
+from bot.web.desk import progress, waiting
 from bot.web.desk.rendering import Desk, go_to, number
 from bot.web.desk.viewer import Viewer
+from bot.web.desk.waiting import Errand, forge_is_silent
 
-# How long the browser waits for the forge to follow a stop that is on record.
-PATIENCE_SECONDS = 5.0
+# How long the browser waits for the forge to follow a change that is on record.
+PATIENCE_SECONDS = 3.0
+# Refusals of the sender or of the form, which stand whatever is on record.
+_NOT_TRIED = (401, 403, 422)
+_DECIDING = classed("signed-in", "approval.decide")
+_SUSPENDING = classed("signed-in", "agent:suspend")
+
+
+@dataclass(frozen=True)
+class Press:
+    operation: Operation
+    arguments: dict[str, Any]
+    # The page to go to, if what the button asks for is on record.
+    done: Callable[[Session], str | None]
+    # Whether the operation carries out the chore for this scope itself.
+    answers_for: Callable[[Session, Scope], bool] | None = None
 
 
 def add_routes(router: APIRouter, desk: Desk) -> None:
-    async def after_stop(
-        viewer: Viewer, stop: asyncio.Task[Result], stopped: Callable[[Session], str | None]
-    ) -> Response:
-        """`stopped` names the agent once the stop is on record."""
+    @router.post("/requests/{id}", openapi_extra=_DECIDING)
+    async def decide(request: Request) -> Response:
+        known, fields = await desk.form(request, stop=True)
+        decision, given = fields.get("decision"), request.path_params["id"]
+        wanted = "approved" if decision == "approve" else "denied", known.call.caller.name
 
-        def read_back() -> str | None:
-            with desk.bot.store.begin() as session:
-                return stopped(session)
+        def done(session: Session) -> str | None:
+            asked = _seen_by(known, session, given)
+            is_so = asked and (asked.state, asked.decided_by) == wanted
+            return f"/?decided={given}" if is_so else None
 
-        while True:
-            await asyncio.wait([stop], timeout=PATIENCE_SECONDS)
-            report = stop.result() if stop.done() else None
-            if agent := await desk.gate.threads.stop_lookups.run(viewer.key, read_back):
-                # An owner may end a window of an agent whose page is not theirs to see.
-                return _back_to(f"/agents/{agent}" if viewer.sees(agent) else "/", report)
-            if report:
-                raise _not_on_record(report)
+        arguments = {"id": given, "decision": decision, "note": fields.get("note")}
+        press = Press(approvals.approval_decide, arguments, done)
+        return await _answer(desk, request, known, press)
 
-    @router.post("/agents/{agent}/suspend", openapi_extra=classed("signed-in", "agent:suspend"))
+    @router.post("/requests/{id}/close", openapi_extra=_DECIDING)
+    async def close_window(request: Request) -> Response:
+        (known, _), given = await desk.form(request, stop=True), request.path_params["id"]
+
+        def done(session: Session) -> str | None:
+            window = _seen_by(known, session, given)
+            if window is None or window.open or not window.ends_at:
+                return None
+            # An owner may end a window of an agent whose page is not theirs to see.
+            has_page = known.sees_all and window.agent in known.call.in_force.policy.agents
+            return f"{f'/agents/{window.agent}' if has_page else '/'}?ended={window.id}"
+
+        def answers_for(session: Session, scope: Scope) -> bool:
+            window = _seen_by(known, session, given)
+            return window is not None and scope == grants_of(window)
+
+        press = Press(approvals.window_close, {"id": given}, done, answers_for)
+        return await _answer(desk, request, known, press)
+
+    @router.post("/agents/{agent}/suspend", openapi_extra=_SUSPENDING)
     async def suspend(request: Request) -> Response:
         with saying_who_is_still_active(desk.bot):
             known, fields = await desk.form(request, stop=True)
-        agent = request.path_params["agent"]
+        arguments = {"agent": request.path_params["agent"], "reason": fields.get("reason")}
+        return await _answer(desk, request, known, _switch(known, admin.agent_suspend, arguments))
 
-        def suspended(session: Session) -> str | None:
-            return agent if suspensions.get(session, agent) else None
-
-        given = {"agent": agent, "reason": fields.get("reason")}
-        stop = await desk.submit(request, known, admin.agent_suspend, **given)
-        return await after_stop(known, stop, suspended)
-
-    @router.post("/agents/{agent}/resume", openapi_extra=classed("signed-in", "agent:suspend"))
+    @router.post("/agents/{agent}/resume", openapi_extra=_SUSPENDING)
     async def resume(request: Request) -> Response:
-        (known, _), agent = await desk.form(request, stop=False), request.path_params["agent"]
-        resuming = await desk.submit(request, known, admin.agent_resume, agent=agent)
-        return _back_to(f"/agents/{agent}", await resuming)
-
-    @router.post("/requests/{id}/close", openapi_extra=classed("signed-in", "approval.decide"))
-    async def close_window(request: Request) -> Response:
-        (known, _), window_id = await desk.form(request, stop=True), request.path_params["id"]
-
-        def closed(session: Session) -> str | None:
-            window = requests.get(session, number(window_id) or 0)
-            return window.agent if window and not window.open else None
-
-        stop = await desk.submit(request, known, approvals.window_close, id=window_id)
-        return await after_stop(known, stop, closed)
+        known, _ = await desk.form(request, stop=False)
+        arguments = {"agent": request.path_params["agent"]}
+        return await _answer(desk, request, known, _switch(known, admin.agent_resume, arguments))
 
 
-def _back_to(path: str, report: Result | None) -> Response:
-    left = [f["text"] for f in report["findings"] if f["kind"] != "notice"] if report else []
-    response = go_to(f"{path}?{'followed' if report and not left else 'unfinished'}=1")
-    if left:
-        # Not in the address, where any link could put words on the page.
-        text = quote("; ".join(left).encode(errors="replace")[:1200], safe="")
-        response.set_cookie(UNFINISHED, text, 60, path=path, httponly=True, samesite="lax")
-    return response
+def _seen_by(viewer: Viewer, session: Session, given: str) -> ApprovalRequest | None:
+    asked = requests.get(session, number(given) or 0)
+    return asked if asked and approvals.may_see(viewer.call, asked) else None
+
+
+def _switch(known: Viewer, operation: Operation, arguments: dict[str, Any]) -> Press:
+    agent, suspending = arguments["agent"], operation is admin.agent_suspend
+
+    def done(session: Session) -> str | None:
+        exists = known.sees_all and agent in known.call.in_force.policy.agents
+        is_so = exists and bool(suspensions.get(session, agent)) == suspending
+        return f"/agents/{agent}{'' if suspending else '?resumed=1'}" if is_so else None
+
+    def answers_for(session: Session, scope: Scope) -> bool:
+        return scope.agents == {agent} and bool(done(session))
+
+    return Press(operation, arguments, done, answers_for)
+
+
+async def _answer(desk: Desk, request: Request, known: Viewer, press: Press) -> Response:
+    stop, threads = is_stop(press.operation, press.arguments), desk.gate.threads
+
+    def read_back() -> str | None:
+        with desk.bot.store.begin() as session:
+            return press.done(session)
+
+    def carry_out(viewer: Viewer) -> Result:
+        report = desk.call(viewer, press.operation, **press.arguments)
+        if press.answers_for:
+            progress.keep(desk.bot, report, press.answers_for)
+        return report
+
+    try:
+        with as_refusals():
+            viewer = await desk.entrance.admit(request, known, urgent=stop)
+        pool = threads.stops if stop else threads.calls
+        errand, waited = Errand(pool, viewer.key, lambda: carry_out(viewer)), 0.0
+        while stop or waited < waiting.REQUEST_SECONDS:
+            await asyncio.wait([errand.task], timeout=PATIENCE_SECONDS)
+            waited += PATIENCE_SECONDS
+            report = errand.task.result() if errand.task.done() else None
+            if path := await threads.stop_lookups.run(known.key, read_back):
+                # One that still waits for a thread must not undo what someone does next.
+                if not stop:
+                    errand.call_off()
+                return go_to(path)
+            if report:
+                raise _not_on_record(report)
+        raise forge_is_silent() if errand.call_off() else _still_going()
+    except RefusalError as refusal:
+        if refusal.status not in _NOT_TRIED:
+            with suppress(*database.FAILURES):
+                if path := await threads.stop_lookups.run(known.key, read_back):
+                    return go_to(path)
+        if refusal.status == 502:
+            raise refusal.followed_by("Nothing was changed.") from None
+        raise
+
+
+def _still_going() -> RefusalError:
+    message = (
+        "This is taking long. It is not on record yet, but the bot is still at it, so it may be in "
+        "a moment. Look at the desk again. Pressing the button a second time does no harm."
+    )
+    return RefusalError(202, "still-going", message)
 
 
 def _not_on_record(report: Result) -> RefusalError:
-    said = [item["text"] for item in (*report["findings"], *report["actions"])]
+    said = [item["text"] for key in ("findings", "actions") for item in report.get(key, ())]
     return RefusalError(503, "unavailable", "; ".join(["That is not on record", *said]) + ".")
