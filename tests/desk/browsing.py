@@ -4,6 +4,8 @@ import re
 
 import httpx
 
+from bot.web.desk import entrance, viewer
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -15,9 +17,9 @@ FLAGS = [
 
 
 class Visitor:
-    def __init__(self, browser, url):
+    def __init__(self, browser, url, **options):
         self.url = url
-        self.context = browser.new_context(base_url=url)
+        self.context = browser.new_context(base_url=url, **options)
         self.page = self.context.new_page()
 
     def sign_in(self, person, start="/"):
@@ -34,6 +36,13 @@ class Visitor:
         if consent.count():
             consent.click()
             signed_in.wait_for()
+        return self
+
+    def let_in(self, bot, person):
+        """Past the forge's own pages, which the fake GitHub does not have."""
+        user = bot.forge.user(person.login)
+        secret = viewer.sign_in(bot, user.id, user.login)
+        self.context.add_cookies([{"name": entrance.COOKIE, "value": secret, "url": self.url}])
         return self
 
     def read(self, path):

@@ -2,18 +2,22 @@
 
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from unittest.mock import patch
 
+import httpx
 import pytest
 from sqlalchemy.exc import OperationalError
 
+from bot.demo.process import wait_for
 from bot.office import approvals
 from bot.reconcile import passes
 from bot.trust import suspension
-from bot.web.desk import entrance, switches
+from bot.web.desk import entrance, needs_you, switches, waiting
 from tests.api.served import Api, served
+from tests.desk.browsing import Visitor
 from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.office import reads
@@ -93,6 +97,8 @@ def scene(shared, monkeypatch):
     # On a busy machine, a forge that is up must not be taken for one that hangs.
     monkeypatch.setattr(entrance, "PATIENCE_SECONDS", 60)
     monkeypatch.setattr(switches, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(waiting, "REQUEST_SECONDS", 60)
+    monkeypatch.setattr(waiting, "LONGEST_SECONDS", 60)
     yield shared
     if shared.ada in shared.api.bot.in_force().suspended:
         assert shared.lead.post(f"/agents/{shared.ada}/resume").status_code == 200
@@ -175,6 +181,83 @@ def test_nothing_widens_and_no_record_is_shown_without_the_forges_word(scene):
     with scene.forge("is down"):
         assert lead.post(f"/agents/{scene.ada}/resume").status_code == 502
     assert scene.ada in api.bot.in_force().suspended
+
+
+def test_no_page_and_no_form_waits_for_a_forge_that_hangs(scene, monkeypatch):
+    lead, request = scene.lead, scene.ask()
+    state = httpx.URL(lead.get("/sign-in?moved=1").headers["Location"]).params["state"]
+    paths = "/office", "/runs", "/ledger", "/artifacts", "/reviews/1"
+    with scene.forge("hangs"), monkeypatch.context() as patch:
+        patch.setattr(waiting, "REQUEST_SECONDS", 0.1)
+        for path in paths:
+            page = lead.get(path)
+            assert (page.status_code, SILENT in page.text) == (502, True), path
+        assert "took too long" in lead.get(f"/sign-in/callback?code=1&state={state}").text
+        page = lead.post(f"/requests/{request}", decision="approve")
+        assert (page.status_code, "Nothing was changed" in page.text) == (502, True)
+    assert "You denied" in lead.post(f"/requests/{request}", decision="deny").text
+
+
+def test_reloads_share_one_question_to_the_forge(scene):
+    with scene.forge("hangs"), patch.object(entrance, "viewer_of", wraps=entrance.viewer_of) as ask:
+        with patch.object(waiting, "LONGEST_SECONDS", 0.1), ThreadPoolExecutor(12) as tabs:
+            assert {page.status_code for page in tabs.map(scene.lead.get, ["/runs"] * 24)} == {502}
+        assert "Suspend…" in scene.lead.get(f"/agents/{scene.ada}").text
+    assert scene.lead.get("/runs").status_code == 200
+    assert ask.call_count <= 2
+
+
+def test_needs_you_does_without_main_if_git_hangs(scene):
+    mirror, back = scene.api.bot.mirror, threading.Event()
+    with (
+        patch.object(needs_you, "FETCH_SECONDS", 0.05),
+        patch.object(mirror, "has", return_value=False),
+        patch.object(mirror, "fetch_branch", side_effect=lambda _: back.wait()) as fetch,
+    ):
+        pages = [scene.lead.get("/").text for _ in range(6)]
+        back.set()
+    assert all("what waits there is not shown" in page for page in pages)
+    assert fetch.call_count == 1
+
+
+def test_a_resumption_that_is_on_record_is_shown_while_its_pass_waits(scene):
+    path, bot = f"/agents/{scene.ada}", scene.api.bot
+    scene.lead.post(f"{path}/suspend")
+    # As a sweep does that is stuck on the forge.
+    with bot.store.lock("reconcile"), patch.object(switches, "PATIENCE_SECONDS", 0.1):
+        page = scene.lead.post(f"{path}/resume")
+        assert "Resumed by alice" in page.text and BEHIND in page.text
+        assert scene.is_locked()
+    wait_for(lambda: BEHIND not in scene.lead.get(path).text, "the pass")
+    assert not scene.is_locked()
+
+
+def test_an_approval_that_is_late_is_not_said_to_have_failed(scene):
+    request, go = scene.ask(), threading.Event()
+    with (
+        patch("bot.office.gate.confirm_lead", side_effect=lambda _: go.wait()),
+        patch.object(switches, "PATIENCE_SECONDS", 0.5),
+        patch.object(switches, "LONGEST_SECONDS", 0.5),
+    ):
+        page = scene.lead.post(f"/requests/{request}", decision="approve")
+        go.set()
+    assert (page.status_code, "Still working" in page.text) == (202, True)
+    assert "You approved" in scene.lead.post(f"/requests/{request}", decision="approve").text
+    with scene.forge("is down"):
+        assert "You approved" in scene.lead.post(f"/requests/{request}", decision="approve").text
+    scene.lead.post(f"/requests/{request}/close")
+
+
+def test_not_finished_follows_the_forge_and_not_the_address(scene, browser):
+    path, lead = f"/agents/{scene.ada}", Visitor(browser, scene.api.url)
+    lead.let_in(scene.api.bot, scene.api.office.alice)
+    assert "Not finished" not in lead.read("/?unfinished=1") + lead.read(f"{path}?unfinished=1")
+    with scene.forge("refuses"):
+        scene.lead.post(f"{path}/suspend")
+        assert "is still active on the forge" in lead.read(f"{path}?followed=1")
+    scene.catch_up()
+    lead.page.get_by_text("Not finished").wait_for(state="detached")
+    lead.context.close()
 
 
 def test_an_outage_lets_in_no_reader_and_nobody_whom_the_forge_turned_away(scene):

@@ -34,14 +34,7 @@ def api(running):
 
 @pytest.fixture(scope="module")
 def at_desk(browser, running):
-    def signed_in(person):
-        visitor, cookies = Visitor(browser, running.url), Guest(running, person).http.cookies
-        visitor.context.add_cookies(
-            [{"name": name, "value": value, "url": running.url} for name, value in cookies.items()]
-        )
-        return visitor
-
-    return signed_in
+    return lambda person: Visitor(browser, running.url).let_in(running.bot, person)
 
 
 def test_an_owner_sees_decides_and_ends_only_what_is_theirs(api, made, at_desk):
@@ -71,7 +64,8 @@ def test_an_owner_sees_decides_and_ends_only_what_is_theirs(api, made, at_desk):
     office.catch_up()
     assert office.grant(ada, "billing") == "write"
     page.get_by_role("button", name="End now").click()
-    page.get_by_text("The window has ended.").wait_for()
+    page.get_by_text(f"Window {mine} of {ada} ended on").wait_for()
+    assert "Not finished" not in page.content()
     assert office.grant(ada, "billing") is None
 
 

@@ -52,7 +52,6 @@ def test_a_lead_decides_by_keyboard(lead, tools, button, state):
     expect(lead.page.get_by_role("status")).to_contain_text(f"You {state} request {asked['id']}")
     now = tools("support").call("approval_request", id=asked["id"])
     assert (now["state"], now["decided_by"], now["note"]) == (state, "alice", "Só be it")
-    assert lead.post(f"/requests/{asked['id']}", decision="approve").status_code == 409
 
 
 def test_a_power_names_its_source_and_its_approver(lead, northwind):

@@ -18,13 +18,27 @@ def api(new_office):
         yield running
 
 
-def test_a_lead_is_told_that_an_adopted_account_needs_a_new_token(api):
-    lead = Guest(api, api.office.alice)
-    for name, is_adopted in (("old", True), ("ada", False)):
-        path = f"/agents/{api.office.slug(name)}"
-        assert ("Every access token" in lead.get(path).text) == is_adopted
-        assert ("needs a new token" in lead.post(f"{path}/suspend").text) == is_adopted
-        assert "Suspended by" not in lead.post(f"{path}/resume").text
+@pytest.mark.parametrize(
+    ("name", "account"), [("old", "the adopted account oldbot"), ("ada", "its account agent-ada")]
+)
+def test_suspend_and_resume_say_which_tokens_end_for_good(api, name, account):
+    lead, path = Guest(api, api.office.alice), f"/agents/{api.office.slug(name)}"
+    pages = lead.get(path), lead.post(f"{path}/suspend"), lead.post(f"{path}/resume")
+    for page in pages:
+        assert f"its office tokens and every access token of {account}" in page.text
+        assert "for good" in page.text and "has not locked" not in page.text
+    assert "Resumed by alice" in pages[2].text and "Suspended by" not in pages[2].text
+
+
+def test_an_account_that_the_bot_could_not_lock_stays_on_the_page(api):
+    office, new = api.office, api.office.slug("new")
+    office.gitea.create_user(f"agent-{new}")
+    office.land(office.file(new))
+    lead = Guest(api, office.alice)
+    assert "lock it by hand" in lead.post(f"/agents/{new}/suspend").text
+    office.sweep()
+    assert f"has not locked an account agent-{new}" in lead.get(f"/agents/{new}").text
+    lead.post(f"/agents/{new}/resume")
 
 
 def test_a_lead_keeps_one_agent_suspended_when_all_are_resumed(api):

@@ -21,13 +21,15 @@ from bot.office.stops import is_stop
 from bot.store import Session, database, requests, suspensions
 from bot.store.requests import ApprovalRequest
 from bot.web.api import classed
-from bot.web.desk import progress, waiting
+from bot.web.desk import progress
 from bot.web.desk.rendering import Desk, go_to, number
 from bot.web.desk.viewer import Viewer
 from bot.web.desk.waiting import Errand, forge_is_silent
 
 # How long the browser waits for the forge to follow a change that is on record.
 PATIENCE_SECONDS = 3.0
+# How long it waits for a change to be on record. A stop needs no forge for that, and is waited for.
+LONGEST_SECONDS = 6.0
 # Refusals of the sender or of the form, which stand whatever is on record.
 _NOT_TRIED = (401, 403, 422)
 _DECIDING = classed("signed-in", "approval.decide")
@@ -39,7 +41,7 @@ class Press:
     operation: Operation
     arguments: dict[str, Any]
     # The page to go to, if what the button asks for is on record.
-    done: Callable[[Session], str | None]
+    done: Callable[[Session, Viewer], str | None]
     # Whether the operation carries out the chore for this scope itself.
     answers_for: Callable[[Session, Scope], bool] | None = None
 
@@ -49,11 +51,11 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     async def decide(request: Request) -> Response:
         known, fields = await desk.form(request, stop=True)
         decision, given = fields.get("decision"), request.path_params["id"]
-        wanted = "approved" if decision == "approve" else "denied", known.call.caller.name
+        wanted = "approved" if decision == "approve" else "denied"
 
-        def done(session: Session) -> str | None:
-            asked = _seen_by(known, session, given)
-            is_so = asked and (asked.state, asked.decided_by) == wanted
+        def done(session: Session, viewer: Viewer) -> str | None:
+            asked = _seen_by(viewer, session, given)
+            is_so = asked and (asked.state, asked.decided_by) == (wanted, viewer.call.caller.name)
             return f"/?decided={given}" if is_so else None
 
         arguments = {"id": given, "decision": decision, "note": fields.get("note")}
@@ -64,12 +66,12 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     async def close_window(request: Request) -> Response:
         (known, _), given = await desk.form(request, stop=True), request.path_params["id"]
 
-        def done(session: Session) -> str | None:
-            window = _seen_by(known, session, given)
+        def done(session: Session, viewer: Viewer) -> str | None:
+            window = _seen_by(viewer, session, given)
             if window is None or window.open or not window.ends_at:
                 return None
             # An owner may end a window of an agent whose page is not theirs to see.
-            has_page = known.sees_all and window.agent in known.call.in_force.policy.agents
+            has_page = _has_page(viewer, window.agent)
             return f"{f'/agents/{window.agent}' if has_page else '/'}?ended={window.id}"
 
         def answers_for(session: Session, scope: Scope) -> bool:
@@ -98,28 +100,33 @@ def _seen_by(viewer: Viewer, session: Session, given: str) -> ApprovalRequest | 
     return asked if asked and approvals.may_see(viewer.call, asked) else None
 
 
+def _has_page(viewer: Viewer, agent: str) -> bool:
+    return viewer.sees(agent) and agent in viewer.call.in_force.policy.agents
+
+
 def _switch(known: Viewer, operation: Operation, arguments: dict[str, Any]) -> Press:
     agent, suspending = arguments["agent"], operation is admin.agent_suspend
 
-    def done(session: Session) -> str | None:
-        exists = known.sees_all and agent in known.call.in_force.policy.agents
-        is_so = exists and bool(suspensions.get(session, agent)) == suspending
+    def done(session: Session, viewer: Viewer) -> str | None:
+        is_so = _has_page(viewer, agent) and bool(suspensions.get(session, agent)) == suspending
         return f"/agents/{agent}{'' if suspending else '?resumed=1'}" if is_so else None
 
     def answers_for(session: Session, scope: Scope) -> bool:
-        return scope.agents == {agent} and bool(done(session))
+        return scope.agents == {agent} and bool(done(session, known))
 
     return Press(operation, arguments, done, answers_for)
 
 
 async def _answer(desk: Desk, request: Request, known: Viewer, press: Press) -> Response:
     stop, threads = is_stop(press.operation, press.arguments), desk.gate.threads
+    # Until the forge has said who they are, under which name, and which agents they see.
+    viewer = known
 
     def read_back() -> str | None:
         with desk.bot.store.begin() as session:
-            return press.done(session)
+            return press.done(session, viewer)
 
-    def carry_out(viewer: Viewer) -> Result:
+    def carry_out() -> Result:
         report = desk.call(viewer, press.operation, **press.arguments)
         if press.answers_for:
             progress.keep(desk.bot, report, press.answers_for)
@@ -129,8 +136,8 @@ async def _answer(desk: Desk, request: Request, known: Viewer, press: Press) -> 
         with as_refusals():
             viewer = await desk.entrance.admit(request, known, urgent=stop)
         pool = threads.stops if stop else threads.calls
-        errand, waited = Errand(pool, viewer.key, lambda: carry_out(viewer)), 0.0
-        while stop or waited < waiting.REQUEST_SECONDS:
+        errand, waited = Errand(pool, viewer.key, carry_out), 0.0
+        while stop or waited < LONGEST_SECONDS:
             await asyncio.wait([errand.task], timeout=PATIENCE_SECONDS)
             waited += PATIENCE_SECONDS
             report = errand.task.result() if errand.task.done() else None
