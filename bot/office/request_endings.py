@@ -15,7 +15,7 @@ def already_decided(session: Session, request: ApprovalRequest) -> RefusalError:
         text += f" on {_when(request.decided_at)}"
         text += f', with the note: "{request.note}"' if request.note else ", with no note."
     elif event := requests.event_of(session, request, "approval.cancelled"):
-        text = f"{which} was cancelled on {_when(event.at)}: {event.text.partition(': ')[2]}."
+        text = f"{which} was cancelled on {_when(event.at)}: {_why(event)}."
     else:
         # Cancelled before the ledger kept why.
         text = f"{which} was cancelled, because {request.agent} was suspended or had left."
@@ -35,9 +35,12 @@ def window_end(session: Session, window: ApprovalRequest) -> str | None:
     event = requests.event_of(session, window, "capability.window.closed")
     if event is None or window.ends_at is None:
         return None
-    why = event.text.partition(": ")[2]
-    why += f" ({event.actor})" * (event.actor not in (ledger.BOT, *why.split()))
-    return f"Window {window.id} of {window.agent} ended on {_when(window.ends_at)}: {why}."
+    return f"Window {window.id} of {window.agent} ended on {_when(window.ends_at)}: {_why(event)}."
+
+
+def _why(event: ledger.Event) -> str:
+    why = event.text.rpartition(": ")[2]
+    return why if event.actor == ledger.BOT else f"{why} ({event.actor})"
 
 
 def _when(moment: datetime) -> str:

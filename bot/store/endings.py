@@ -10,11 +10,11 @@ from bot.store.ledger_details import asked_for
 from bot.store.requests import ApprovalRequest, close_window
 from bot.store.tokens import Token, revoke_token
 
-_INACTIVE = "it is no longer active"
+_INACTIVE, _LEFT = "it is no longer active", "the agent is no longer active"
 
 
 def end_access(
-    session: Session, agents: Collection[str], why: str = _INACTIVE, by: str = ledger.BOT
+    session: Session, agents: Collection[str], why: str = _LEFT, by: str = ledger.BOT
 ) -> Sequence[ApprovalRequest]:
     """Tokens, windows and open requests go for good: coming back revives none of them.
 
@@ -28,7 +28,7 @@ def end_access(
     theirs = select(ApprovalRequest).where(ApprovalRequest.agent.in_(agents))
     windows = session.scalars(theirs.filter_by(open=True)).all()
     for window in windows:
-        close_window(session, window, _INACTIVE)
+        close_window(session, window, why, by)
     for request in session.scalars(theirs.filter_by(state="pending")).all():
         _cancel(session, request, why, by)
     return windows

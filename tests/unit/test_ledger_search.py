@@ -133,7 +133,7 @@ def test_a_cancelled_request_gets_one_event(session):
 
     (event,) = found(session, kind="approval.cancelled")
     assert (event["agent"], event["data"]["request"]) == (request.agent, request.id)
-    assert event["text"].endswith("is cancelled: it is no longer active")
+    assert event["text"].endswith("is cancelled: the agent is no longer active")
 
 
 def urls(session, **filters):
