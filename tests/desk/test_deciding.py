@@ -116,7 +116,9 @@ def test_a_lead_who_comes_late_learns_who_ended_a_window_and_why_a_request_went(
 
     alice.post(f"/agents/{ada}/suspend")
     alice.post(f"/agents/{ada}/resume")
-    assert re.search(r"was cancelled on .* suspended \(alice\)", decide(api, asked, "bob").json()["message"])
+    assert re.search(
+        r"was cancelled on .* suspended \(alice\)", decide(api, asked, "bob").json()["message"]
+    )
     assert "Already cancelled" in alice.post(f"/requests/{asked}", decision="approve").text
 
 

@@ -55,7 +55,7 @@ def test_an_agents_page_shows_the_last_use_of_each_target(api, lead):
     lead.read(f"/agents/{ada}")
     uses = lead.page.locator(".rows > li", has_text="forge.read").locator(".uses li")
     expect(uses).to_have_text(
-        [re.compile(f"billing: last used {now():%Y-}"), "docs: no use on record"]
+        [re.compile(rf"billing:\s+last used {now():%Y-}"), "docs: no use on record"]
     )
 
 
