@@ -96,6 +96,8 @@ def test_the_grid_pages_and_filters_a_thousand_agents(lead, large):
 
     lead.read(f"{large}/access")
     follow(page, "northwind-handbook")
+    assert "Page 1 of 10" in page.inner_text("main")
+    follow(page, "In the grid")
     follow(page, "Next")
     assert "500 of 1,000 agents, page 2 of 10" in page.inner_text("main")
     assert slugs() == [f"a{n}" for n in range(100, 200, 2)]

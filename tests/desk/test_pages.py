@@ -18,6 +18,7 @@ PAGES = [
     *(f"/artifacts/{n}" for n in (1, 2, 3)),
     "/ledger",
     "/office",
+    "/repos/northwind-office",
     "/reviews/1",
     "/runs",
 ]
@@ -75,7 +76,7 @@ def test_a_window_is_marked_counts_down_hides_no_standing_power_and_can_be_ended
     owner.read("/")
     assert lead.post(f"/requests/{asked['id']}", decision="approve").status_code == 403
     assert owner.post(f"/requests/{asked['id']}", decision="approve").status_code == 303
-    lead.read("/access?q=bookkeeper")
+    wait_for(lambda: "changing" not in lead.read("/access?q=bookkeeper"), "the grant")
     assert page.locator("td .window").all_text_contents() == ["write, in a window"]
 
     assert "clone and read northwind-office" in lead.read("/agents/bookkeeper")

@@ -15,9 +15,10 @@ from sqlalchemy.exc import DBAPIError
 from bot.clock import now
 from bot.demo.process import free_port, wait_for
 from bot.errors import BotError
+from bot.forge.readings import AccountReading, Reading, RepoReading
 from bot.parallel import each
 from bot.resources import TEMPLATES
-from bot.store import Store, ledger, policy_format
+from bot.store import Store, ledger, policy_format, readings
 from bot.store.backends import BusyError
 from bot.store.database import LockLostError
 from bot.store.deliveries import Delivery
@@ -264,3 +265,25 @@ def test_a_wrong_address_gives_one_line_without_the_password(postgres, address, 
         Store(address.format(port=postgres.port, password=postgres.password, closed=free_port()))
     for unwanted in ("\n", "hunter2", postgres.password):
         assert unwanted not in str(raised.value)
+
+
+def test_a_small_pass_keeps_what_a_sweep_knew_unless_the_account_is_new(store):
+    swept, later = readings.Checked(now(), 1), readings.Checked(now(), 2)
+    ada, docs = AccountReading("ada", "open", complete=True), RepoReading("docs", ["crew"])
+    whole = Reading({"ada": ada}, {}, {"docs": docs}, {("ada", "docs"): "read"})
+    part = Reading(
+        {"ada": AccountReading("ada", "locked")}, {}, {"docs": RepoReading("docs", None)}
+    )
+    with store.begin() as session:
+        readings.keep_sweep(session, whole, swept)
+        readings.keep_part(session, part, later)
+        kept = readings.load(session)
+        assert kept.accounts == {"ada": AccountReading("ada", "locked", complete=True)}
+        assert (kept.repos, kept.grants) == (whole.repos, whole.grants)
+        assert kept.checked == {"ada": later, ("ada", "docs"): swept}
+
+        anew = Reading({"ada": ada}, grants={("ada", "vault-ada"): "write"})
+        readings.keep_part(session, anew, later)
+        assert readings.load(session).grants == anew.grants
+        readings.keep_sweep(session, Reading(), later)
+        assert readings.load(session) == readings.KeptReading(swept=later)

@@ -1,99 +1,86 @@
 """The grid of agents by repos, MCP servers and capabilities, a page of agents at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from math import ceil
 
 from fastapi import APIRouter, Request, Response
 
-from bot.store import findings
-from bot.store.current import InForce
-from bot.store.findings import OpenFinding
-from bot.web.desk.agent import sentences
+from bot.last_use import LastUse
+from bot.store import findings, uses
+from bot.web.desk.cells import REPO, SERVER, VAULTS, cells_of, columns_of
+from bot.web.desk.forge_access import ForgeAccess
 from bot.web.desk.rendering import PAGE_SIZE, Desk, number
+from bot.web.desk.repo import about_checks, beyond_agents
 from bot.web.desk.viewer import Viewer
-from policy_schema import CATALOG, Personnel, Power
-from policy_schema.catalog.globs import repo_in
-from policy_schema.catalog.mcp import MCP_USE, server_and_tool
-from policy_schema.catalog.powers import by_capability, effective, holds, minimal
+from policy_schema import CATALOG, Personnel
 from policy_schema.diff.owners import owned
 
 _CAPABILITIES = [name for name, capability in CATALOG.items() if not capability.grant]
-_REPO, _SERVER = "repo:", "mcp:"
 
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    title: str
-    window: bool
-
-
-@dataclass(frozen=True)
-class Row:
-    personnel: Personnel
-    status: str
-    cells: dict[str, Cell]
+# By heading: each column's key and label.
+Columns = dict[str, list[tuple[str, str]]]
 
 
 def add_routes(router: APIRouter, desk: Desk) -> None:
     @desk.shows(router, "/access", in_outage=True)
     def access(request: Request, viewer: Viewer) -> Response:
-        query = request.query_params
+        query, in_force = request.query_params, viewer.call.in_force
         desk.gate.admit(viewer.call, "access", ("policy:read",))
-        in_force = viewer.call.in_force
-        powers = {
-            slug: in_force.powers(slug)
+        with desk.bot.store.begin() as session:
+            forge = ForgeAccess(session, in_force, shared=desk.bot.identity.is_shared)
+            troubles = {(f.agent, f.repo): f for f in findings.troubles(session)}
+        held = {
+            slug: columns_of(in_force, forge, slug)
             for slug in sorted(in_force.policy.agents)
             if viewer.sees(slug)
         }
-        words, column, show = (
-            query.get("q", "").casefold().split(),
-            query.get("holds"),
-            query.get("show"),
-        )
+        words, column = query.get("q", "").casefold().split(), query.get("holds", "")
+        column = column.lower() if column.startswith(REPO) else column
         found = [
             slug
-            for slug, held in powers.items()
+            for slug, columns in held.items()
             if all(word in _words(in_force.policy.agents[slug]) for word in words)
-            and (not column or column in map(_column, held))
-            and {
-                "windows": slug in in_force.windows,
-                "active": in_force.is_active(slug),
-                "inactive": not in_force.is_active(slug),
-            }.get(show or "", True)
+            and (not column or column in columns)
+            and _is_shown(query.get("show"), viewer, forge, slug)
         ]
         pages = max(1, ceil(len(found) / PAGE_SIZE))
         page = min(number(query.get("page")) or 1, pages)
-        rows = [_row(in_force, slug) for slug in found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]]
+        slugs = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+        shown = set[str]().union(*(held[slug] for slug in slugs))
         with desk.bot.store.begin() as session:
-            for finding in findings.troubles(session):
-                _mark(rows, finding)
+            used = uses.last(session, slugs)
+        owners = owned(in_force.office) if viewer.sees_office else {}
         return desk.page(
             request,
             "access",
-            rows=rows,
-            owners=_owners(in_force) if viewer.sees_office else {},
-            columns=_grouped(column for row in rows for column in row.cells),
-            choices=_grouped(_column(power) for held in powers.values() for power in held),
+            rows={
+                slug: cells_of(in_force, forge, slug, shown, LastUse(used.get(slug, {})))
+                for slug in slugs
+            },
+            forge=forge,
+            troubles=troubles,
+            owners={REPO + repo: sorted(o.people) for repo, o in owners.items()},
+            filtered=column,
+            columns=_with_first(column, _grouped(forge.listed, shown)),
+            choices=_grouped(forge.listed, set[str]().union(*held.values())),
+            beyond=beyond_agents(viewer, forge) if desk.bot.access.gives_grants else [],
             found=len(found),
-            total=len(powers),
+            total=len(held),
             page=page,
             pages=pages,
+            **about_checks(desk, forge),
         )
 
 
-def _mark(rows: list[Row], finding: OpenFinding) -> None:
-    """A grant that the forge does not hold must not look like one that it does."""
-    for row in rows:
-        for column, cell in row.cells.items():
-            if (row.personnel.slug, column.lower()) == (finding.agent, f"{_REPO}{finding.repo}"):
-                row.cells[column] = replace(cell, text=finding.kind, title=finding.text)
-
-
-def _owners(in_force: InForce) -> dict[str, list[str]]:
-    """By column, in lower case."""
-    return {_REPO + repo: sorted(o.people) for repo, o in owned(in_force.office).items()}
+def _is_shown(show: str | None, viewer: Viewer, forge: ForgeAccess, slug: str) -> bool:
+    in_force = viewer.call.in_force
+    if show == "differs":
+        return any(forge.of(slug, r).verdict in ("more", "less") for r in forge.repos_of(slug))
+    return {
+        "windows": slug in in_force.windows,
+        "active": in_force.is_active(slug),
+        "inactive": not in_force.is_active(slug),
+    }.get(show or "", True)
 
 
 def _words(personnel: Personnel) -> str:
@@ -102,40 +89,24 @@ def _words(personnel: Personnel) -> str:
     )
 
 
-def _column(power: Power) -> str:
-    if power.capability == MCP_USE:
-        return _SERVER + server_and_tool(power.target)[0]
-    return _REPO + repo_in(power.target) if CATALOG[power.capability].grant else power.capability
-
-
-def _grouped(columns: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
-    """Each column's key and heading. One that nobody holds would only make the grid wider."""
-    used = set(columns)
-    in_order = sorted(used, key=str.lower)
+def _grouped(listed: dict[str, str], columns: Iterable[str]) -> Columns:
+    """One that nobody holds would only make the grid wider."""
+    used = sorted(columns, key=str.lower)
+    repos = [(c, c.removeprefix(REPO)) for c in used if c.startswith(REPO)]
     groups = {
-        "Repos": [(c, c.removeprefix(_REPO)) for c in in_order if c.startswith(_REPO)],
-        "MCP servers": [(c, c.removeprefix(_SERVER)) for c in in_order if c.startswith(_SERVER)],
+        "Repos": [(c, listed[name]) for c, name in repos if name in listed],
+        "Not in office.yaml": [
+            *((c, name) for c, name in repos if name not in listed),
+            *[(VAULTS, "others' vaults")] * (VAULTS in used),
+        ],
+        "MCP servers": [(c, c.removeprefix(SERVER)) for c in used if c.startswith(SERVER)],
         "Capabilities": [(name, name) for name in _CAPABILITIES if name in used],
     }
     return {heading: group for heading, group in groups.items() if group}
 
 
-def _row(in_force: InForce, slug: str) -> Row:
-    personnel = in_force.policy.agents[slug]
-    standing = effective(personnel, in_force.office)
-    by_column: dict[str, list[Power]] = {}
-    for power in sorted(minimal(in_force.powers(slug))):
-        by_column.setdefault(_column(power), []).append(power)
-    cells = {}
-    for column, held in by_column.items():
-        said = "; ".join(sentences(in_force.office, frozenset(held), slug))
-        window = not all(holds(standing, power) for power in held)
-        cells[column] = Cell(_in_short(column, held), f"Can {said}", window)
-    return Row(personnel, in_force.status(slug), cells)
-
-
-def _in_short(column: str, held: list[Power]) -> str:
-    if column.startswith(_REPO):
-        # Write, or review and issues, or all three. Each includes read.
-        return ", ".join(name.removeprefix("forge.") for name in by_capability(frozenset(held)))
-    return f"{len(held)} tool{'s' * (len(held) > 1)}" if column.startswith(_SERVER) else "yes"
+def _with_first(column: str, groups: Columns) -> Columns:
+    """The column that was asked for stands beside the agents, however many others there are."""
+    first = [each for group in groups.values() for each in group if each[0] == column]
+    rest = {h: [each for each in group if each[0] != column] for h, group in groups.items()}
+    return {heading: group for heading, group in {"Filter": first, **rest}.items() if group}

@@ -20,6 +20,7 @@ from bot.web.desk import (
     ledger,
     needs_you,
     office,
+    repo,
     review,
     runs,
     sign_in,
@@ -66,7 +67,7 @@ def routes(desk: Desk) -> APIRouter:
         route_class=PageRoute, include_in_schema=False, default_response_class=HTMLResponse
     )
     pages = sign_in, needs_you, access, agent, office, switches, artifacts, ledger, review, runs
-    for module in pages:
+    for module in (*pages, repo):
         module.add_routes(router, desk)
 
     @router.get("/static/{name}", openapi_extra=classed("public"))
