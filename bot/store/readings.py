@@ -5,7 +5,7 @@ A smaller pass dates each row that it read.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -70,12 +70,11 @@ def load(session: Session) -> KeptReading:
 
 
 def keep_sweep(session: Session, reading: Reading, checked: Checked) -> None:
-    grants = {pair: level for pair, level in reading.grants.items() if level != "none"}
-    old, new = _stored(session), _rows(replace(reading, grants=grants))
+    old = _stored(session)
+    new = {key: facts for key, facts in _rows(reading).items() if facts != {"level": "none"}}
     changed = {key: facts for key, facts in new.items() if old.get(key) != facts}
     _write(session, old, changed | {_SWEEP: {}}, checked)
-    for kind, name, repo in old.keys() - new.keys() - {_SWEEP}:
-        session.execute(delete(ReadingRow).filter_by(kind=kind, name=name, repo=repo))
+    _remove(session, old.keys() - new.keys() - {_SWEEP})
 
 
 def keep_part(session: Session, reading: Reading, checked: Checked) -> None:
@@ -86,10 +85,7 @@ def keep_part(session: Session, reading: Reading, checked: Checked) -> None:
         kind, before = key[0], old.get(key)
         if kind == "account" and facts["complete"]:
             # It is new. An earlier account of that name took its grants with it.
-            for gone in [k for k in old if k[:2] == ("grant", facts["login"]) and k not in new]:
-                session.execute(
-                    delete(ReadingRow).filter_by(kind="grant", name=gone[1], repo=gone[2])
-                )
+            _remove(session, {k for k in old if k[:2] == ("grant", facts["login"])} - new.keys())
         elif kind == "account" and before and before["login"] == facts["login"]:
             facts["complete"] = before["complete"]
         elif kind == "repo" and before and before["called"] == facts["called"]:
@@ -130,3 +126,8 @@ def _write(
         ]
         if rows:
             session.execute(statement(ReadingRow), rows)
+
+
+def _remove(session: Session, keys: set[Key]) -> None:
+    for kind, name, repo in keys:
+        session.execute(delete(ReadingRow).filter_by(kind=kind, name=name, repo=repo))

@@ -252,12 +252,3 @@ def test_a_team_with_every_repo_takes_one_column_for_all_vaults(api, alice):
     assert shown[:3] == ["read", "not in the policy", "team all"]
     assert f"vault-{office.slug('writer')}" in shown
     assert cell(alice, api, "early", "policy")[0] == "read"
-
-
-def test_shots(api, alice):
-    for scheme, w in (("light", 1280), ("dark", 390)):
-        alice.page.emulate_media(color_scheme=scheme)
-        alice.page.set_viewport_size({"width": w, "height": 900})
-        for n, p in (("grid", "/access"), ("repo", "/repos/billing")):
-            alice.read(p)
-            alice.page.screenshot(path=f"/tmp/access-{n}-{scheme}.png", full_page=True)

@@ -8,6 +8,7 @@ from threading import Thread
 import pytest
 import uvicorn
 from fastapi import FastAPI
+from playwright.sync_api import expect
 from sqlalchemy import select
 
 from bot.clock import now
@@ -56,6 +57,10 @@ def fill(bot):
     office = held.office.model_copy(update={"mcp_servers": {"sentry": sentry}})
     tools = {Power("mcp.use", "sentry/get"), Power("mcp.use", "sentry/list")}
     agents["a002"] = replace(agents["a002"], powers=agents["a002"].powers | tools)
+    many = [f"repo-{n:02}" for n in range(42)]
+    office = office.model_copy(update={"repos": (*office.repos, *many)})
+    reading = {Power("forge.read", repo) for repo in many}
+    agents["a004"] = replace(agents["a004"], powers=agents["a004"].powers | reading)
     with bot.store.begin() as session:
         session.get(Step, held.step).policy = policy_format.pack(Policy(office, agents))
         for n in range(120):
@@ -76,6 +81,7 @@ def test_the_pages_show_who_holds_the_tools_of_an_mcp_server(lead, large):
     assert "1 of 1,000 agents" in lead.read(f"{large}/access?holds=mcp:sentry")
     said = "Can call the MCP tools sentry/get and sentry/list"
     assert lead.page.get_by_title(said).inner_text() == "2 tools"
+    assert lead.page.locator('[data-column="mcp:sentry"] li').all_inner_texts() == ["get", "list"]
     assert said in lead.read(f"{large}/agents/a002")
     shown = " ".join(lead.read(f"{large}/office").split())
     assert "sentry <b>Errors</b> in production get held by a002" in shown
@@ -113,6 +119,14 @@ def test_a_search_of_the_ledger_pages_without_gaps_or_repeats(lead, large):
         follow(page, "Older")
         seen += page.locator(".what").all_inner_texts()
     assert seen == [f"parcel {n}" for n in reversed(range(120))]
+
+
+def test_the_column_that_was_asked_for_is_on_screen_among_many(lead, large):
+    cell = lead.page.locator('[data-column="repo:repo-41"]')
+    lead.read(f"{large}/access?q=a004")
+    expect(cell).not_to_be_in_viewport()
+    lead.read(f"{large}/access?holds=repo:repo-41")
+    expect(cell).to_be_in_viewport(ratio=0.99)
 
 
 def test_an_agents_page_shows_its_runs_and_spend(lead, large):

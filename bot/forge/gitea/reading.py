@@ -127,5 +127,5 @@ def _change_repo(
     elif isinstance(action, act.Grant | act.Lower):
         reading.grants[key] = action.level if read_back else None
     elif isinstance(action, act.Revoke):
-        known = observed.levels.get((action.repo.id if action.repo else 0, key[0]), "some")
-        reading.grants[key] = "none" if read_back else known
+        known = observed.levels.get((action.repo.id, key[0])) if action.repo else None
+        reading.grants[key] = "none" if read_back else known or "some"

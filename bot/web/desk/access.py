@@ -64,6 +64,11 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             columns=_with_first(column, _grouped(forge.listed, shown)),
             choices=_grouped(forge.listed, set[str]().union(*held.values())),
             beyond=beyond_agents(viewer, forge) if desk.bot.access.gives_grants else [],
+            other_repos=[
+                name
+                for key, name in forge.listed.items()
+                if viewer.sees_all and REPO + key not in shown
+            ],
             found=len(found),
             total=len(held),
             page=page,

@@ -42,9 +42,12 @@ def column_of(power: Power) -> str:
 
 def columns_of(in_force: InForce, forge: ForgeAccess, agent: str) -> set[str]:
     """Those in which the policy or the forge gives it something."""
-    repos = (r for r in forge.repos_of(agent) - {vault_name(agent)} if forge.of(agent, r).is_held)
-    reached = {VAULTS if forge.is_vault(repo) else REPO + repo for repo in repos}
-    return reached.union(map(column_of, in_force.powers(agent)))
+    columns = set(map(column_of, in_force.powers(agent)))
+    for repo in forge.repos_of(agent) - {vault_name(agent)}:
+        column = VAULTS if forge.is_vault(repo) else REPO + repo
+        if column not in columns and forge.of(agent, repo).is_held:
+            columns.add(column)
+    return columns
 
 
 def cells_of(

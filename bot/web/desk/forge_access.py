@@ -85,12 +85,12 @@ class ForgeAccess:
         return repo.startswith(VAULT_PREFIX) and repo not in self.listed
 
     def account(self, agent: str) -> AccountReading | None:
-        return self.kept.accounts.get(SHARED if self.shared else agent)
+        return self.kept.accounts.get(self._holder(agent))
 
     def stopped(self, agent: str) -> AccountState | None:
         """What was last seen to keep it from the forge, unless that is being changed."""
         account = self.account(agent)
-        seen = self.kept.checked.get(SHARED if self.shared else agent)
+        seen = self.kept.checked.get(self._holder(agent))
         if account is None or account.state == "open" or self._is_newer(agent, seen):
             return None
         return account.state
@@ -110,14 +110,14 @@ class ForgeAccess:
         given = self._given(agent).get(repo, "none")
         if self.shared and given == "none":
             return RepoAccess(level="none")
-        account = self.account(agent)
-        access = replace(self.of_account(SHARED if self.shared else agent, repo), given=given)
+        holder, account = self._holder(agent), self.account(agent)
+        access = replace(self.of_account(holder, repo), given=given)
         if self.shared and access.level and RANK[access.level] > RANK[given]:
             access = replace(access, level=given)
         pair = self.kept.checked.get((account.login, repo)) if account else None
-        changing = self._is_newer((repo, agent), pair) or self._is_newer(
-            agent, self.kept.checked.get(SHARED if self.shared else agent)
-        )
+        # A chore for an agent is about its account and its vault.
+        own = pair if repo == vault_name(agent) else self.kept.checked.get(holder)
+        changing = self._is_newer((repo, agent), pair) or self._is_newer(agent, own)
         return replace(access, changing=changing and access.is_held)
 
     def of_account(self, holder: str, repo: str) -> RepoAccess:
@@ -140,9 +140,11 @@ class ForgeAccess:
         level = max((r.level for r in routes), key=lambda v: (RANK[v], v), default="none")
         read_only = state.read_only and RANK[level] > RANK["read"]
         checked = kept.checked.get(pair) or kept.swept or kept.checked[holder]
-        return RepoAccess(
-            "none", "read" if read_only else level, routes, None, read_only, checked.at
-        )
+        level = "read" if read_only else level
+        return RepoAccess(level=level, routes=routes, read_only=read_only, checked=checked.at)
+
+    def _holder(self, agent: str) -> str:
+        return SHARED if self.shared else agent
 
     def _routes(
         self, account: AccountReading, repo: RepoReading, direct: Direct | None

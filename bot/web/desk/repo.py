@@ -37,9 +37,8 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             everyone = {agent: forge.of(agent, repo) for agent in agents}
             held = [agent for agent, access in everyone.items() if access.is_held]
             housed = repo.removeprefix(VAULT_PREFIX) if forge.is_vault(repo) else None
-            known = (
-                repo in forge.listed or repo in forge.kept.repos or housed in in_force.policy.agents
-            )
+            in_policy = repo in forge.listed or housed in in_force.policy.agents
+            known = in_policy or repo in forge.kept.repos
             hidden = housed and not viewer.sees(housed)
             if hidden or not (known and (viewer.sees_all or held)):
                 raise no_such("repo")
