@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from bot.clock import now
+from bot.store import uses
 from tests.e2e import org
 from tests.e2e.office import reads, writes
 from tests.runs.rig import Rig, at_work, bash, through_git, tool, write
@@ -41,6 +43,7 @@ def test_an_engineer_and_a_reviewer_work_on_one_pull_request(team):
     office = team.office
     dev, reviewer = map(office.slug, ("dev", "reviewer"))
     branch, total = f"{dev}/total", team.vault(dev) / "work/billing/total.py"
+    began = now()
     ran = team.run(
         dev,
         [
@@ -59,6 +62,11 @@ def test_an_engineer_and_a_reviewer_work_on_one_pull_request(team):
     assert f"Your branch prefix is `{dev}/`" in told
     assert f"`work/billing`: push `{dev}/**`, `docs/*`" in told
     assert team.on_forge(f"vault-{dev}", "notes.md") == "written\n"
+    with office.bot.store.begin() as session:
+        used = {power for power, at in uses.of_agent(session, dev).items() if at > began}
+    # It was given a clone of the handbook, and left that alone.
+    assert (team.vault(dev) / "work/handbook/.git").is_dir()
+    assert used == {("forge.write", "billing"), ("forge.read", "billing"), ("vault.write", "")}
     (pull,) = org.api(office, "GET", "billing", "/pulls")
     number = pull["number"]
 

@@ -10,7 +10,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
-    op.create_table(
+    daily = op.create_table(
         "daily_uses",
         sa.Column("day", sa.Text(), primary_key=True),
         sa.Column("agent", sa.Text(), primary_key=True),
@@ -19,9 +19,13 @@ def upgrade() -> None:
         sa.Column("first", sa.DateTime(), nullable=False),
         sa.Column("last", sa.DateTime(), nullable=False),
     )
-    op.execute(
-        "INSERT INTO daily_uses "
-        "SELECT substr(CAST(at AS TEXT), 1, 10), agent, capability, target, at, at FROM uses"
+    noted = sa.text("SELECT agent, capability, target, at FROM uses").columns(at=sa.DateTime())
+    op.bulk_insert(
+        daily,
+        [
+            dict(zip(daily.c.keys(), (f"{at:%Y-%m-%d}", *power, at, at), strict=True))
+            for *power, at in op.get_bind().execute(noted)
+        ],
     )
     op.create_table("uses_noted", sa.Column("since", sa.DateTime(), primary_key=True))
     # A new database stays empty, so that `move-database` can fill it.
