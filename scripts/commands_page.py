@@ -50,7 +50,7 @@ _GUIDES = {
     "suspend": "[Stopping an agent](operations.md#stopping-an-agent)",
     "resume": "[Stopping an agent](operations.md#stopping-an-agent)",
     "who-can": "[Who holds what](operations.md#who-holds-what)",
-    "ledger": "[Who holds what](operations.md#who-holds-what)",
+    "ledger": "[The ledger](ledger.md)",
     "evidence": "[Evidence for an auditor](evidence.md)",
     "token create": "[Tokens](api.md#tokens)",
 }

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -38,6 +38,19 @@ class Event(Table):
     token_id: Mapped[int | None] = mapped_column(index=True)
 
 
+class StoredEvent(NamedTuple):
+    """An event as it is read. A search makes one of each, in half the time that a row takes."""
+
+    id: int
+    at: datetime
+    kind: str
+    agent: str | None
+    actor: str
+    text: str
+    data: dict[str, Any]
+    token_id: int | None
+
+
 @contextmanager
 def done_with(token_id: int | None) -> Iterator[None]:
     """For the events that are recorded within."""
@@ -65,13 +78,13 @@ def record(
 
 def search(
     session: Session, *, after: int | None = None, limit: int = 50, **filters: Any
-) -> Sequence[Event]:
+) -> Sequence[StoredEvent]:
     """The latest matching events, or with `after` the next ones; oldest first either way."""
     found = batches(session, newest_first=after is None, after=after, size=limit, **filters)
     return sorted(islice(chain.from_iterable(found), limit), key=lambda event: event.id)
 
 
-def every(session: Session, **filters: Any) -> Iterator[Event]:
+def every(session: Session, **filters: Any) -> Iterator[StoredEvent]:
     """All matching events, oldest first, with few of them in memory at a time."""
     return chain.from_iterable(batches(session, **filters))
 
@@ -84,7 +97,7 @@ def batches(
     after: int | None = None,
     size: int = _BATCH,
     **filters: Any,
-) -> Iterator[Sequence[Event]]:
+) -> Iterator[Sequence[StoredEvent]]:
     """The matching events, `size` at first and then ever more at a time.
 
     Each query is given a range of ids, twice as wide as what the last one covered. So the whole
@@ -92,13 +105,15 @@ def batches(
     """
     low, high = (after or 0) + 1, last_id(session)
     high = high if before is None else min(high, before - 1)
-    query = select(Event).where(*_conditions(**filters))
+    query = select(*(getattr(Event, name) for name in StoredEvent._fields))
+    query = query.where(*_conditions(**filters))
     query = query.order_by(Event.id.desc() if newest_first else Event.id)
     width = _BATCH
     while low <= high:
         first = max(low, high - width + 1) if newest_first else low
         last = min(high, first + width - 1)
-        found = session.scalars(query.where(Event.id.between(first, last)).limit(size)).all()
+        rows = session.execute(query.where(Event.id.between(first, last)).limit(size)).all()
+        found = list(map(StoredEvent._make, rows))
         if newest_first:
             first = found[-1].id if len(found) == size else first
             high = first - 1
@@ -148,7 +163,7 @@ def respelling(session: Session, agent: str | None, kind: str | None) -> str:
     return ""
 
 
-def as_json(event: Event) -> dict[str, Any]:
+def as_json(event: StoredEvent) -> dict[str, Any]:
     fields = {
         name: getattr(event, name) for name in ("id", "kind", "agent", "actor", "text", "data")
     }

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from bot.clock import stamp
 from bot.store.artifacts import Artifact
-from bot.store.ledger import BOT, Event
+from bot.store.ledger import BOT, Event, StoredEvent
 from bot.store.requests import ApprovalRequest
 from bot.store.tokens import Token
 from policy_schema.model.durations import in_words
@@ -40,14 +40,16 @@ _LABELS = {
 R = TypeVar("R", ApprovalRequest, Token, Artifact)
 
 
-def details(session: Session, events: Sequence[Event], sees: Collection[str] | None) -> list[str]:
+def details(
+    session: Session, events: Sequence[StoredEvent], sees: Collection[str] | None
+) -> list[str]:
     """One for each event, which is empty if its text says it all."""
     requests = _rows(session, ApprovalRequest, events, "request", _OF_A_REQUEST)
     tokens = _rows(session, Token, events, "token", ("token.created",))
     artifacts = _rows(session, Artifact, events, "artifact", ("artifact.",))
     hidden = set() if sees is None else _proposing_agents(session, events) - set(sees)
 
-    def phrases(event: Event) -> Iterator[str]:
+    def phrases(event: StoredEvent) -> Iterator[str]:
         kind, data, agent = event.kind, event.data, event.agent
         if agent and agent not in event.text:
             yield f"about {agent}"
@@ -91,7 +93,7 @@ def _news(text: str, phrases: Iterator[str]) -> Iterator[str]:
             yield phrase
 
 
-def _of_step(event: Event, hidden: Collection[str]) -> Iterator[str]:
+def _of_step(event: StoredEvent, hidden: Collection[str]) -> Iterator[str]:
     data = event.data
     if data.get("capability") not in (None, "status"):
         yield data["capability"]
@@ -127,7 +129,11 @@ def _of_ref(update: dict[str, str]) -> str:
 
 
 def _rows(
-    session: Session, table: type[R], events: Sequence[Event], key: str, kinds: tuple[str, ...]
+    session: Session,
+    table: type[R],
+    events: Sequence[StoredEvent],
+    key: str,
+    kinds: tuple[str, ...],
 ) -> dict[int, R]:
     """By event, the row that its data names under `key`."""
     ids: dict[int, Any] = {e.id: e.data.get(key) for e in events if e.kind.startswith(kinds)}
@@ -137,7 +143,7 @@ def _rows(
     return {event: found[row] for event, row in ids.items() if row in found}
 
 
-def _proposing_agents(session: Session, events: Sequence[Event]) -> set[str]:
+def _proposing_agents(session: Session, events: Sequence[StoredEvent]) -> set[str]:
     names = {event.data.get("proposer") for event in events if event.kind in OF_A_STEP}
     return {
         name

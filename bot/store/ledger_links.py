@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from bot.store import reviews
-from bot.store.ledger import Event
+from bot.store.ledger import Event, StoredEvent
 from bot.store.ledger_details import OF_A_STEP
 from bot.store.steps import Step
 
@@ -37,14 +37,16 @@ def policy_pulls(session: Session, usual: PullUrl) -> PolicyPulls:
     return PolicyPulls(_as_the_forge_names_them(session, since) or usual, since)
 
 
-def links(session: Session, events: Sequence[Event], pulls: PolicyPulls) -> list[list[EventLink]]:
+def links(
+    session: Session, events: Sequence[StoredEvent], pulls: PolicyPulls
+) -> list[list[EventLink]]:
     """For each event. A number that has since come to mean another pull request gets none."""
     commits = {event.data.get("commit") for event in events if event.kind in OF_A_STEP}
     query = select(Step.commit, Step.pull).where(Step.commit.in_(commits))
     steps = session.execute(query).all() if commits else []
     merges, judged = {(commit, pull) for commit, pull in steps}, {commit for commit, _ in steps}
 
-    def of(event: Event) -> Iterator[EventLink]:
+    def of(event: StoredEvent) -> Iterator[EventLink]:
         kind, data = event.kind, event.data
         if kind.startswith(("pull.", "issue.")):
             # The office ends these texts with the repo and the number.

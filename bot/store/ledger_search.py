@@ -18,7 +18,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bot.store import accounts, current, ledger
-from bot.store.ledger import Event
+from bot.store.ledger import Event, StoredEvent
 from bot.store.ledger_details import details
 from bot.store.ledger_links import PolicyPulls, PullUrl, links, policy_pulls
 from policy_schema.model.layout import ACCOUNT_PREFIX
@@ -29,7 +29,7 @@ _AROUND = "\"'`,@\u2018\u2019\u201c\u201d"
 COLUMNS = "id", "at", "kind", "agent", "actor", "text", "details", "links", "data"
 
 Shown = dict[str, Any]
-Detailed = Sequence[tuple[Event, str]]
+Detailed = Sequence[tuple[StoredEvent, str]]
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _pattern(word: str, slugs: Collection[str]) -> re.Pattern[str]:
     return re.compile("|".join((re.escape(word), *whole)))
 
 
-def _holds(event: Event, more: str, words: Sequence[re.Pattern[str]]) -> bool:
+def _holds(event: StoredEvent, more: str, words: Sequence[re.Pattern[str]]) -> bool:
     text = _folded(f"{event.text} {more} {event.kind} {event.actor} {event.agent or ''}")
     return all(word.search(text) for word in words)
 

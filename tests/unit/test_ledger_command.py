@@ -112,7 +112,7 @@ def test_a_full_disk_is_an_error_and_not_a_short_file(env):
 
 def test_reading_every_event_does_not_keep_them(env):
     with closing(Store(env["POLICYBOT_DATABASE_URL"])) as store, store.begin() as session:
-        held = [len(session.identity_map) for _ in ledger.every(session)]
+        held = [len(batch) for batch in ledger.batches(session)]
 
-    assert len(held) == COUNT
+    assert sum(held) == COUNT
     assert max(held) <= 1000
