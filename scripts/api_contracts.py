@@ -13,7 +13,7 @@ from bot.office.operation import Operation
 from bot.office.registry import OPERATIONS
 from bot.web.app import create_app
 
-SURFACES = ("bearer", "git", "hmac", "signed-in", "public")
+SURFACES = ("bearer", "git", "hmac", "signed-in", "ticket", "public")
 
 # A sample has every required argument, by its name, and whatever _MORE adds.
 _VALUES: dict[str, Any] = {

@@ -2,8 +2,7 @@
 
 import base64
 import binascii
-import re
-import unicodedata
+from contextlib import suppress
 from itertools import count
 from typing import Literal
 
@@ -11,6 +10,9 @@ from pydantic import Field
 
 from bot.clock import now, stamp
 from bot.forge.errors import ForgeError
+from bot.forge.patience import hurried
+from bot.office.artifact_names import checked_path, composed, slug
+from bot.office.artifact_vault import State, note, states, vault_of
 from bot.office.operation import (
     Arguments,
     Call,
@@ -20,19 +22,16 @@ from bot.office.operation import (
     Result,
     conflict,
     invalid,
-    not_found,
     operation,
 )
-from bot.office.places import bound_repo, confirm_held
-from bot.store import artifacts, ledger
+from bot.office.places import confirm_held
+from bot.store import artifacts, bindings, ledger
 from bot.store.artifacts import Artifact
 from policy_schema.model.layout import vault_name
 from policy_schema.model.problems import show
 
 MOST_BYTES = 5 * 1024 * 1024
-# No part starts with a dot, which rules out `..`, `.git` and `.claude` at once.
-_PART = re.compile(r"\w(?:[\w .,()+-]*[\w)])?")
-_INSTRUCTIONS = ("claude.md", "claude.local.md", "agents.md")
+_PATIENCE_SECONDS = 10
 
 
 class ArtifactFile(Arguments):
@@ -56,11 +55,16 @@ def artifact_publish(call: Call, args: Publication) -> Result:
     """Publish a deliverable (report, page, image, PDF, data) for humans to see. The office commits
     it to your vault under artifacts/<date>-<title>/."""
     agent, forge, files = call.caller.name, call.bot.forge, _decoded(args.files)
-    vault = bound_repo(call, "own", vault_name(agent))
+    vault = vault_of(call, agent)
+    if vault is None and _had_vault(call):
+        raise conflict(
+            f"Your vault, {vault_name(agent)}, was deleted or moved out of the org. Try again once "
+            "the office has made a new one, or tell a lead."
+        )
     if vault is None or vault.empty:
         raise conflict("Your vault is not set up yet. Try again shortly, or tell a lead.")
     with call.bot.store.lock(f"vault-{agent}"):
-        name = f"artifacts/{now():%Y-%m-%d}-{_slug(args.title)}"
+        name = f"artifacts/{now():%Y-%m-%d}-{slug(args.title)}"
         names = (name if n == 1 else f"{name}-{n}" for n in count(1))
         folder = next(
             n for n in names if not forge.has_path(vault.full_name, vault.default_branch, n)
@@ -72,7 +76,7 @@ def artifact_publish(call: Call, args: Publication) -> Result:
         )
     artifact = Artifact(
         agent=agent,
-        title=args.title,
+        title=composed(args.title),
         summary=args.summary or "",
         repo_id=vault.id,
         commit=made.commit,
@@ -86,56 +90,44 @@ def artifact_publish(call: Call, args: Publication) -> Result:
         ledger.record(
             session, "artifact.published", text, agent=agent, actor=agent, artifact=artifact.id
         )
-    return describe(artifact)
+    return describe(artifact, "kept")
 
 
 @operation("GET", "/artifacts")
 def artifact_list(call: Call, args: Arguments) -> Result:
-    """List your latest 100 artifacts."""
+    """List your latest 100 artifacts. `state` is `kept` while your vault holds one; otherwise
+    `note` says what became of it."""
+    agent = call.caller.name
     with call.bot.store.begin() as session:
-        mine = artifacts.latest(session, 100, agent=call.caller.name)
-    return {"artifacts": [describe(artifact) for artifact in mine]}
+        mine = artifacts.latest(session, 100, agent=agent)
+    found: list[State] = []
+    # Those that the forge has not answered for are listed all the same.
+    with suppress(ForgeError), hurried(_PATIENCE_SECONDS):
+        for state in states(call, vault_of(call, agent), mine) if mine else ():
+            found.append(state)
+    found += ["unknown"] * (len(mine) - len(found))
+    return {"artifacts": list(map(describe, mine, found))}
 
 
-def content(call: Call, artifact: Artifact, path: str) -> bytes:
-    """Only from the agent's vault: a restored forge may have given the id to another repo."""
-    vault = bound_repo(call, "own", vault_name(artifact.agent))
-    if vault and vault.id == artifact.repo_id:
-        try:
-            return call.bot.forge.blob(vault.full_name, artifact.blobs[path])
-        except ForgeError as error:
-            if error.status not in (400, 404):
-                raise
-    raise not_found(f"The vault of {artifact.agent} no longer holds this file.")
-
-
-def describe(artifact: Artifact) -> Result:
+def describe(artifact: Artifact, state: State) -> Result:
     fields = {
         name: getattr(artifact, name)
         for name in ("id", "agent", "title", "summary", "folder", "commit")
     }
     files = [{"path": path, "bytes": size} for path, size in artifact.files.items()]
-    return {**fields, "files": files, "published_at": stamp(artifact.at)}
+    standing = {"state": state, "note": note(artifact, state) or None}
+    return {**fields, "files": files, "published_at": stamp(artifact.at), **standing}
+
+
+def _had_vault(call: Call) -> bool:
+    with call.bot.store.begin() as session:
+        return bindings.get(session, "own", vault_name(call.caller.name)).forge_id is not None
 
 
 def _decoded(files: list[ArtifactFile]) -> dict[str, bytes]:
     decoded: dict[str, bytes] = {}
     for file in files:
-        path = unicodedata.normalize("NFC", file.path)
-        parts = path.split("/")
-        if not all(_PART.fullmatch(part) and len(part.encode()) <= 200 for part in parts):
-            raise invalid(
-                f"{show(path)} is not a path inside the artifact. Use relative names of "
-                "letters, digits, "
-                "spaces and . , ( ) + - _ that start with a letter or digit, like data/q3.csv."
-            )
-        if any(part.lower() in _INSTRUCTIONS for part in parts):
-            raise invalid(f"{show(path)} would be read as instructions. Give it another name.")
-        new = f"{path.lower()}/"
-        if any(
-            new.startswith(old := f"{other.lower()}/") or old.startswith(new) for other in decoded
-        ):
-            raise invalid(f"{show(path)} is given twice, or as both a file and a folder.")
+        path = checked_path(file.path, decoded)
         try:
             binary = file.encoding == "base64"
             packed = "".join(file.content.split()).encode() if binary else b""
@@ -149,8 +141,3 @@ def _decoded(files: list[ArtifactFile]) -> dict[str, bytes]:
             413, "too-large", "An artifact can hold 5 MiB. Publish less, or in parts."
         )
     return decoded
-
-
-def _slug(title: str) -> str:
-    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
-    return "-".join(re.findall("[a-z0-9]+", plain))[:60].rstrip("-") or "artifact"

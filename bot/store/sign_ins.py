@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import BigInteger, delete
+from sqlalchemy import BigInteger, delete, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.clock import now
@@ -49,6 +49,10 @@ def user_of(session: Session, hashed: str) -> User | None:
     if row is None or row.expires_at <= now() or row.login is None:
         return None
     return User(row.user_id, row.login, created=row.created)
+
+
+def hashes_of(session: Session, user_id: int) -> list[str]:
+    return list(session.scalars(select(SignIn.hash).filter_by(user_id=user_id)))
 
 
 def remove(session: Session, hashed: str) -> None:

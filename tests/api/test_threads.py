@@ -159,7 +159,7 @@ def test_a_publication_that_waited_for_the_vault_ends_with_its_agent(api):
     with ExitStack() as stack:
         with (
             api.bot.store.lock(f"vault-{ada}"),
-            patch.object(artifacts, "bound_repo", wraps=artifacts.bound_repo) as started,
+            patch.object(artifacts, "vault_of", wraps=artifacts.vault_of) as started,
         ):
             waiting = send(stack, api, api.agent_token("ada"), "/api/v1/artifacts", body)
             wait_for(lambda: started.called, "the call to be under way")

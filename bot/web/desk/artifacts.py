@@ -1,91 +1,96 @@
-"""What agents published: the list, and each artifact's files."""
+"""What agents published: the list, and each artifact's page."""
 
-import csv
-from io import StringIO
 from pathlib import PurePosixPath
-from urllib.parse import quote
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from bot.office.artifacts import content as published
-from bot.store import artifacts as stored_artifacts
+from bot.office import artifact_vault
+from bot.office.artifact_names import legible
+from bot.office.operation import RefusalError
+from bot.store import artifacts as stored
 from bot.store.artifacts import Artifact
-from bot.web.desk.rendering import HEADERS, PAGE_SIZE, Desk, no_such, number
+from bot.web.desk import artifact_files
+from bot.web.desk.artifact_files import file_named, kind_of, new_base, visible
+from bot.web.desk.artifact_markdown import TooManyCellsError, rendered
+from bot.web.desk.artifact_text import NoTableError, excerpt, table
+from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 
-# What a browser may show. Any other file is a download.
-_SHOWN = {
-    **dict.fromkeys((".html", ".htm"), "text/html"),
-    **dict.fromkeys((".txt", ".md", ".csv", ".tsv", ".json", ".yaml", ".log"), "text/plain"),
-    **dict.fromkeys((".jpg", ".jpeg"), "image/jpeg"),
-    **{f".{name}": f"image/{name}" for name in ("png", "gif", "webp")},
-    ".svg": "image/svg+xml",
-}
-# `sandbox` gives the file an origin of its own, with no scripts and no forms, even in its own tab.
-_AGENTS_FILE = (
-    "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
-)
-_LONGEST_TEXT = 100_000
+_MARKDOWN = (".md", ".markdown")
 
 
 def add_routes(router: APIRouter, desk: Desk) -> None:
     bot = desk.bot
-
-    def visible(request: Request, viewer: Viewer) -> Artifact:
-        desk.gate.admit(viewer.call, "artifact", ("policy:read",))
-        with bot.store.begin() as session:
-            found = stored_artifacts.get(session, number(request.path_params["id"]) or 0)
-        if found is None or not viewer.sees(found.agent):
-            raise no_such("artifact")
-        return found
-
-    def content(viewer: Viewer, artifact: Artifact, path: str) -> bytes:
-        if path not in artifact.files:
-            raise no_such("file")
-        return published(viewer.call, artifact, path)
+    artifact_files.add_routes(router, desk)
 
     @desk.shows(router, "/artifacts")
     def artifacts(request: Request, viewer: Viewer) -> Response:
-        query = request.query_params
+        query, among = request.query_params, viewer.call.caller.sees
         desk.gate.admit(viewer.call, "artifacts", ("policy:read",))
+        # PostgreSQL refuses a NUL, and nothing stored has one.
+        agent, text = (query.get(name, "").replace("\0", " ").strip() for name in ("agent", "text"))
         with bot.store.begin() as session:
-            found = stored_artifacts.latest(
+            found = stored.latest(
                 session,
                 PAGE_SIZE + 1,
-                agent=query.get("agent"),
-                among=viewer.call.caller.sees,
+                agent=agent.lower(),
+                among=among,
+                text=text[:200],
                 before=number(query.get("before")),
             )
+            values = {
+                "artifacts": found[:PAGE_SIZE],
+                "more": len(found) > PAGE_SIZE,
+                "versions": stored.versions(session, found),
+                "agents": stored.publishers(session, among),
+            }
         return desk.page(
-            request, "artifacts", artifacts=found[:PAGE_SIZE], more=len(found) > PAGE_SIZE
+            request, "artifacts", 200, agent=agent.lower(), text=text, legible=legible, **values
         )
 
     @desk.shows(router, "/artifacts/{id}")
     def artifact(request: Request, viewer: Viewer) -> Response:
-        found = visible(request, viewer)
-        path = request.query_params.get("file") or next(iter(found.files))
-        if path not in found.files:
-            raise no_such("file")
-        kind = _SHOWN.get(PurePosixPath(path).suffix.lower(), "")
-        data = content(viewer, found, path) if kind == "text/plain" else b""
-        text = data.decode("utf-8-sig", "replace")
-        values = {
-            "path": path,
-            "kind": kind,
-            "text": text[:_LONGEST_TEXT],
-            "table": list(csv.reader(StringIO(text[:_LONGEST_TEXT], newline="")))
-            if path.lower().endswith(".csv")
-            else None,
-            "cut": len(text) > _LONGEST_TEXT,
-        }
-        return desk.page(request, "artifact", 200, artifact=found, **values)
+        found = visible(desk, viewer, number(request.path_params["id"]))
+        path = file_named(found, request.query_params.get("file") or _front_page(found))
+        with bot.store.begin() as session:
+            versions = stored.versions(session, [found])[found.id]
+        vault = artifact_vault.vault_of(viewer.call, found.agent)
+        (state,) = artifact_vault.states(viewer.call, vault, [found])
+        kind, shown = kind_of(path), {}
+        try:
+            # The forge keeps a lost commit's files until it next cleans up.
+            if kind.startswith("text/") or state != "kept":
+                data = artifact_vault.content(viewer.call, vault, found, path)
+                shown = _text(request, found, path, data) if kind.startswith("text/") else {}
+        except RefusalError:
+            state, shown = "commit-gone" if state == "kept" else state, {"gone": True}
+        values = {"artifact": found, "versions": versions, "path": path, "kind": kind, **shown}
+        note = artifact_vault.note(found, state)
+        return desk.page(request, "artifact", 200, note=note, legible=legible, **values)
 
-    @desk.shows(router, "/artifacts/{id}/files/{path:path}")
-    def artifact_file(request: Request, viewer: Viewer) -> Response:
-        path = PurePosixPath(request.path_params["path"])
-        data = content(viewer, visible(request, viewer), str(path))
-        kind = _SHOWN.get(path.suffix.lower())
-        headers = {**HEADERS, "Content-Security-Policy": _AGENTS_FILE}
-        if kind is None or "download" in request.query_params:
-            headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(path.name)}"
-        return Response(data, headers=headers, media_type=kind or "application/octet-stream")
+    def _text(request: Request, found: Artifact, path: str, data: bytes) -> dict[str, Any]:
+        start, suffix = excerpt(data), PurePosixPath(path).suffix.lower()
+        if start is None:
+            return {"not_utf8": True}
+        try:
+            if suffix in _MARKDOWN:
+                base = new_base(desk, request, found)
+                return {"start": start, "html": rendered(start.text, path, found.files, base)}
+            if suffix in (".csv", ".tsv") and start.text.strip():
+                return {"start": start, "table": table(start, "\t" if suffix == ".tsv" else None)}
+        except NoTableError as error:
+            return {"start": start, "why_text": str(error)}
+        except TooManyCellsError:
+            return {"start": start, "why_text": "it has too many parts to lay out"}
+        return {"start": start}
+
+
+def _front_page(artifact: Artifact) -> str:
+    """A report, rather than its stylesheet or an image that happened to be sent first."""
+
+    def rank(path: str) -> tuple[bool, int, bool]:
+        is_page = kind_of(path) == "text/html" or path.lower().endswith(_MARKDOWN)
+        return not is_page, path.count("/") * is_page, not path.lower().startswith("index.")
+
+    return min(artifact.files, key=rank)

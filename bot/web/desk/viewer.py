@@ -96,8 +96,13 @@ def sign_out(bot: Bot, secret: str) -> None:
 def viewer_of(bot: Bot, secret: str) -> Viewer | None:
     """On the forge's word. None if it would not let them in, or another account has their id."""
     known = _signed_in(bot, secret)
-    user = bot.forge.user_by_id(known.id, known.login) if known else None
-    if not (known and user and user.created == known.created):
+    return vouched_for(bot, known, secret) if known else None
+
+
+def vouched_for(bot: Bot, known: User, secret: str = "") -> Viewer | None:
+    """Without the cookie's `secret`, the viewer is for reading and not for a page with forms."""
+    user = bot.forge.user_by_id(known.id, known.login)
+    if not (user and user.created == known.created):
         return None
     # What gives access asks for more: see `confirm_lead`.
     able = may_sign_in(bot, user, to_stop=True)

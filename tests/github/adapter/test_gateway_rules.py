@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from bot.office import artifacts
+from bot.office import artifact_vault
 from bot.office.gate import Gate
 from bot.runs.launch import fitted
 from bot.runs.local import LocalOffice
@@ -184,7 +184,8 @@ def test_fifty_texts_are_published_in_three_writes_and_can_be_read_back(scene):
     call = Gate(scene.api.bot).identify(f"Bearer {scene.ada.token}")
     with call.bot.store.begin() as session:
         artifact = session.get_one(Artifact, made["id"])
-    assert artifacts.content(call, artifact, "part-7.md") == "Zoë 7\r\n".encode()
+    vault = artifact_vault.vault_of(call, artifact.agent)
+    assert artifact_vault.content(call, vault, artifact, "part-7.md") == "Zoë 7\r\n".encode()
 
 
 def test_an_artifact_that_github_stores_otherwise_is_not_published(scene):
