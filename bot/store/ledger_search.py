@@ -6,7 +6,6 @@ locale, and neither knows the details.
 
 import json
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,10 +20,8 @@ from bot.store import accounts, current, ledger
 from bot.store.ledger import Event, StoredEvent
 from bot.store.ledger_details import details
 from bot.store.ledger_links import PolicyPulls, PullUrl, links, policy_pulls
+from bot.store.words import AROUND, folded, typed_words
 from policy_schema.model.layout import ACCOUNT_PREFIX
-
-# What people type around a word: quotes, a comma, the @ of a mention.
-_AROUND = "\"'`,@\u2018\u2019\u201c\u201d"
 
 COLUMNS = "id", "at", "kind", "agent", "actor", "text", "details", "links", "data"
 
@@ -87,13 +84,13 @@ def _shown(session: Session, found: Detailed, pulls: PolicyPulls) -> Iterator[Sh
 
 
 def _matching(session: Session, wanted: EventFilter, **order: Any) -> Iterator[Detailed]:
-    typed = [word.strip(_AROUND) or word for word in _folded(wanted.text or "").split()]
+    typed = typed_words(wanted.text or "")
     logins = _logins(session) if typed or wanted.agent else set()
     words = [_pattern(word, _agents_with_account(word, logins, wanted.sees)) for word in typed]
     for batch in ledger.batches(
         session,
         among=_among(session, wanted, logins),
-        kind=_folded(wanted.kind or "").strip(" .*"),
+        kind=folded(wanted.kind or "").strip(" .*"),
         since=wanted.since,
         until=wanted.until,
         before=wanted.before,
@@ -104,12 +101,6 @@ def _matching(session: Session, wanted: EventFilter, **order: Any) -> Iterator[D
         yield [(event, more) for event, more in detailed if not words or _holds(event, more, words)]
 
 
-def _folded(text: str) -> str:
-    # The capital of Turkish i folds to an i with a second dot.
-    once = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
-    return unicodedata.normalize("NFKC", once)
-
-
 def _pattern(word: str, slugs: Collection[str]) -> re.Pattern[str]:
     """The word anywhere, or one of these slugs by itself."""
     whole = (rf"(?<![\w-]){re.escape(slug)}(?![\w-])" for slug in slugs)
@@ -117,7 +108,7 @@ def _pattern(word: str, slugs: Collection[str]) -> re.Pattern[str]:
 
 
 def _holds(event: StoredEvent, more: str, words: Sequence[re.Pattern[str]]) -> bool:
-    text = _folded(f"{event.text} {more} {event.kind} {event.actor} {event.agent or ''}")
+    text = folded(f"{event.text} {more} {event.kind} {event.actor} {event.agent or ''}")
     return all(word.search(text) for word in words)
 
 
@@ -126,7 +117,7 @@ def _among(
 ) -> Collection[str] | None:
     if not wanted.agent:
         return wanted.sees
-    name = _folded(wanted.agent).strip().strip(_AROUND)
+    name = folded(wanted.agent).strip().strip(AROUND)
     # A slug comes first, where it is also the name of another agent's account.
     visible = wanted.sees is None or name in wanted.sees
     if visible and session.scalar(select(Event.id).filter_by(agent=name).limit(1)):
