@@ -52,9 +52,9 @@ def content(call: Call, vault: Repo | None, artifact: Artifact, path: str) -> by
 
 
 def states(call: Call, vault: Repo | None, latest_first: Sequence[Artifact]) -> Iterator[State]:
-    """Each commit is looked for in the next one's history, so that the forge is asked only once."""
+    """Each commit is looked for in the next one's history, so that the answer can be kept."""
     forge = call.bot.forge
-    tip = later = vault and forge.tip_in_git(vault.full_name, vault.default_branch)
+    tip = later = forge.tip_in_git(vault.full_name, vault.default_branch) if vault else None
 
     def leads_to(commit: str, end: str) -> bool:
         if commit == end or (commit, end) in _followed:

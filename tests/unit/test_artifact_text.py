@@ -39,7 +39,7 @@ def test_a_table_has_the_cells_that_were_written(delimiter, quoting):
     [
         ("name;price\nMüller;1,50", [["name", "price"], ["Müller", "1,50"]]),
         ('"Müller";"1,50"', [["Müller", "1,50"]]),
-        ("year,2025\r1,50\r", [["year", "2025"], ["1", "50"]]),
+        ("year,2025\r  \r1,50\r", [["year", "2025"], ["1", "50"]]),
         ('a, "b, c"\n1, 2', [["a", "b, c"], ["1", "2"]]),
     ],
 )

@@ -83,7 +83,7 @@ def _rows(start: Excerpt, delimiter: str) -> Rows:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if row:
+            if len(row) > 1 or "".join(row).strip():
                 rows.append(row)
     except csv.Error as error:
         # The cut may fall on a line break within quotes. That row is left out.
