@@ -84,11 +84,6 @@ def search(
     return sorted(islice(chain.from_iterable(found), limit), key=lambda event: event.id)
 
 
-def every(session: Session, **filters: Any) -> Iterator[StoredEvent]:
-    """All matching events, oldest first, with few of them in memory at a time."""
-    return chain.from_iterable(batches(session, **filters))
-
-
 def batches(
     session: Session,
     *,

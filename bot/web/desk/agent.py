@@ -78,7 +78,7 @@ def window_named(session: Session, request: Request, viewer: Viewer) -> Approval
     return window if window and approvals.may_see(viewer.call, window) else None
 
 
-def _resumption(session: Session, agent: str) -> ledger.Event | None:
+def _resumption(session: Session, agent: str) -> ledger.StoredEvent | None:
     return next(iter(ledger.search(session, agent=agent, kind="agent.resumed", limit=1)), None)
 
 
