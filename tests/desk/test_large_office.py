@@ -118,7 +118,7 @@ def test_a_search_of_the_ledger_pages_without_gaps_or_repeats(lead, large):
     while page.get_by_role("link", name="Older").count():
         follow(page, "Older")
         seen += page.locator(".what").all_inner_texts()
-    assert seen == [f"parcel {n}" for n in reversed(range(120))]
+    assert seen == [f"parcel {n}\nabout a000" for n in reversed(range(120))]
 
 
 def test_the_column_that_was_asked_for_is_on_screen_among_many(lead, large):
