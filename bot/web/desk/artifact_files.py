@@ -11,7 +11,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from bot.forge.patience import hurried
 from bot.forge.values import User
 from bot.office import artifact_vault
 from bot.office.allowance import Allowance
@@ -26,6 +25,7 @@ from bot.web.desk.artifact_text import excerpt
 from bot.web.desk.entrance import COOKIE
 from bot.web.desk.rendering import HEADERS, Desk, go_to, no_such, number
 from bot.web.desk.viewer import Viewer, vouched_for
+from bot.web.desk.waiting import Errand
 
 _TEXTS = "txt md markdown csv tsv json jsonl yaml yml toml xml log sql py js"
 # What a browser may show or use. Any other file is a download.
@@ -43,7 +43,6 @@ _PAGES = ("text/html", "image/svg+xml")
 _FILES_PER_MINUTE = 1200
 # For so long the forge's word on a viewer and a vault holds, so a page's files share one answer.
 _TRUSTED_SECONDS = 5
-_PATIENCE_SECONDS = 10
 _NOTICE = Markup("<!doctype html><title>Not shown</title><p>{}")
 _ENDED = Markup(
     "This address has ended. Reload the desk's page, or in a tab of its own "
@@ -98,8 +97,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
 
     def read(ticket: str, user: User, artifact_id: int, path: str) -> bytes:
         period = int(time.monotonic() / _TRUSTED_SECONDS)
-        with hurried(_PATIENCE_SECONDS):
-            return reader(ticket, user, artifact_id, period)(path)
+        return reader(ticket, user, artifact_id, period)(path)
 
     @router.get("/artifacts/{id}/view/{ticket}/{path:path}", openapi_extra=classed("ticket"))
     async def artifact_view(request: Request) -> Response:
@@ -116,9 +114,10 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
         user = await threads.lookups.run(ticket, artifact_tickets.holder, bot, ticket, artifact_id)
         if user is None:
             return _ended(request, f"/artifacts/{artifact_id}/files/{quote(path)}")
-        # Not on the pages' threads: those lead to stops.
+        # Under a name of its own, so that a page's files keep none of the viewer's pages waiting.
         allowance.spend(who := f"files:{user.id}")
-        data = await threads.calls.run(who, read, ticket, user, artifact_id, path)
+        reading = partial(read, ticket, user, artifact_id, path)
+        data = await Errand(threads.forge_pages, who, reading).result()
         home = httpx.URL(bot.settings.browser_url)
         own = f"{home.scheme}://{home.netloc.decode()}{_base(artifact_id, ticket)}"
         response = _file(request, path, data, own)
