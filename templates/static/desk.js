@@ -23,7 +23,9 @@ function showClocks() {
 
 let stale = false;
 let asking = false;
-let askedAt = performance.now();
+// Each page costs a request to the forge, so a tab that is left open asks ever less often.
+let pause = 2000;
+let nextAsk = performance.now() + pause;
 
 async function askAgain() {
   asking = true;
@@ -41,7 +43,8 @@ async function askAgain() {
     // Offline, as a device is for a moment after it wakes. A later tick tries again.
   } finally {
     asking = false;
-    askedAt = performance.now();
+    pause = Math.min(1.5 * pause, 60000);
+    nextAsk = performance.now() + pause;
   }
 }
 
@@ -51,9 +54,9 @@ let gap = Date.now() - performance.now();
 function tick() {
   const before = gap;
   gap = Date.now() - performance.now();
-  stale ||= ends.size > 0 && Math.abs(gap - before) > 2000;
+  if (Math.abs(gap - before) > 2000) [stale, pause, nextAsk] = [ends.size > 0, 2000, 0];
   const wanted = stale || document.querySelector("[data-live] .behind");
-  if (wanted && !asking && !document.hidden && performance.now() - askedAt > 2500) askAgain();
+  if (wanted && !asking && !document.hidden && performance.now() > nextAsk) askAgain();
   showClocks();
 }
 

@@ -80,7 +80,8 @@ def test_a_double_click_without_scripts_approves_twenty_minutes(api, at_desk):
     assert "asks for a window, for 20 minutes" in lead.read("/")
     lead.page.get_by_role("button", name="Approve").dblclick()
     expect(lead.page.get_by_role("status")).to_contain_text(f"You approved request {asked}")
-    assert "19 minutes left" in lead.read(f"/agents/{api.office.slug('ada')}")
+    text = lead.read(f"/agents/{api.office.slug('ada')}")
+    assert re.search(r"1\d minutes left", text) and "api.example.org: no use on record" in text
 
 
 def test_a_second_lead_learns_what_was_decided_by_whom_when_and_why(api, ada, alice):

@@ -45,7 +45,7 @@ def test_every_page_that_the_links_lead_to_opens(api, lead):
         assert lead.read(path), path
         links = lead.page.locator("a[href^='/']").evaluate_all("all => all.map(a => a.pathname)")
         due |= {link for link in links if not re.search(r"/files/|\.csv$", link)} - seen
-    pages = "/access /office /runs /runs/1 /artifacts /artifacts/1 /ledger"
+    pages = "/access /office /runs /runs/1 /artifacts /artifacts/1 /ledger /repos/billing"
     assert seen >= {*pages.split(), f"/agents/{api.office.slug('ada')}"}
 
 
@@ -57,6 +57,7 @@ def test_an_agents_page_shows_the_last_use_of_each_target(api, lead):
     expect(uses).to_have_text(
         [re.compile(rf"billing:\s+last used {now():%Y-}"), "docs: no use on record"]
     )
+    assert uses.get_by_role("link", name="docs").get_attribute("href") == "/repos/docs"
 
 
 def test_a_draft_on_github_is_ready_only_once_it_is_no_draft(api, lead):

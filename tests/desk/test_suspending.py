@@ -35,7 +35,8 @@ def test_an_account_that_the_bot_could_not_lock_stays_on_the_page(api):
     office.gitea.create_user(f"agent-{new}")
     office.land(office.file(new))
     lead = Guest(api, office.alice)
-    assert "lock it by hand" in lead.post(f"/agents/{new}/suspend").text
+    page = lead.post(f"/agents/{new}/suspend").text
+    assert "lock it by hand" in page and "every access token" not in page
     office.sweep()
     assert f"has not locked an account agent-{new}" in lead.get(f"/agents/{new}").text
     lead.post(f"/agents/{new}/resume")

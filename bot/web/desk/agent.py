@@ -14,7 +14,8 @@ from bot.trust.holdings import Holding, holdings
 from bot.web.desk import progress
 from bot.web.desk.rendering import Desk, no_such, number
 from bot.web.desk.viewer import Viewer
-from policy_schema import Office, Power
+from policy_schema import CATALOG, Office, Power
+from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.powers import targets
 from policy_schema.catalog.wording import sentence
 from policy_schema.model.agent_names import account_name
@@ -28,7 +29,9 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             raise no_such("agent")
         compiled = desk.call(viewer, admin.policy_compiled, agent=agent)
         with desk.bot.store.begin() as session:
-            windows = open_windows(session, agent)
+            windows, login = open_windows(session, agent), account_name(in_force.office, agent)
+            lent = holdings(session, in_force, agent) if windows else []
+            account = accounts.get(session, login.lower())
             values = {
                 # Without its windows: one that gives write would hide a standing read.
                 "powers": _in_words(
@@ -39,11 +42,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 "spent": spent_today(session, agent),
                 "suspension": suspensions.get(session, agent),
                 "lag": progress.lag_of(session, agent),
-                "login": (login := account_name(in_force.office, agent)),
-                "locked": bool(accounts.every(session, login=login.lower(), locked=True)),
-                "resumed": _resumption(session, agent)
-                if "resumed" in request.query_params
-                else None,
+                "resumed": _resumption(session, request, agent),
             }
             window = window_named(session, request, viewer)
             ended = window_end(session, window) if window and window.agent == agent else None
@@ -56,12 +55,18 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             standing=in_force.status(agent),
             adopted=None if shared else in_force.office.adopt.get(agent),
             shared=shared,
+            login=login,
+            # Only of such an account does a suspension delete the tokens.
+            holds_account=not shared and bool(account and account.user_id),
+            locked=bool(account and account.locked),
+            repo_of=_repo_of,
             commit=in_force.commit,
             windows=[
                 (
                     w,
                     sentences(in_force.office, powers_of(w), agent),
                     approvals.may_see(viewer.call, w),
+                    [h for h in lent if Power(h.capability, h.target) in powers_of(w)],
                 )
                 for w in windows
             ],
@@ -78,7 +83,14 @@ def window_named(session: Session, request: Request, viewer: Viewer) -> Approval
     return window if window and approvals.may_see(viewer.call, window) else None
 
 
-def _resumption(session: Session, agent: str) -> ledger.StoredEvent | None:
+def _repo_of(held: Holding) -> str | None:
+    return repo_in(held.target) if CATALOG[held.capability].grant else None
+
+
+def _resumption(session: Session, request: Request, agent: str) -> ledger.StoredEvent | None:
+    """The latest, on the page that follows Resume."""
+    if "resumed" not in request.query_params:
+        return None
     return next(iter(ledger.search(session, agent=agent, kind="agent.resumed", limit=1)), None)
 
 
