@@ -126,10 +126,11 @@ def test_a_cell_names_its_hosts_and_its_last_use(api, alice):
 
 def test_a_repos_page_says_who_has_it_through_what_and_on_whose_approval(api, alice):
     office, page = api.office, alice.page
-    number = office.land(office.file(office.slug("new"), reads("billing")))
+    number = office.land(office.file(office.slug("new"), reads("billing"), "vault.write"))
     alice.read("/access")
     # The merge's own pass has read all that a new account has.
-    assert [cell(alice, api, "new", repo) for repo in ("billing", "docs")] == [["read"], []]
+    shown = [cell(alice, api, "new", column) for column in ("billing", "docs", "vault.write")]
+    assert shown == [["read"], [], ["yes"]]
     with page.expect_navigation():
         page.get_by_role("link", name="billing", exact=True).click()
 
@@ -192,7 +193,25 @@ def test_a_repo_that_could_not_be_read_is_not_checked(api, alice, monkeypatch):
     assert cell(alice, api, "reader", "docs")[0] == "?"
     assert cell(alice, api, "reader", "billing") == ["read"]
     assert "it is not checked yet" in alice.read("/repos/docs")
+
+
+def test_a_grant_made_by_hand_shows_until_the_bot_has_removed_it(api, alice, monkeypatch):
+    office, names = api.office, ("reader", "teamed")
+    for name in names:
+        office.give(f"agent-{office.slug(name)}", "empty", "write")
+
+    def refusing(repo, login):
+        raise ForgeError("the forge answered 500")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(office.bot.access._forge, "revoke", refusing)
+        assert office.sweep().failed
+    alice.read("/access")
+    # Of an account in a team, the forge is not asked for the level of a grant that is to go.
+    assert [cell(alice, api, name, "empty")[0] for name in names] == ["write", "read or more"]
     office.sweep()
+    alice.read("/access")
+    assert [cell(alice, api, name, "empty") for name in names] == [[], []]
 
 
 def test_nothing_is_confirmed_before_the_first_sweep_and_the_next_writes_one_row(api, alice):

@@ -134,7 +134,8 @@ class ForgeAccess:
             at = kept.checked[holder].at
             level: Direct = "read" if public else "none"
             return RepoAccess(level=level, routes=routes, stopped=account.state, checked=at)
-        if direct is None or state is None or state.teams is None:
+        # A team could turn any less into write.
+        if direct is None or state is None or (state.teams is None and direct != "write"):
             return RepoAccess(routes=routes)
         # "some" ranks as read, and says more.
         level = max((r.level for r in routes), key=lambda v: (RANK[v], v), default="none")
