@@ -1,9 +1,8 @@
 """Each CSV file: its columns, and the bounded part of it that the page shows."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -18,20 +17,24 @@ class Sheet:
     name: str
     # With spaces between them.
     columns: str
-    # The page shows this many rows: the first by `order`, or else as the file has them.
+    # The page shows this many lines: the first by `order`, or else as the file has them.
     most: int = 200
     order: str = ""
-    # If set, the page counts the rows that agree in `order`, and does not list them.
-    counted: bool = False
+    # Rows that agree in these columns share a line, which counts them and lists their targets.
+    alike: str = ""
 
 
+_OF_A_POWER = (
+    "from until began ended ended_in ended_by through file line line_in_commit proposed_by "
+    "approved_by reviewed_by approved_at pull commit waited_since use last_used last_read "
+    "why_unknown"
+)
 POWERS = Sheet(
     "powers",
-    "agent capability target from until began ended ended_in ended_by through file line "
-    "line_in_commit proposed_by approved_by reviewed_by approved_at pull commit waited_since "
-    "use last_used last_read why_unknown",
+    f"agent capability target {_OF_A_POWER}",
     most=1000,
-    order="agent capability target from",
+    order="agent capability from",
+    alike=f"agent capability {_OF_A_POWER}",
 )
 APPROVALS = Sheet(
     "approvals",
@@ -45,56 +48,67 @@ REQUESTS = Sheet(
     "id asked_at agent kind powers hours reason state decided_by decided_at note window_until",
 )
 SUSPENSIONS = Sheet("suspensions", "agent from until by reason resumed_by", order="from agent")
-USES = Sheet(
-    "uses", "day agent capability target first last", 500, "agent capability target", counted=True
-)
+_USED = "agent capability target"
+USES = Sheet("uses", f"day {_USED} first last", most=500, order=_USED, alike=_USED)
 RUNS = Sheet(
     "runs", "id agent started_by started_at ended_at outcome cost_usd calls machine commit", 100
 )
-LEDGER = Sheet("ledger", " ".join(ledger_search.COLUMNS), order="kind", counted=True)
+LEDGER = Sheet("ledger", " ".join(ledger_search.COLUMNS), order="kind", alike="kind")
 
 _MOST_IN_A_CELL = 400
 
 
-@dataclass
+@dataclass(frozen=True)
 class WrittenSheet:
     file: str
-    count: int = 0
-    sha256: str = ""
-    # For the page, and how many lines it would have without its limit.
-    shown: list[dict[str, str]] = field(default_factory=list)
-    lines: int = 0
+    count: int
+    sha256: str
+    # The page's lines, and how many rows they stand for.
+    lines: list[dict[str, str]]
+    shown: int
 
 
 def write(folder: Path, sheet: Sheet, rows: Iterable[Cells], *, bom: bool) -> WrittenSheet:
-    columns, order = sheet.columns.split(), sheet.order.split()
-    written, counts = WrittenSheet(f"{sheet.name}.csv"), Counter[tuple[str, ...]]()
-    kept: list[Cells] = []
-
-    def trim() -> None:
-        kept.sort(key=lambda row: [row[name] for name in order])
-        del kept[sheet.most :]
+    path, columns, page = folder / f"{sheet.name}.csv", sheet.columns.split(), _PageLines(sheet)
 
     def values() -> Iterator[Sequence[object]]:
         for row in rows:
             cells = {name: _plain(row[name]) for name in columns}
-            written.count += 1
-            if sheet.counted:
-                counts[tuple(row[name] for name in order)] += 1
-            else:
-                kept.append(cells)
-                if len(kept) > 2 * sheet.most:
-                    trim()
+            page.add(cells)
             yield list(cells.values())
 
-    spreadsheets.write(folder / written.file, columns, values(), bom=bom)
-    with (folder / written.file).open("rb") as file:
-        written.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    kept += (dict(zip(order, key, strict=True), count=count) for key, count in counts.items())
-    trim()
-    written.lines = len(counts) if sheet.counted else written.count
-    written.shown = [{name: _short(value) for name, value in row.items()} for row in kept]
-    return written
+    spreadsheets.write(path, columns, values(), bom=bom)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    page.trim()
+    lines = [{name: _short(value) for name, value in line.items()} for line in page.kept.values()]
+    shown = sum(line["rows"] for line in page.kept.values())
+    return WrittenSheet(path.name, page.count, digest, lines, shown)
+
+
+class _PageLines:
+    """A line that is dropped never comes back: those that are kept only sort earlier."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._most, self._order, self._alike = sheet.most, sheet.order.split(), sheet.alike.split()
+        self.count = 0
+        self.kept: dict[object, Cells] = {}
+
+    def add(self, cells: Cells) -> None:
+        self.count += 1
+        key = tuple(cells[name] for name in self._alike) or self.count
+        if (line := self.kept.get(key)) is None:
+            self.kept[key] = cells | {"rows": 1}
+            if len(self.kept) > 2 * self._most:
+                self.trim()
+            return
+        line["rows"] += 1
+        if "target" in cells and "target" not in self._alike:
+            line["target"] = _short(f"{line['target']}, {cells['target']}")
+
+    def trim(self) -> None:
+        lines = sorted(self.kept.items(), key=lambda item: [item[1][name] for name in self._order])
+        self.kept = dict(lines[: self._most])
 
 
 def _plain(value: object) -> object:
