@@ -5,6 +5,7 @@ import json
 import pytest
 from mcp import MCPError
 
+from bot.clock import now
 from bot.demo.mcp_client import over_mcp
 from tests.api.served import served
 
@@ -71,6 +72,13 @@ def test_who_can_names_the_holder_and_the_line(api, reader):
     text = api.office.admin.api.get(f"/repos/{api.office.policy}/raw/{held['file']}").text
     assert "docs" in text.splitlines()[held["line"] - 1]
     assert api.get("/who-can", reader, what="dosc").status_code == 404
+
+
+def test_who_can_takes_a_time_and_refuses_one_before_the_record(api, reader):
+    (held,) = api.get("/who-can", reader, what="docs", at=now().isoformat()).json()["holders"]
+    assert held["capability"].startswith("forge.")
+    early = api.get("/who-can", reader, what="docs", at="2001-01-01").json()
+    assert early["error"] == "invalid" and "before the record" in early["message"]
 
 
 def test_reconcile_shows_drift_on_a_dry_run_and_undoes_it_on_a_real_one(api):

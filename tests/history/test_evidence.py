@@ -1,6 +1,5 @@
 import hashlib
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -190,18 +189,14 @@ def test_nothing_of_the_users_is_overwritten(past, tmp_path, out, said):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_write_that_fails_leaves_nothing(past, tmp_path, monkeypatch):
-    def out_of_room(*args):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+def test_a_disk_that_fills_up_leaves_nothing(past, tmp_path, monkeypatch):
+    def fill_up(*args):
+        (tmp_path / "q1/unfinished/ledger.csv").symlink_to("/dev/full")
         yield from ()
 
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    monkeypatch.setattr(sources, "runs", out_of_room)
-    with pytest.raises(BotError, match="File too large; nothing was kept"):
-        try:
-            write(past, tmp_path / "q1")
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    monkeypatch.setattr(sources, "runs", fill_up)
+    with pytest.raises(BotError, match="No space left on device; nothing was kept"):
+        write(past, tmp_path / "q1")
     assert list(tmp_path.iterdir()) == []
 
 
