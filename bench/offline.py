@@ -76,9 +76,13 @@ def runner(scratch, peaks, variables=()):
     env = os.environ | with_bytecode(scratch) | dict(variables)
 
     def run(*args):
-        child = subprocess.Popen([sys.executable, *args], env=env, stdout=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [sys.executable, *args], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        with child.stderr:
+            said = child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0
+        assert status == 0, said.decode()
         peaks.append(usage.ru_maxrss / 1024)
 
     return run
