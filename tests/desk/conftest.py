@@ -14,6 +14,7 @@ from bot.demo import busy_day, story
 from bot.demo.office import tools_for
 from bot.demo.run import set_up
 from bot.demo.screen import Screen
+from bot.web.desk import entrance, switches, waiting
 from tests.desk.browsing import FLAGS, Visitor
 
 
@@ -57,6 +58,15 @@ def visitor(northwind, new_visitor):
         return new_visitor().sign_in(person)
 
     return signed_in
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """On a busy machine, a desk in this process must not take a slow forge for one that hangs."""
+    monkeypatch.setattr(entrance, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(switches, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(waiting, "REQUEST_SECONDS", 60)
+    monkeypatch.setattr(waiting, "LONGEST_SECONDS", 60)
 
 
 @pytest.fixture

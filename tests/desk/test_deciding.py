@@ -17,6 +17,8 @@ from tests.desk.plain import Guest
 
 HTML = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 @pytest.fixture(scope="module")
 def api(new_office):
@@ -71,7 +73,7 @@ def test_each_button_sent_twice_at_once_and_once_more_says_that_it_worked(api, a
             sent = [clicks.submit(alice.post, path, **fields) for _ in range(2)]
         for page in (*(click.result() for click in sent), alice.post(path, **fields)):
             assert (page.status_code, said in page.text) == (200, True), path
-        assert "Not finished" not in page.text or kind == "agent.resumed", path
+        assert "Not finished" not in page.text, path
         assert len(api.events(kind=kind)) == before + 1, path
 
 

@@ -13,6 +13,8 @@ from tests.desk.browsing import Visitor
 from tests.desk.drafts import see_a_draft_become_ready
 from tests.e2e.office import reads
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 @pytest.fixture(scope="module")
 def api(new_office, postgres):

@@ -93,12 +93,7 @@ def shared(new_office):
 
 
 @pytest.fixture
-def scene(shared, monkeypatch):
-    # On a busy machine, a forge that is up must not be taken for one that hangs.
-    monkeypatch.setattr(entrance, "PATIENCE_SECONDS", 60)
-    monkeypatch.setattr(switches, "PATIENCE_SECONDS", 60)
-    monkeypatch.setattr(waiting, "REQUEST_SECONDS", 60)
-    monkeypatch.setattr(waiting, "LONGEST_SECONDS", 60)
+def scene(shared, patient):
     yield shared
     if shared.ada in shared.api.bot.in_force().suspended:
         assert shared.lead.post(f"/agents/{shared.ada}/resume").status_code == 200

@@ -13,6 +13,8 @@ from tests.desk.plain import Guest
 from tests.e2e import org
 from tests.e2e.office import reads, writes
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 @pytest.fixture(scope="module")
 def made(new_office):

@@ -98,10 +98,12 @@ def test_suspend_locks_the_account_and_resume_opens_it(lead, northwind):
     page.get_by_label("Reason").fill("Odd commits")
     page.get_by_role("button", name="Suspend webmaster").click()
     page.get_by_text(re.compile("Suspended by alice .* Odd commits")).wait_for()
+    page.get_by_text("Not finished").wait_for(state="detached")
     assert locked()
 
     page.get_by_role("button", name="Resume").click()
     page.get_by_text("Suspend…").wait_for()
+    page.get_by_text("Not finished").wait_for(state="detached")
     assert not locked()
 
 

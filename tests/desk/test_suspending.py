@@ -7,6 +7,8 @@ from tests.api.served import served
 from tests.desk.plain import Guest
 from tests.e2e import org
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 @pytest.fixture(scope="module")
 def api(new_office):
