@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from bot.forge.plans import Outcome, Plan
-from bot.forge.readings import Reading
+from bot.forge.readings import ForgeReading
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import Scope, Wanted
 from bot.parallel import Progress
@@ -31,7 +31,7 @@ class AccessControl(Protocol):
     def apply(self, plan: Plan, overtaken: Callable[[], bool], progress: Progress) -> Outcome:
         """Each write is read back. Nothing more is given once `overtaken` says so."""
 
-    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+    def reading(self, plan: Plan, outcome: Outcome) -> ForgeReading:
         """What agents have once that much of the plan is done. Makes no request."""
 
     def take_away(self, wanted: Wanted, scope: Scope) -> Outcome:

@@ -11,7 +11,7 @@ from bot.forge.values import Audience, Level, Repo
 from bot.forge.wanted import Scope
 from policy_schema.model.layout import vault_name
 
-# Stands for an agent in `Reading.accounts`: the machine account or the App, which all agents share.
+# In `ForgeReading.accounts`, the machine account or the App, which all agents share.
 SHARED = ""
 
 AccountState = Literal["open", "locked", "deactivated", "missing", "unusable"]
@@ -56,7 +56,7 @@ class RepoReading:
 
 
 @dataclass
-class Reading:
+class ForgeReading:
     """Names are in lower case. A repo's is the one in the policy, if it has one there."""
 
     # By agent.

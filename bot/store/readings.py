@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from bot.forge.readings import AccountReading, Reading, RepoReading, TeamReading
+from bot.forge.readings import AccountReading, ForgeReading, RepoReading, TeamReading
 from bot.store.columns import Table
 
 # A kind, a name and, for a grant, the repo.
@@ -41,7 +41,7 @@ class Checked(NamedTuple):
 
 
 @dataclass
-class KeptReading(Reading):
+class KeptReading(ForgeReading):
     swept: Checked | None = None
     # By agent, and by (login, repo).
     checked: dict[str | tuple[str, str], Checked] = field(default_factory=dict)
@@ -69,7 +69,7 @@ def load(session: Session) -> KeptReading:
     return kept
 
 
-def keep_sweep(session: Session, reading: Reading, checked: Checked) -> None:
+def keep_sweep(session: Session, reading: ForgeReading, checked: Checked) -> None:
     old = _stored(session)
     new = {key: facts for key, facts in _rows(reading).items() if facts != {"level": "none"}}
     changed = {key: facts for key, facts in new.items() if old.get(key) != facts}
@@ -77,7 +77,7 @@ def keep_sweep(session: Session, reading: Reading, checked: Checked) -> None:
     _remove(session, old.keys() - new.keys() - {_SWEEP})
 
 
-def keep_part(session: Session, reading: Reading, checked: Checked) -> None:
+def keep_part(session: Session, reading: ForgeReading, checked: Checked) -> None:
     """What a sweep knew beyond this part still holds, as long as it is the same account."""
     new = _rows(reading)
     old = _stored(session, {name for _, name, _ in new})
@@ -94,7 +94,7 @@ def keep_part(session: Session, reading: Reading, checked: Checked) -> None:
     _write(session, old, new, checked)
 
 
-def _rows(reading: Reading) -> dict[Key, dict[str, Any]]:
+def _rows(reading: ForgeReading) -> dict[Key, dict[str, Any]]:
     named: dict[str, Mapping[str, object]] = {
         "account": reading.accounts,
         "team": reading.teams,

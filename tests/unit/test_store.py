@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from bot.clock import now
 from bot.demo.process import free_port, wait_for
 from bot.errors import BotError
-from bot.forge.readings import AccountReading, Reading, RepoReading
+from bot.forge.readings import AccountReading, ForgeReading, RepoReading
 from bot.parallel import each
 from bot.resources import TEMPLATES
 from bot.store import Store, ledger, policy_format, readings
@@ -270,8 +270,8 @@ def test_a_wrong_address_gives_one_line_without_the_password(postgres, address, 
 def test_a_small_pass_keeps_what_a_sweep_knew_unless_the_account_is_new(store):
     swept, later = readings.Checked(now(), 1), readings.Checked(now(), 2)
     ada, docs = AccountReading("ada", "open", complete=True), RepoReading("docs", ["crew"])
-    whole = Reading({"ada": ada}, {}, {"docs": docs}, {("ada", "docs"): "read"})
-    part = Reading(
+    whole = ForgeReading({"ada": ada}, {}, {"docs": docs}, {("ada", "docs"): "read"})
+    part = ForgeReading(
         {"ada": AccountReading("ada", "locked")}, {}, {"docs": RepoReading("docs", None)}
     )
     with store.begin() as session:
@@ -282,8 +282,8 @@ def test_a_small_pass_keeps_what_a_sweep_knew_unless_the_account_is_new(store):
         assert (kept.repos, kept.grants) == (whole.repos, whole.grants)
         assert kept.checked == {"ada": later, ("ada", "docs"): swept}
 
-        anew = Reading({"ada": ada}, grants={("ada", "vault-ada"): "write"})
+        anew = ForgeReading({"ada": ada}, grants={("ada", "vault-ada"): "write"})
         readings.keep_part(session, anew, later)
         assert readings.load(session).grants == anew.grants
-        readings.keep_sweep(session, Reading(), later)
+        readings.keep_sweep(session, ForgeReading(), later)
         assert readings.load(session) == readings.KeptReading(swept=later)

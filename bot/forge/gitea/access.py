@@ -23,7 +23,7 @@ from bot.forge.gitea.shared_identity import SharedIdentity
 from bot.forge.gitea.writes import Writer
 from bot.forge.identity import Identity
 from bot.forge.plans import PROTECTION, REVOKE, Lock, Outcome, Plan
-from bot.forge.readings import Reading
+from bot.forge.readings import ForgeReading
 from bot.forge.records import FORMER_MACHINE, MACHINE, Bound, StoredRecords
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
@@ -83,7 +83,7 @@ class GiteaAccess:
                 remember.forget_old(session, plan.office, plan.observed)
         return outcome
 
-    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+    def reading(self, plan: Plan, outcome: Outcome) -> ForgeReading:
         assert isinstance(plan, GiteaPlan)
         return reading.after(plan.observed, plan.actions, outcome)
 

@@ -10,7 +10,7 @@ from bot.forge.readings import (
     SHARED,
     AccountReading,
     AccountState,
-    Reading,
+    ForgeReading,
     RepoReading,
     TeamReading,
     pairs_in,
@@ -18,8 +18,8 @@ from bot.forge.readings import (
 from bot.forge.values import Level
 
 
-def after(observed: Observed, planned: Sequence[Action], outcome: Outcome) -> Reading:
-    reading = Reading(_accounts(observed))
+def after(observed: Observed, planned: Sequence[Action], outcome: Outcome) -> ForgeReading:
+    reading = ForgeReading(_accounts(observed))
     if not observed.scope.everything:
         for repo, agent in pairs_in(observed.scope):
             account = reading.accounts.get(SHARED) or reading.accounts.get(agent)
@@ -71,7 +71,7 @@ def _state(account: AgentAccount) -> AccountState:
     return "locked" if account.user.locked else "open" if account.user.active else "deactivated"
 
 
-def _add_repo(reading: Reading, observed: Observed, state: RepoState, name: str) -> None:
+def _add_repo(reading: ForgeReading, observed: Observed, state: RepoState, name: str) -> None:
     repo, swept = state.repo, observed.scope.everything
     teams = state.protection.teams if state.protection else None
     teams = observed.teams.get(repo.id, teams) if repo else ()
@@ -101,7 +101,7 @@ def _is_masked(level: Level, login: str, teams: Iterable[TeamAccess]) -> bool:
     return any(team.shown == level and login in team.agents for team in teams)
 
 
-def _change_account(reading: Reading, action: Action, read_back: bool) -> None:
+def _change_account(reading: ForgeReading, action: Action, read_back: bool) -> None:
     agent, login = action.agent or "", action.login.lower()
     if (account := reading.accounts.get(agent)) is None or SHARED in reading.accounts:
         return
@@ -118,7 +118,7 @@ def _change_account(reading: Reading, action: Action, read_back: bool) -> None:
 
 
 def _change_repo(
-    reading: Reading, observed: Observed, action: Action, name: str, read_back: bool
+    reading: ForgeReading, observed: Observed, action: Action, name: str, read_back: bool
 ) -> None:
     key = action.login.lower(), name
     if isinstance(action, act.CreateVault):

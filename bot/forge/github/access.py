@@ -14,7 +14,7 @@ from bot.forge.github.state import Seen
 from bot.forge.github.wording import WORDING
 from bot.forge.github.writes import GitHubWriter
 from bot.forge.plans import Outcome, Plan
-from bot.forge.readings import Reading
+from bot.forge.readings import ForgeReading
 from bot.forge.values import Checks, Repo, User
 from bot.forge.wanted import EVERYTHING, Scope, Wanted
 from bot.parallel import Progress
@@ -71,7 +71,7 @@ class GitHubAccess:
                 binding.forget_unnamed(session, plan.office, visited)
         return outcome
 
-    def reading(self, plan: Plan, outcome: Outcome) -> Reading:
+    def reading(self, plan: Plan, outcome: Outcome) -> ForgeReading:
         assert isinstance(plan, GitHubPlan)
         return reading.after(plan.office, plan.seen, outcome.done)
 

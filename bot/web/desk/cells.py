@@ -6,7 +6,7 @@ from datetime import datetime
 from bot.last_use import LastUse
 from bot.store.current import InForce
 from bot.web.desk.agent import sentences
-from bot.web.desk.forge_access import RANK, ForgeAccess, RepoAccess
+from bot.web.desk.forge_access import RANK, ForgeAccess, ShownAccess
 from policy_schema import CATALOG, Power
 from policy_schema.catalog.globs import glob_in, repo_in
 from policy_schema.catalog.mcp import MCP_USE, server_and_tool
@@ -29,7 +29,7 @@ class Cell:
     # `used` is only a fetch, where the agent may do more.
     fetched: bool = False
     # For a repo or a vault.
-    access: RepoAccess | None = None
+    access: ShownAccess | None = None
 
 
 def column_of(power: Power) -> str:

@@ -34,7 +34,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class RepoAccess:
+class ShownAccess:
     given: Level = "none"
     # None if it is not known.
     level: Direct | None = None
@@ -106,10 +106,10 @@ class ForgeAccess:
         by_team = (self._repos.get(team, ()) for team in self._teams.get(account.login, ()))
         return set(self._grants.get(account.login, ())).union(*by_team)
 
-    def of(self, agent: str, repo: str) -> RepoAccess:
+    def of(self, agent: str, repo: str) -> ShownAccess:
         given = self._given(agent).get(repo, "none")
         if self.shared and given == "none":
-            return RepoAccess(level="none")
+            return ShownAccess(level="none")
         holder, account = self._holder(agent), self.account(agent)
         access = replace(self.of_account(holder, repo), given=given)
         if self.shared and access.level and RANK[access.level] > RANK[given]:
@@ -120,11 +120,11 @@ class ForgeAccess:
         changing = self._is_newer((repo, agent), pair) or self._is_newer(agent, own)
         return replace(access, changing=changing and access.is_held)
 
-    def of_account(self, holder: str, repo: str) -> RepoAccess:
+    def of_account(self, holder: str, repo: str) -> ShownAccess:
         kept = self.kept
         account, state = kept.accounts.get(holder), kept.repos.get(repo)
         if account is None or account.state is None:
-            return RepoAccess()
+            return ShownAccess()
         pair = account.login, repo
         swept = account.complete and state and state.complete
         direct = kept.grants.get(pair, "none" if swept else None)
@@ -133,16 +133,16 @@ class ForgeAccess:
             public = state and state.audience == "anyone" and not self.shared
             at = kept.checked[holder].at
             level: Direct = "read" if public else "none"
-            return RepoAccess(level=level, routes=routes, stopped=account.state, checked=at)
+            return ShownAccess(level=level, routes=routes, stopped=account.state, checked=at)
         # A team could turn any less into write.
         if direct is None or state is None or (state.teams is None and direct != "write"):
-            return RepoAccess(routes=routes)
+            return ShownAccess(routes=routes)
         # "some" ranks as read, and says more.
         level = max((r.level for r in routes), key=lambda v: (RANK[v], v), default="none")
         read_only = state.read_only and RANK[level] > RANK["read"]
         checked = kept.checked.get(pair) or kept.swept or kept.checked[holder]
         level = "read" if read_only else level
-        return RepoAccess(level=level, routes=routes, read_only=read_only, checked=checked.at)
+        return ShownAccess(level=level, routes=routes, read_only=read_only, checked=checked.at)
 
     def _holder(self, agent: str) -> str:
         return SHARED if self.shared else agent
