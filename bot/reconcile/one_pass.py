@@ -76,11 +76,15 @@ def keep_reading(
     bot: Bot, plan: Plan, outcome: Outcome, scope: Scope, seen: set[int], began: datetime
 ) -> bool:
     """False if it could not be stored. It comes after every write, and fails no pass."""
-    keep = readings.keep_sweep if scope.everything else readings.keep_part
+    checked = readings.Checked(began, max(seen, default=0))
+    has_gaps = any(finding.kind == "failed" for finding in plan.findings)
     try:
         reading = bot.access.reading(plan, outcome)
         with bot.store.impatient(_PATIENCE), bot.store.begin() as session:
-            keep(session, reading, readings.Checked(began, max(seen, default=0)))
+            if scope.everything:
+                readings.keep_sweep(session, reading, checked, has_gaps=has_gaps)
+            else:
+                readings.keep_part(session, reading, checked)
     except Exception as error:
         log.warning("could not store what the forge gives", error=reason(error))
         return False

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, select, tuple_, update
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from bot.forge.readings import AccountReading, ForgeReading, RepoReading, TeamReading
@@ -43,6 +43,8 @@ class Checked(NamedTuple):
 @dataclass
 class KeptReading(ForgeReading):
     swept: Checked | None = None
+    # That sweep could not read everything.
+    has_gaps: bool = False
     # By agent, and by (login, repo).
     checked: dict[str | tuple[str, str], Checked] = field(default_factory=dict)
 
@@ -63,17 +65,19 @@ def load(session: Session) -> KeptReading:
         elif kind == "team":
             kept.teams[name] = TeamReading(**facts)
         else:
-            kept.swept = Checked(at, chore)
+            kept.swept, kept.has_gaps = Checked(at, chore), facts.get("has_gaps", False)
     if swept := kept.swept:
         kept.checked = {key: max(checked, swept) for key, checked in kept.checked.items()}
     return kept
 
 
-def keep_sweep(session: Session, reading: ForgeReading, checked: Checked) -> None:
+def keep_sweep(
+    session: Session, reading: ForgeReading, checked: Checked, *, has_gaps: bool = False
+) -> None:
     old = _stored(session)
     new = {key: facts for key, facts in _rows(reading).items() if facts != {"level": "none"}}
     changed = {key: facts for key, facts in new.items() if old.get(key) != facts}
-    _write(session, old, changed | {_SWEEP: {}}, checked)
+    _write(session, old, changed | {_SWEEP: {"has_gaps": has_gaps}}, checked)
     _remove(session, old.keys() - new.keys() - {_SWEEP})
 
 
@@ -129,5 +133,8 @@ def _write(
 
 
 def _remove(session: Session, keys: set[Key]) -> None:
-    for kind, name, repo in keys:
-        session.execute(delete(ReadingRow).filter_by(kind=kind, name=name, repo=repo))
+    # A suspension waits for this transaction, and a sweep that failed may drop every grant.
+    key = tuple_(ReadingRow.kind, ReadingRow.name, ReadingRow.repo)
+    gone = sorted(keys)
+    for start in range(0, len(gone), _MANY):
+        session.execute(delete(ReadingRow).where(key.in_(gone[start : start + _MANY])))

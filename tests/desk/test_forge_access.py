@@ -2,15 +2,20 @@
 
 import re
 import secrets
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import delete, event
 
 from bot.clock import now
 from bot.forge.errors import ForgeError
+from bot.forge.wanted import Scope
+from bot.reconcile import passes
+from bot.reviewing import review_pulls
 from bot.store import uses
 from bot.store.readings import ReadingRow
 from policy_schema import Power
+from policy_schema.model.layout import personnel_path
 from tests.api.served import served
 from tests.desk.browsing import Visitor
 from tests.desk.plain import Guest
@@ -192,6 +197,7 @@ def test_a_repo_that_could_not_be_read_is_not_checked(api, alice, monkeypatch):
     assert cell(alice, api, "writer", "docs") == ["not checked", "policy: read"]
     assert cell(alice, api, "reader", "docs")[0] == "?"
     assert cell(alice, api, "reader", "billing") == ["read"]
+    assert "could not read all of the forge" in alice.page.get_by_role("status").inner_text()
     assert "it is not checked yet" in alice.read("/repos/docs")
 
 
@@ -212,6 +218,7 @@ def test_a_grant_made_by_hand_shows_until_the_bot_has_removed_it(api, alice, mon
     office.sweep()
     alice.read("/access")
     assert [cell(alice, api, name, "empty") for name in names] == [[], []]
+    assert alice.page.get_by_role("status").count() == 0
 
 
 def test_nothing_is_confirmed_before_the_first_sweep_and_the_next_writes_one_row(api, alice):
@@ -271,3 +278,30 @@ def test_a_team_with_every_repo_takes_one_column_for_all_vaults(api, alice):
     assert shown[:3] == ["read", "not in the policy", "team all"]
     assert f"vault-{office.slug('writer')}" in shown
     assert cell(alice, api, "early", "policy")[0] == "read"
+
+
+def test_a_fired_agent_shows_until_its_account_is_locked(api, alice, by_git):
+    office, slug = api.office, api.office.slug("teamed")
+    office.merge(office.propose({personnel_path(slug): None}))
+    review_pulls(office.bot)
+    passes.reconcile(replace(office.bot, observing=True))
+    assert by_git("teamed", "billing") == "write"
+    assert re.search(f"{slug} has left the policy.* reaches billing, ", words(alice, "/access"))
+    assert f"{slug} not hired write not in the policy" in words(alice, "/repos/billing")
+    office.catch_up()
+    assert slug not in alice.read("/repos/billing")
+
+
+def test_a_repo_that_was_renamed_or_made_again_is_not_taken_for_another(api, alice):
+    office = api.office
+    org.api(office, "PATCH", "billing", name="invoices")
+    org.api(office, "DELETE", "empty")
+    office.admin.call("POST", f"/orgs/{office.org}/repos", json={"name": "empty", "private": True})
+    early = office.slug("early")
+    passes.reconcile_part(
+        office.bot, Scope(grants=frozenset({("empty", early), ("billing", early)}))
+    )
+    alice.read("/access")
+    # Its team has the new repo too, so "no access" would be wrong.
+    assert cell(alice, api, "early", "empty")[0] == "not checked"
+    assert "Called invoices on the forge" in words(alice, "/repos/invoices")

@@ -64,6 +64,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             columns=_with_first(column, _grouped(forge.listed, shown)),
             choices=_grouped(forge.listed, set[str]().union(*held.values())),
             beyond=beyond_agents(viewer, forge) if desk.bot.access.gives_grants else [],
+            departed=_departed(viewer, forge),
             other_repos=[
                 name
                 for key, name in forge.listed.items()
@@ -75,6 +76,16 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
             pages=pages,
             **about_checks(desk, forge),
         )
+
+
+def _departed(viewer: Viewer, forge: ForgeAccess) -> dict[str, list[str]]:
+    """The repos that agents without a row still reach."""
+    reached = {
+        agent: [r for r in sorted(forge.repos_of(agent)) if forge.of(agent, r).verdict == "more"]
+        for agent in forge.departed()
+        if viewer.sees_all
+    }
+    return {agent: repos for agent, repos in reached.items() if repos}
 
 
 def _is_shown(show: str | None, viewer: Viewer, forge: ForgeAccess, slug: str) -> bool:

@@ -84,8 +84,26 @@ class ForgeAccess:
     def is_vault(self, repo: str) -> bool:
         return repo.startswith(VAULT_PREFIX) and repo not in self.listed
 
+    def repo_called(self, name: str) -> str:
+        """The policy keeps its name for a repo that was renamed on the forge."""
+        if name in self.listed or name in self.kept.repos:
+            return name
+        repos = self.kept.repos.items()
+        return next((key for key, repo in repos if (repo.called or "").lower() == name), name)
+
     def account(self, agent: str) -> AccountReading | None:
         return self.kept.accounts.get(self._holder(agent))
+
+    def departed(self) -> list[str]:
+        """Agents that have left the policy, and whose accounts were not seen to be closed."""
+        accounts, staff = self.kept.accounts, self._in_force.policy.agents
+        # Another agent may have adopted the account since.
+        taken = {account.login for agent, account in accounts.items() if agent in staff}
+        return [
+            agent
+            for agent in sorted(accounts.keys() - staff.keys() - {SHARED})
+            if accounts[agent].state in ("open", None) and accounts[agent].login not in taken
+        ]
 
     def stopped(self, agent: str) -> AccountState | None:
         """What was last seen to keep it from the forge, unless that is being changed."""
@@ -134,8 +152,11 @@ class ForgeAccess:
             at = kept.checked[holder].at
             level: Direct = "read" if public else "none"
             return ShownAccess(level=level, routes=routes, stopped=account.state, checked=at)
+        # Only a sweep looks at a repo that has taken the name of one that is gone.
+        if state is None or not (state.called or state.complete):
+            return ShownAccess()
         # A team could turn any less into write.
-        if direct is None or state is None or (state.teams is None and direct != "write"):
+        if direct is None or (state.teams is None and direct != "write"):
             return ShownAccess(routes=routes)
         # "some" ranks as read, and says more.
         level = max((r.level for r in routes), key=lambda v: (RANK[v], v), default="none")

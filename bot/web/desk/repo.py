@@ -30,10 +30,11 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
     @desk.shows(router, "/repos/{repo}", in_outage=True)
     def repo_page(request: Request, viewer: Viewer) -> Response:
         desk.gate.admit(viewer.call, "access", ("policy:read",))
-        repo, in_force = request.path_params["repo"].lower(), viewer.call.in_force
+        in_force = viewer.call.in_force
         with desk.bot.store.begin() as session:
             forge = ForgeAccess(session, in_force, shared=desk.bot.identity.is_shared)
-            agents = filter(viewer.sees, sorted(in_force.policy.agents))
+            repo = forge.repo_called(request.path_params["repo"].lower())
+            agents = filter(viewer.sees, sorted([*in_force.policy.agents, *forge.departed()]))
             everyone = {agent: forge.of(agent, repo) for agent in agents}
             held = [agent for agent, access in everyone.items() if access.is_held]
             housed = repo.removeprefix(VAULT_PREFIX) if forge.is_vault(repo) else None
@@ -99,6 +100,8 @@ def _sources(session: Session, in_force: InForce, agent: str, repo: str) -> list
     def is_here(power: Power) -> bool:
         return column_of(power) == _column(agent, repo)
 
+    if agent not in in_force.policy.agents:
+        return []
     # A window that gives write would hide a standing read.
     standing = holdings(session, replace(in_force, windows={}), agent, is_here)
     if agent not in in_force.windows:
