@@ -51,6 +51,7 @@ _GUIDES = {
     "resume": "[Stopping an agent](operations.md#stopping-an-agent)",
     "who-can": "[Who holds what](operations.md#who-holds-what)",
     "ledger": "[The ledger](ledger.md)",
+    "unused": "[Unused powers](unused.md)",
     "evidence": "[Evidence for an auditor](evidence.md)",
     "token create": "[Tokens](api.md#tokens)",
 }
@@ -98,7 +99,8 @@ def _is_argument(parameter: Any) -> bool:
 
 def _spellings(parameter: Any) -> list[str]:
     if _is_argument(parameter):
-        return [(parameter.metavar or parameter.name.upper()).strip("[]")]
+        name = parameter.metavar or parameter.name.upper()
+        return [name[1:-1] if name.startswith("[") else name]
     if parameter.is_flag:
         return [*parameter.opts, *parameter.secondary_opts]
     value = parameter.metavar or parameter.opts[0].lstrip("-").upper()

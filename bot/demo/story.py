@@ -1,8 +1,8 @@
-"""The demo's story: a hire from proposal to real pushes, a window and the gateway, all checked."""
+"""The demo's story: a hire, real pushes, a window, the gateway and an unused power, all checked."""
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import httpx
 
@@ -32,6 +32,7 @@ _WRITE = {"forge.write": {"repos": ["northwind-office"]}}
 
 def play(office: DemoOffice, screen: Screen) -> None:
     """Raises BotError at the first step that differs."""
+    began = datetime.now(UTC)
     refuse_invalid_proposal(office, screen)
     refuse_what_breaks_a_rule(office, screen)
     hire(office, screen)
@@ -39,6 +40,7 @@ def play(office: DemoOffice, screen: Screen) -> None:
     open_a_window(office, screen)
     check_the_rest(office, screen)
     go_through_the_gateway(office, screen)
+    find_what_is_unused(office, screen, began)
 
 
 def refuse_invalid_proposal(office: DemoOffice, screen: Screen) -> None:
@@ -190,3 +192,15 @@ def go_through_the_gateway(office: DemoOffice, screen: Screen) -> None:
         number = office.bob.open_pull(POLICY, files, "Move to the gateway")
         comment = review(office.alice, number, "pending", "forge_access", "analyst/")
     screen.comment(f"policybot on {POLICY}#{number}", comment)
+
+
+def find_what_is_unused(office: DemoOffice, screen: Screen, began: datetime) -> None:
+    screen.heading("The office knows what is not used")
+    with screen.step("policybot unused, for as long as this story took in place of 90 days"):
+        days = (datetime.now(UTC) - began) / timedelta(days=1)
+        listed = run_bot(office.bot_env, "unused", "--days", str(days), "--json")
+        found = [] if listed.returncode else json.loads(listed.stdout)["unused"]
+        unused = [f"{each['agent']} has not used {each['capability']}" for each in found]
+        if "hr has not used artifact.publish" not in unused:
+            raise BotError(f"policybot unused said: {last_words(listed.stdout + listed.stderr)}")
+    screen.quote(f"{'; '.join(unused)}. With --propose, a pull request would take that away.")

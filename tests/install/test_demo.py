@@ -33,6 +33,8 @@ def test_it_ignores_the_users_settings_and_keep_prints_logins_that_work(start_de
     assert "breaks the rule orders-stay-in" in demo.output
     assert "Fix: Write `vault.write`" in demo.output
     assert "capability.window.closed" in demo.output
+    assert "hr has not used artifact.publish" in demo.output
+    assert "analyst has not used" not in demo.output
     assert not own_database.exists()
 
     addresses = dict(re.findall(r"^  (\w[\w ]*?) +(http://\S+)$", demo.output, re.MULTILINE))
