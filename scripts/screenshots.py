@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,6 +20,8 @@ IMAGES = ROOT / "docs/images"
 
 
 def main() -> None:
+    if not shutil.which("pngquant"):
+        raise SystemExit("Install pngquant, which makes the pictures small.")
     screen = Screen()
     with ExitStack() as stack:
         office, server = set_up(stack, screen)
@@ -26,15 +29,16 @@ def main() -> None:
         browser = stack.enter_context(sync_playwright()).chromium.launch(
             executable_path=shutil.which("chromium") or shutil.which("google-chrome")
         )
-        page = browser.new_page(base_url=server.url, viewport={"width": 1280, "height": 600})
+        page = browser.new_page(base_url=server.url, viewport={"width": 1340, "height": 1000})
         sign_in(page, office)
         take_review(page, office)
         busy_day.play(office, screen)
         put_an_agent_in_a_team(office)
         for name, path, width in (("desk", "/", 1000), ("access", "/access", 1440)):
-            page.set_viewport_size({"width": width, "height": 600})
+            page.set_viewport_size({"width": width, "height": 1000})
             page.goto(path)
             page.screenshot(path=IMAGES / f"{name}.png", full_page=True)
+    subprocess.run(["pngquant", "--force", "--ext", ".png", *IMAGES.glob("*.png")], check=True)
 
 
 def sign_in(page: Page, office: DemoOffice) -> None:
