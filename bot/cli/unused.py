@@ -10,6 +10,10 @@ from bot.cli.printing import print_table
 from bot.errors import BotError
 
 _MOST_DAYS = 36_500
+_LEFT_OUT = (
+    "Not proposed, since each comes with a role, or with a group, a custom capability,\n"
+    "a shell profile or a glob of which the rest stays. Narrow these by hand"
+)
 
 
 def unused(
@@ -37,8 +41,9 @@ def unused(
             from bot.unused import proposing
 
             found, proposals = proposing.propose(bot, days, operator())
+            left = proposing.left_out(found, proposals)
         else:
-            found, proposals = report.report(bot, days), []
+            found, proposals, left = report.report(bot, days), [], []
     if as_json:
         proposed = {"proposals": [vars(each) for each in proposals]} if propose else {}
         print(json.dumps(found.as_json() | proposed, indent=2))
@@ -47,6 +52,7 @@ def unused(
         for title, last, powers, empty in (
             (f"Unused for {period}", "Note", found.unused, "No power is known to be unused."),
             ("\nUnknown, and never proposed", "Why", found.unknown, ""),
+            (f"\n{_LEFT_OUT}", "Note", left, ""),
         ):
             rows = [
                 (line.agent, f"{line.capability} {listing(line.targets, most=8)}", *line[3:])
@@ -57,8 +63,6 @@ def unused(
                 print_table(("Agent", "Power", "Last use", last), rows, empty)
         for each in (each for each in proposals if not each.error):
             typer.echo(f"{each.state.capitalize()}: #{each.number} for {each.agent}, {each.url}")
-        if propose and found.unused and not proposals:
-            typer.echo("Nothing is proposed: no personnel file names one of these by itself.")
     for each in (failed := [each for each in proposals if each.error]):
         typer.echo(printable(f"policybot: for {each.agent}: {each.error}"), err=True)
     if failed:

@@ -18,7 +18,7 @@ _MOST_EFFECT = 20_000
 
 
 def powers(session: Session, start: datetime, end: datetime) -> Iterator[Cells]:
-    usage = Usage(uses.between(session, start, end), uses.watched_since(session) or end)
+    usage = Usage(session, start, end)
     for period in timeline.periods(session, start, end):
         held, ending = period.holding, period.ending_step
         through = f"window {period.window}" if period.window else held.via or "its own line"

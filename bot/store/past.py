@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row, Select, case, func, or_, select
+from sqlalchemy import ColumnElement, Row, Select, case, func, or_, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from bot.store.ledger import Event
 from bot.store.requests import ApprovalRequest
 from bot.store.runs import RunRecord
 from bot.store.steps import Origin, Step
-from bot.store.uses import DailyUse, day_of
+from bot.store.uses import DailyUse, day_of, watched_since
 from policy_schema import Power
 
 _AT_ONCE = {"yield_per": 500}
@@ -59,8 +60,17 @@ def windows(
 def requests(session: Session, start: datetime, end: datetime) -> Iterator[ApprovalRequest]:
     """Those that were made, waiting, decided or open as a window at some time in the span."""
     row = ApprovalRequest
+    cancellations = select(Event.data["request"].as_integer()).filter_by(kind="approval.cancelled")
+    cancelled: list[ColumnElement[bool]] = [row.id.in_(cancellations.where(Event.at >= start))]
+    if start < (watched_since(session) or start):
+        # Before the upgrade no event said when, so such a request may have been waiting.
+        cancelled.append((row.state == "cancelled") & row.id.not_in(cancellations))
     lasted = or_(
-        row.at >= start, row.decided_at >= start, row.ends_at > start, row.state == "pending"
+        row.at >= start,
+        row.decided_at >= start,
+        row.ends_at > start,
+        row.state == "pending",
+        *cancelled,
     )
     return _stream(session, select(row).where(row.at <= end, lasted), row.id)
 

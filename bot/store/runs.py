@@ -73,13 +73,19 @@ def last_starts(session: Session) -> dict[str, datetime]:
     return dict(session.execute(query).all())
 
 
-def tokens_outside_runs(session: Session) -> Sequence[Token]:
-    """Those that someone made for an agent, to launch it in a way of their own."""
+def own_token_times(
+    session: Session, until: datetime
+) -> dict[str, list[tuple[datetime, datetime]]]:
+    """By agent: when it had each token that someone made to launch it in a way of their own."""
     of_runs = select(RunRecord.token_id).union(
         select(RunRecord.git_token_id).where(RunRecord.git_token_id.is_not(None))
     )
-    query = select(Token).where(Token.agent.is_not(None), Token.id.not_in(of_runs))
-    return session.scalars(query).all()
+    found: dict[str, list[tuple[datetime, datetime]]] = {}
+    for token in session.scalars(select(Token).where(Token.id.not_in(of_runs))):
+        if token.agent:
+            end = min(filter(None, (token.expires_at, token.revoked_at, until)))
+            found.setdefault(token.agent, []).append((token.created_at, end))
+    return found
 
 
 def spent(session: Session, agent: str, since: datetime, until: datetime | None = None) -> float:

@@ -1,6 +1,7 @@
 """Gathers agents' uses of their powers in memory, and writes many in one transaction."""
 
 import threading
+import time
 from datetime import datetime, timedelta
 
 from bot.clock import now
@@ -10,11 +11,21 @@ from policy_schema import Power
 
 # A power that has rested this long is written at once. So a kill loses only repeats.
 _RESTED = timedelta(minutes=1)
-_GATHER_SECONDS = 5.0
+_GATHER_SECONDS = 1.0
 _PATIENCE_SECONDS = 0.2
 
 # By agent, power and day: the first and the last time.
 _Notes = dict[tuple[str, Power, str], tuple[datetime, datetime]]
+
+
+def may_be_outdated(last_written: datetime, moment: datetime) -> bool:
+    """Whether a server may have held a later use in memory at that moment."""
+    return moment - last_written < _RESTED + timedelta(seconds=_GATHER_SECONDS)
+
+
+def wait_until_written(moment: datetime) -> None:
+    """For every server to have written the uses up to that moment."""
+    time.sleep(max(0, _GATHER_SECONDS + _PATIENCE_SECONDS - (now() - moment).total_seconds()))
 
 
 class UseNotes:

@@ -18,7 +18,7 @@ from bot.trust.causes import Cause, Lending, Suspending, causes, why_begun, why_
 from bot.trust.holdings import Holding, Origins, lent_by
 from bot.trust.subjects import Subject, subject_of
 from policy_schema import Policy, Power
-from policy_schema.catalog.powers import effective, folded, minimal
+from policy_schema.catalog.powers import effective, folded, minimal, runs_commands
 
 
 @dataclass
@@ -35,9 +35,10 @@ class HeldPeriod:
     # None if it was still held at the span's end.
     ended: str | None = None
     ending_step: Step | None = None
-    # At some time in it: `forge_access` was `direct`; the agent had an adopted account.
+    # At some time in it: `forge_access` was `direct`; the agent had an adopted account, or Bash.
     direct: bool = False
     adopted: bool = False
+    could_run_commands: bool = False
 
 
 # The power, its window, and its source and approval. A line that only moves ends no period.
@@ -116,7 +117,9 @@ class _Replay:
         if not (step and policy):
             return
         for agent in sorted(agents):
-            had, has = self._held.pop(agent, {}), self._holdings(step, policy, agent)
+            powers = self._powers(policy, agent)
+            had, has = self._held.pop(agent, {}), self._holdings(step, policy, agent, powers)
+            has_bash = runs_commands(powers)
             before = [period.holding.power for period in had.values() if not period.window]
             for key in [key for key in had if key not in has]:
                 period = had.pop(key)
@@ -129,6 +132,7 @@ class _Replay:
                     had[key] = HeldPeriod(holding, key[1], at, at, began, step.commit)
                 had[key].direct |= not policy.office.by_gateway
                 had[key].adopted |= agent in policy.office.adopt
+                had[key].could_run_commands |= has_bash
             if had:
                 self._held[agent] = had
 
@@ -138,14 +142,19 @@ class _Replay:
                 period.end = end
                 yield period
 
-    def _holdings(self, step: Step, policy: Policy, agent: str) -> dict[_Key, Holding]:
+    def _powers(self, policy: Policy, agent: str) -> frozenset[Power]:
+        if agent not in policy.agents or agent in self._suspended:
+            return frozenset()
+        lent = chain.from_iterable(map(powers_of, self._windows.get(agent, {}).values()))
+        return effective(policy.agents[agent], policy.office, lent)
+
+    def _holdings(
+        self, step: Step, policy: Policy, agent: str, powers: frozenset[Power]
+    ) -> dict[_Key, Holding]:
         personnel, subject = policy.agents.get(agent), self._subject
-        if not (personnel and subject) or agent in self._suspended:
+        if not (powers and personnel and subject and subject.concerns(personnel, powers)):
             return {}
         windows = self._windows.get(agent, {}).values()
-        powers = effective(personnel, policy.office, chain.from_iterable(map(powers_of, windows)))
-        if not subject.concerns(personnel, powers):
-            return {}
         found: dict[_Key, Holding] = {}
         standing = effective(personnel, policy.office) if windows else powers
         for power in sorted(filter(subject.matches, minimal(standing))):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.last_use import LastUse, read_within
-from policy_schema import CATALOG, Power
+from bot.unobserved import UNOBSERVED, Circumstances, why_unobserved
+from policy_schema import Power
 from policy_schema.catalog.globs import repo_in
 from policy_schema.catalog.powers import is_glob, minimal
 from policy_schema.catalog.profiles import BASIC
@@ -16,18 +17,13 @@ from policy_schema.catalog.profiles import BASIC
 # The reasons for "unknown", by the code that the JSON gives.
 REASONS = {
     "young": "not held for the whole period",
-    "upgrade": "the period began before the upgrade that notes every use",
     "suspended": "used before a suspension, and not active for the whole period since",
-    "direct": "on `forge_access: direct`, git does not pass the office",
-    "adopted": "an adopted account can reach the forge with its own password",
-    "commands": "commands can use it unseen",
-    "outside-runs": "only `policybot run` shows it, and the agent had a token of its own",
-    "no-run": "only `policybot run` shows it, and the agent had no run",
+    **UNOBSERVED,
 }
 
 
 @dataclass(frozen=True)
-class Period:
+class Period(Circumstances):
     """What was so for one agent, up to the present."""
 
     since: datetime
@@ -36,12 +32,6 @@ class Period:
     # What it holds now, and the part of that which it lacked at some time from `start`.
     powers: frozenset[Power]
     young: frozenset[Power] = frozenset()
-    before_upgrade: bool = False
-    direct: bool = False
-    adopted: bool = False
-    could_run_commands: bool = False
-    had_run: bool = False
-    had_own_token: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +56,10 @@ def idle_powers(period: Period, used: LastUse) -> list[Idle]:
 class _Judge:
     def __init__(self, period: Period, used: LastUse) -> None:
         self._period, self._used = period, used
-        self._commands = {p.target for p in used.since(period.start) if p.capability == "shell"}
+        self._in_runs = used.in_runs_since(period.start)
+        # Write on a repo cannot go without its globs, so it is as young as the youngest of them.
+        globs = filter(is_glob, period.young)
+        self._young = period.young | {Power(p.capability, repo_in(p.target)) for p in globs}
 
     def idle(self, power: Power) -> Idle | None:
         last = self._used.of(power)
@@ -80,26 +73,10 @@ class _Judge:
         return replace(idle, keeps_read=keeps_read, last_read=self._used.of(read))
 
     def _doubt(self, power: Power, last: datetime | None) -> str | None:
-        period, name = self._period, power.capability
-        by_git = bool(CATALOG[name].grant) or name == "vault.write"
-        in_runs = name in ("shell", "net.egress")
-        by_commands = {
-            "net.egress": period.could_run_commands,
-            "vault.write": bool(self._commands),
-            # A program can read a clone that no call names. The basic commands name what they read.
-            "forge.read": not self._commands.issubset(BASIC),
-        }
-        doubts = {
-            "young": power in period.young,
-            "upgrade": period.before_upgrade,
-            "direct": by_git and period.direct,
-            "adopted": by_git and period.adopted,
-            "commands": by_commands.get(name),
-            "outside-runs": in_runs and period.had_own_token,
-            "no-run": in_runs and not period.had_run,
-            "suspended": last and last >= period.start,
-        }
-        return next((reason for reason, applies in doubts.items() if applies), None)
+        if power in self._young:
+            return "young"
+        suspended = "suspended" if last and last >= self._period.start else None
+        return why_unobserved(power, self._period, self._in_runs) or suspended
 
 
 def _shell_as_profiles(period: Period, found: dict[Power, Idle]) -> Iterator[Idle]:

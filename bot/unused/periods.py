@@ -17,7 +17,7 @@ def periods(
     """For each agent that holds anything. A window ends by itself, and is left out."""
     office, noted = in_force.office, uses.watched_since(session) or until
     suspended = suspended_periods.between(session, noted, until)
-    started = runs.last_starts(session)
+    started, tokens = runs.last_starts(session), runs.own_token_times(session, until)
     found = {}
     for agent, personnel in sorted(in_force.policy.agents.items()):
         if powers := effective(personnel, office):
@@ -29,11 +29,8 @@ def periods(
                 before_upgrade=start < noted,
                 adopted=agent in office.adopt,
                 had_run=agent in started and started[agent] >= start,
+                had_own_token=any(end >= start for _, end in tokens.get(agent, ())),
             )
-    for token in runs.tokens_outside_runs(session):
-        end = min(filter(None, (token.expires_at, token.revoked_at, until)))
-        if (holder := token.agent or "") in found and end >= found[holder].start:
-            found[holder] = replace(found[holder], had_own_token=True)
     earliest = min((period.start for period in found.values()), default=since)
     for window in requests.ended_after(session, earliest):
         if window.agent in found and runs_commands(requests.powers_of(window)):

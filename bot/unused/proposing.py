@@ -24,6 +24,7 @@ from policy_schema import Power
 from policy_schema.catalog.powers import holds, minimal
 from policy_schema.diff.effect import assess
 from policy_schema.model.layout import personnel_path
+from policy_schema.model.policy import line_key
 from policy_schema.read.trimming import trimmed
 
 # No slug starts with an underscore, so no agent's proposal is ever taken for one of these.
@@ -38,6 +39,8 @@ class Proposed:
     number: int | None = None
     url: str | None = None
     error: str | None = None
+    # What the open pull request takes away or makes a read, each as "capability target".
+    powers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,17 @@ def propose(bot: Bot, days: float, by: str) -> tuple[UnusedReport, list[Proposed
     return found, done
 
 
+def left_out(found: UnusedReport, done: Sequence[Proposed]) -> list[IdlePower]:
+    """The unused powers that their agents' own files cannot give up one by one."""
+    taken = {(each.agent, key) for each in done for key in each.powers}
+    failed = {each.agent for each in done if each.error}
+    return [
+        power
+        for power in found.unused
+        if power.agent not in failed and (power.agent, line_key(power.idle.power)) not in taken
+    ]
+
+
 def _for_each(bot: Bot, in_force: InForce, found: UnusedReport, by: str) -> Iterator[Proposed]:
     unused: dict[str, list[IdlePower]] = {}
     for power in found.unused:
@@ -74,7 +88,8 @@ def _for_each(bot: Bot, in_force: InForce, found: UnusedReport, by: str) -> Iter
         try:
             if agent in unused and (change := _narrowing(bot, in_force, found, unused[agent])):
                 text = wording.pull_text(found, agent, change.taken, change.left)
-                yield _submit(bot, in_force, agent, pull, change.data, text, by)
+                done = _submit(bot, in_force, agent, pull, change.data, text, by)
+                yield replace(done, powers=tuple(line_key(p.idle.power) for p in change.taken))
             elif pull:
                 yield _close(bot, agent, pull, by)
         except BotError as error:
@@ -100,7 +115,7 @@ def _narrowing(
 
     try:
         data = trimmed(old[1], main.office, may_go, reads)
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError):
         raise BotError(f"{path} cannot be changed in place; narrow it by hand") from None
     merged = bot.mirror.read_with(in_force.commit, {path: data}, in_force.office)
     assessment = assess(in_force.policy, main, merged, windows=in_force.windows)

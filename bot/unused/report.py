@@ -8,7 +8,7 @@ from typing import Any
 from bot.clock import now, stamp
 from bot.context import Bot
 from bot.last_use import LastUse
-from bot.store import current, uses
+from bot.store import current, use_notes, uses
 from bot.unused.judging import Idle, Period, idle_powers
 from bot.unused.periods import periods
 from policy_schema import Policy, Power
@@ -74,8 +74,8 @@ def report(bot: Bot, days: float) -> UnusedReport:
     with bot.store.begin() as session:
         in_force = current.load(session)
         each = periods(session, in_force, since, until)
-        # Last, so that a use during a long walk through the history still counts.
-        noted = uses.last(session)
+    # Last, so that a use during a long walk through the history still counts.
+    noted = _last_uses(bot, since, until)
     used = {agent: LastUse(noted.get(agent, {})) for agent in each}
     policy, found = in_force.policy, []
     for agent, period in each.items():
@@ -86,6 +86,18 @@ def report(bot: Bot, days: float) -> UnusedReport:
     unused = [power for power in found if not power.idle.reason]
     unknown = [power for power in found if power.idle.reason]
     return UnusedReport(days, since, until, in_force.step, each, used, unused, unknown)
+
+
+def _last_uses(bot: Bot, since: datetime, until: datetime) -> dict[str, dict[Power, datetime]]:
+    """In a period of seconds, a power's only use can be a repeat that is not written yet."""
+    with bot.store.begin() as session:
+        noted = uses.last(session)
+    times = (at for theirs in noted.values() for at in theirs.values())
+    if not any(at < since and use_notes.may_be_outdated(at, until) for at in times):
+        return noted
+    use_notes.wait_until_written(until)
+    with bot.store.begin() as session:
+        return uses.last(session)
 
 
 def _via(policy: Policy, agent: str, power: Power) -> tuple[str, ...]:

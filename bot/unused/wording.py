@@ -61,7 +61,6 @@ def pull_text(
         in_use=len(in_use),
         last_active=_day(max(in_use.values(), default=None)),
         given_clones=each.had_run and any(CATALOG[name].grant for name in gone),
-        edits_unseen=each.had_own_token and "vault.write" in gone,
         most_rows=_MOST_ROWS,
         most_targets=_MOST_TARGETS,
     )

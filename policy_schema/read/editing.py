@@ -41,6 +41,10 @@ def edit(
     """
     codec = _codec(data)
     text = data.decode(codec)
+    if "\r" in text and "\n" not in text:
+        # YAML also takes a carriage return alone for a line's end, and the splices do not.
+        done = edit(text.replace("\r", "\n").encode(), add, remove, status, fields)
+        return done.decode().replace("\n", "\r").encode(codec)
     newline = "\r\n" if "\r\n" in text else "\n"
     wanted = value_of(compose(text))
     old, gone, new = entries_of(data), list(remove), list(map(_as_text, add))

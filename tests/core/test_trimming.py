@@ -131,12 +131,14 @@ def test_an_entry_that_the_role_repeats_stays_since_nothing_would_change():
     assert after == text.replace("  - forge.write: { repos: [site] }\n", "")
 
 
-def test_windows_line_ends_and_a_byte_order_mark_stay():
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_line_ends_and_a_byte_order_mark_stay(line_end):
     def saved(text):
-        return "\ufeff" + text.replace("\n", "\r\n")
+        return "\ufeff" + text.replace("\n", line_end)
 
-    before = saved(listing("mail.read", "office.read"))
-    assert trim(before, ["mail.read"]) == saved(listing("office.read"))
+    before = saved(listing("mail.read", "office.read", "forge.write: { repos: [site] }"))
+    after = trim(before, ["mail.read", "forge.write site"], ["site"])
+    assert after == saved(listing("office.read", "forge.read: { repos: [site] }"))
 
 
 def test_no_choice_of_unused_powers_widens_breaks_the_file_or_takes_another():

@@ -89,7 +89,10 @@ def test_a_use_counts_for_the_period_that_it_fell_in(made):
 
 @pytest.mark.parametrize(
     ("first", "last", "why"),
-    [(march(11), march(13), "on `direct`"), (march(4, 9), march(4, 17), "used before and after")],
+    [
+        (march(11), march(13), "on `forge_access: direct`"),
+        (march(4, 9), march(4, 17), "used before and after"),
+    ],
 )
 def test_a_use_that_could_have_been_missed_is_unknown(past, tmp_path, first, last, why):
     write(past, tmp_path, first, last)

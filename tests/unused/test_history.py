@@ -1,14 +1,7 @@
 """What runs, suspensions, an upgrade and changes to the policy do to the answer."""
 
-import sqlite3
-from contextlib import closing
-from importlib import import_module
-
 import pytest
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 
-from bot.clock import now
 from bot.store import ledger, uses
 from bot.unused.proposing import propose
 from bot.unused.report import report
@@ -16,7 +9,7 @@ from policy_schema.model.layout import personnel_path
 from tests.api.served import served
 from tests.e2e.office import reads, writes
 from tests.runners.runner import Runner
-from tests.unused.past import age, keys
+from tests.unused.past import age, keys, upgrade_uses
 
 
 @pytest.fixture
@@ -75,6 +68,10 @@ def test_a_power_is_as_old_as_its_unbroken_holding_and_suspended_time_does_not_c
     active = (suspended_at(office) - in_force_from(office)).total_seconds()
     assert verdicts(office, ada, (active + 0.001) / 86_400)["office.read"] == "young"
     assert verdicts(office, ada, (active - 0.001) / 86_400)["office.read"] == "unused"
+    assert verdicts(office, ada)["office.read"] == "unused"
+    upgrade_uses(office.bot.store)
+    assert verdicts(office, ada)["office.read"] == "upgrade"
+    assert propose(office.bot, 90, "tester")[1] == []
 
 
 def in_force_from(office):
@@ -85,32 +82,6 @@ def in_force_from(office):
 def suspended_at(office):
     with office.bot.store.begin() as session:
         return ledger.search(session, kind="agent.suspended")[0].at
-
-
-def test_after_an_upgrade_nothing_is_unused_and_earlier_uses_are_kept(office):
-    ada = office.slug("ada")
-    office.found(office.file(ada, "mail.read"))
-    age(office.bot, 100)
-    assert verdicts(office, ada) == {"mail.read": "unused"}
-    with closing(sqlite3.connect(office.bot.store.file)) as database, database:
-        office.restart()
-        database.executescript("DROP TABLE daily_uses; DROP TABLE uses_noted")
-        at = "2026-01-02 03:04:05.000000"
-        database.execute("INSERT INTO uses VALUES (?, 'forge.read', 'docs', ?)", (ada, at))
-    upgrade_uses(office.bot.store)
-    assert verdicts(office, ada) == {"mail.read": "upgrade"}
-    assert propose(office.bot, 90, "tester")[1] == []
-    with office.bot.store.begin() as session:
-        (day,) = uses.between(session, now().replace(year=2025, day=1), now())
-    assert (day.day, day.target, day.first.minute) == ("2026-01-02", "docs", 4)
-
-
-def upgrade_uses(store):
-    with (
-        store.engine.begin() as connection,
-        Operations.context(MigrationContext.configure(connection)),
-    ):
-        import_module("bot.store.migrations.versions.0008_daily_uses").upgrade()
 
 
 def test_what_waits_on_main_stays_and_a_broken_file_stops_only_its_own_proposal(office):

@@ -3,13 +3,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.last_use import LastUse
+from bot.last_use import CUT_COMMAND, LastUse
+from bot.masking import shortened
 from bot.office.run_uses import used_by
-from bot.run_messages import ToolCall
+from bot.run_messages import LONGEST_TARGET, ToolCall
 from bot.unused.judging import REASONS, Period, idle_powers
 from bot.unused.periods import _start
 from policy_schema import Power
 from policy_schema.catalog.profiles import SHELL_PROFILES
+from policy_schema.model.problems import printable
 from scripts.generate import ROOT
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
@@ -59,6 +61,12 @@ def judged(held, used=(), **facts):
         ([*NODE, "forge.write a"], {"shell npm": 1}, {"forge.write a": "read"}),
         (["shell ls", "forge.read a"], {"shell ls": 1}, {"forge.read a": "unused"}),
         (["shell rm", "vault.write"], {"shell rm": 1}, {"vault.write": "commands"}),
+        (["net.egress a.org", "vault.write"], {"net.egress a.org": 1}, {"vault.write": "commands"}),
+        (
+            ["shell npm", "forge.read a"],
+            {" ".join(CUT_COMMAND): 1},
+            {"shell npm": "long-command", "forge.read a": "commands"},
+        ),
     ],
 )
 def test_what_counts_as_a_use(held, used, expected):
@@ -76,12 +84,17 @@ HELD = ["forge.write a", "vault.write", "mail.read", "net.egress a.example.org",
         ({"direct": True}, "direct", HELD[:2]),
         ({"adopted": True}, "adopted", HELD[:2]),
         ({"could_run_commands": True}, "commands", HELD[3:4]),
-        ({"had_own_token": True}, "outside-runs", HELD[3:]),
+        ({"had_own_token": True}, "outside-runs", ["vault.write", *HELD[3:]]),
         ({"had_run": False}, "no-run", HELD[3:]),
     ],
 )
 def test_what_could_not_be_seen_is_unknown(facts, reason, unknown):
     assert judged(HELD, **facts) == dict.fromkeys(HELD, "unused") | dict.fromkeys(unknown, reason)
+
+
+def test_write_stays_while_a_glob_that_would_go_with_it_is_young():
+    held = ["forge.write a", "forge.write a:x/**"]
+    assert judged(held, young=powers(held[1])) == {"forge.write a": "young"}
 
 
 def test_on_direct_a_fetch_that_was_seen_does_not_make_write_a_read():
@@ -134,6 +147,14 @@ def test_the_manual_explains_every_reason():
         ("Bash", "echo use npm", ["shell echo"]),
         ("Bash", "cargo test --all", ["shell cargo test"]),
         ("Bash", "cargo build", []),
+        ("Bash", "ls\ncd docs\n\tnpm test", ["shell ls", "forge.read docs", "shell npm"]),
+        ("Bash", "cargo \\\n  test", ["shell cargo test"]),
+        ("Bash", 'A="b c" timeout -s KILL 9 npm test', ["shell npm"]),
+        ("Bash", "ls | xargs node", ["shell ls", "shell node"]),
+        ("Bash", "./venv/bin/python a.py", ["shell python"]),
+        ("Bash", "source .venv/bin/activate", ["shell in-venv"]),
+        ("Bash", f"cat >a <<END\n{'a' * 500}\nEND\nnode a", ["shell cat", " ".join(CUT_COMMAND)]),
+        ("WebFetch", "https://bücher.example.org/", ["net.egress xn--bcher-kva.example.org"]),
         ("Bash", "curl -s 'https://API.example.org./v1?a=1'", ["net.egress api.example.org"]),
         ("WebFetch", "https://me:secret@a.example.org:8443/x", ["net.egress a.example.org"]),
         ("WebFetch", "https://example.com/", []),
@@ -143,6 +164,7 @@ def test_the_manual_explains_every_reason():
 )
 def test_which_powers_a_call_of_the_clients_uses(tool, target, expected):
     others = "forge.write Billing", "forge.read docs", "net.egress *.example.org", "vault.write"
-    held = powers(*NODE, "shell cargo test", *others)
+    held = powers(*NODE, "shell cargo test", "shell python", "shell in-venv", *others)
+    target = shortened(printable(target), LONGEST_TARGET)
     assert used_by([ToolCall(number=1, tool=tool, target=target)], held) == powers(*expected)
     assert not used_by([ToolCall(number=1, tool=tool, target=target, outcome="denied")], held)

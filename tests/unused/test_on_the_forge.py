@@ -111,6 +111,8 @@ def test_unused_powers_become_a_pull_request_that_follows_use_and_narrows(office
             agent.tools.call("colleagues_list")
         done = office.cli("unused", "--propose")
         assert f"Updated: #{first.number} for {ada.slug}" in done.stdout, done.stderr
+        left_out = done.stdout.partition("Not proposed, since")[2]
+        assert "mail.read" in left_out and "artifact.publish" not in left_out
         assert f"Closed: #{for_cat['number']} for {cat.slug}" in done.stdout
     assert "office.read" not in pull(office, first.number).body
     assert [each.number for each in office.bot.forge.open_pulls(office.policy)] == [first.number]
@@ -133,19 +135,3 @@ def test_unused_powers_become_a_pull_request_that_follows_use_and_narrows(office
     with office.bot.store.begin() as session:
         kinds = [event.kind for event in ledger.search(session, kind="proposal")]
     assert kinds == [f"proposal.{did}" for did in ("opened", "opened", "updated", "withdrawn")]
-
-
-def test_git_on_direct_is_unknown_until_a_whole_period_has_passed_on_the_gateway(office):
-    ada = office.slug("ada")
-    office.add_repo("docs")
-    office.found(office.file(ada, reads("docs"), "vault.write", "mail.read"))
-    age(office.bot, 100)
-    office.land(office.office_yaml(forge_access="gateway"))
-    age(office.bot, 30)
-    found = unused(office)
-    assert list(keys(found["unused"], ada)) == ["mail.read"]
-    assert [row["reason"] for row in found["unknown"]] == ["direct", "direct"]
-    assert len(unused(office, "--days", "29.5")["unused"]) == 3
-    for bad in ("0", "-1", "nan", "inf", "1e9"):
-        done = office.cli("unused", "--days", bad)
-        assert done.returncode and "--days takes a number above 0" in done.stderr
