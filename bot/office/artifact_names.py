@@ -22,6 +22,12 @@ def composed(path: str) -> str:
     return unicodedata.normalize("NFC", path)
 
 
+def among(files: Iterable[str], given: str) -> str | None:
+    """The name as it is stored. An earlier release stored names as they were spelled."""
+    alike = [name for name in files if composed(name) == composed(given)]
+    return given if given in alike else next(iter(alike), None)
+
+
 def checked_path(given: str, others: Iterable[str]) -> str:
     path = composed(given)
     for part in path.split("/"):

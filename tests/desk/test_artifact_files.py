@@ -85,6 +85,13 @@ def reader(desks, forge_kind):
     return Reader(desks(forge_kind))
 
 
+@pytest.fixture(scope="module")
+def replica(desks):
+    """A second server of the office on GitHub, with a small allowance."""
+    with served(desks("github").office, POLICYBOT_CALLS_PER_MINUTE="10") as api:
+        yield api
+
+
 on_each_forge = pytest.mark.parametrize("forge_kind", ["gitea", "github"])
 on_github = pytest.mark.parametrize("forge_kind", ["github"])
 
@@ -92,7 +99,8 @@ on_github = pytest.mark.parametrize("forge_kind", ["github"])
 @on_each_forge
 def test_names_in_any_script_come_back_from_the_forge_the_page_and_the_download(reader):
     title, office = "मासिक रिपोर्ट\u00a0: été", reader.office
-    made = [reader.post({n: n.encode() for n in NAMES}, title=title).json() for _ in range(2)]
+    files = {name: name.encode() for name in NAMES}
+    made = [reader.post(each, title=title).json() for each in (files, {"a.txt": b""})]
     assert made[1]["folder"].endswith("-मासिक-रिपोर्ट-ete-2")
     for given in NAMES:
         name = unicodedata.normalize("NFC", given)
@@ -111,25 +119,24 @@ def test_names_in_any_script_come_back_from_the_forge_the_page_and_the_download(
 @on_github
 def test_the_page_says_why_a_file_is_not_shown_whole_or_as_a_table(reader):
     latin = dict.fromkeys(("a.csv", "a.md", "a.txt", "a.html"), "Müller".encode("cp1252"))
-    others = {"b.csv": "Müller;1,50".encode(), "c.tsv": b"a\t1,5\n" * 20_000, "d.txt": b"1" * 10**6}
+    others = {"b.csv": b"a;b,c", "c.tsv": b"a\t1,5\n" * 20_000, "d.txt": b"1" * 10**6}
     artifact = reader.publish(latin | others)
     for name in latin:
         assert "not UTF-8" in reader.read(f"{artifact}?file={name}")
         assert "attachment" in reader.get(f"{artifact}/files/{name}").headers["Content-Disposition"]
     page = reader.read(f"{artifact}?file=b.csv")
-    assert "either commas or semicolons" in page and ">Müller;1,50</pre>" in page
+    assert "either commas or semicolons" in page and ">a;b,c</pre>" in page
     assert "first 16,666 rows" in reader.read(f"{artifact}?file=c.tsv")
     assert "first line is too long" in reader.read(f"{artifact}?file=d.txt")
 
 
 @on_github
-def test_a_ticket_reads_one_artifact_on_any_replica_until_it_or_the_sign_in_ends(reader):
+def test_a_ticket_reads_one_artifact_on_any_replica_until_it_or_the_sign_in_ends(reader, replica):
     one, other = (reader.publish({"a.html": data}) for data in (b"one", b"other"))
     address, bare = reader.ticketed(one), reader.api.http
     assert reader.cookie not in address
     assert reader.get(f"{one}/files/a.html").text == "one"
-    with served(reader.office) as replica:
-        assert replica.http.get(address).text == "one"
+    assert replica.http.get(address).text == "one"
 
     missing = bare.get(address.replace("a.html", "b.html"))
     assert (missing.status_code, missing.headers["Referrer-Policy"]) == (404, "no-referrer")
@@ -156,17 +163,14 @@ def test_a_ticket_ends_with_the_grant_on_the_vault(reader):
 
 
 @on_github
-def test_thirty_images_spend_no_allowance_and_one_request_to_the_forge_each(reader):
+def test_thirty_images_spend_no_allowance_and_one_request_to_the_forge_each(reader, replica):
     images = {f"{n}.svg": b"<svg>%d</svg>" % n for n in range(30)}
     artifact = reader.publish({"a.html": b"", **images})
-    with (
-        served(reader.office, POLICYBOT_CALLS_PER_MINUTE="10") as api,
-        patch.object(artifact_files, "_TRUSTED_SECONDS", 1e12),
-    ):
-        tight = Reader(api)
+    with patch.object(artifact_files, "_TRUSTED_SECONDS", 1e12):
+        tight = Reader(replica)
         base = httpx.URL(tight.ticketed(artifact))
         reader.office.github.log.clear()
-        assert {name: api.http.get(base.join(name)).content for name in images} == images
+        assert {name: replica.http.get(base.join(name)).content for name in images} == images
         assert len(reader.office.github.log) < 40
         assert tight.get("/artifacts").status_code == 200
 

@@ -1,7 +1,7 @@
 """Artifacts in a real browser."""
 
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, TCPServer
 
 import pytest
 
@@ -11,18 +11,16 @@ WIDTHS = "images => images.map(image => image.naturalWidth)"
 
 @pytest.fixture(scope="module")
 def elsewhere():
-    """Another site, which notes each request's path and Referer."""
+    """Another site, which notes each connection, even one that brings no request."""
     asked = []
 
-    class Noting(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append((self.path, self.headers["Referer"]))
-            self.send_response(204)
-            self.end_headers()
+    class Noting(BaseRequestHandler):
+        def handle(self):
+            asked.append(self.client_address)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Noting) as server:
+    with TCPServer(("127.0.0.1", 0), Noting) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", asked
+        yield f"http://127.0.0.1:{server.server_address[1]}", asked
         server.shutdown()
 
 
@@ -38,12 +36,12 @@ def report(tools, elsewhere):
             <img src="img/l'e\u0301te\u0301 %231.svg">
             <img src="{other}/image"><img src="/static/icon.svg">
             <img src="../../../2/files/cases.svg">
+            <iframe src="{other}/frame"></iframe><link rel="preconnect" href="{other}">
             <a href="part/two.html">Next</a>""",
-        "part/two.html": f"""<meta name="referrer" content="unsafe-url">
-            <h2>Second</h2><img src="../paper.svg">
-            <a href="{other}/link" referrerpolicy="unsafe-url">Away</a>""",
+        "part/two.html": f"""<h2>Second</h2><img src="../paper.svg">
+            <a href="../../1-1-{"0" * 32}/index.html">Ended</a><a href="{other}/link">Away</a>""",
         "notes.md": f"![a](paper.svg) ![b]({other}/md) [Sums](sums.csv)\n\n|a|\n|-:|\n|1|",
-        "sums.csv": "name;price\nMüller;1,50\n",
+        "sums.csv": "Müller;1,50\nMeier;2,75\n",
     }
     given = [{"path": path, "content": content} for path, content in files.items()]
     made = tools("bookkeeper").call("artifact_publish", title="Report", files=given)
@@ -55,7 +53,7 @@ def test_a_report_loads_its_own_files_and_nothing_else(lead, report, elsewhere, 
     page, answered = lead.context.new_page(), {}
     page.on("response", lambda response: answered.update({response.url: response.status}))
     page.goto(report if framed else f"{report}/files/index.html", wait_until="networkidle")
-    frame = page.frames[-1]
+    frame = page.frames[1 if framed else 0]
 
     assert frame.evaluate("window.origin") == "null"
     assert frame.locator("img").evaluate_all(WIDTHS) == [7, 0, 0, 0]
@@ -69,16 +67,17 @@ def test_a_report_loads_its_own_files_and_nothing_else(lead, report, elsewhere, 
     assert frame.inner_text("h2") == "Second"
     assert frame.locator("img").evaluate_all(WIDTHS) == [7]
     assert frame.evaluate("window.origin") == "null"
-    if not framed:
-        with page.expect_response("**/link"):
-            frame.click("text=Away", no_wait_after=True)
-        assert elsewhere[1].pop() == ("/link", None)
+    with page.expect_event("framenavigated"):
+        frame.click("text=Away", no_wait_after=True)
     page.close()
+    assert elsewhere[1] == []
 
 
 def test_a_tab_whose_ticket_has_ended_gets_a_new_one(lead, report):
-    lead.page.goto(f"{report}/view/1-1-{'0' * 32}/part/two.html")
-    assert lead.page.locator("img").evaluate_all(WIDTHS) == [7]
+    lead.page.goto(f"{report}/files/part/two.html")
+    with lead.page.expect_navigation():
+        lead.page.click("text=Ended")
+    assert lead.page.locator("img").evaluate_all(WIDTHS) == [7, 0, 0, 0]
 
 
 def test_markdown_is_laid_out_with_its_own_images_and_links(lead, report, elsewhere):
@@ -88,7 +87,7 @@ def test_markdown_is_laid_out_with_its_own_images_and_links(lead, report, elsewh
     assert page.locator("td").evaluate("cell => getComputedStyle(cell).textAlign") == "right"
     with page.expect_navigation():
         page.click(".markdown a")
-    assert page.locator("td").all_inner_texts() == ["Müller", "1,50"]
+    assert page.locator("td").all_inner_texts() == ["Müller", "1,50", "Meier", "2,75"]
     assert elsewhere[1] == []
 
 

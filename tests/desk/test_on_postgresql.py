@@ -44,8 +44,10 @@ def test_every_page_that_the_links_lead_to_opens(api, lead):
     due, seen = {"/", "/reviews/1"}, set()
     while due:
         seen.add(path := due.pop())
-        assert lead.read(path), path
-        links = lead.page.locator("a[href^='/']").evaluate_all("all => all.map(a => a.pathname)")
+        # Laying out each page would take most of this test's time.
+        page = lead.context.request.get(path)
+        assert page.status == 200 and "<h1>" in page.text(), path
+        links = re.findall(r'<a [^>]*href="(/[^"?#]*)', page.text())
         due |= {link for link in links if not re.search(r"/files/|\.csv$", link)} - seen
     pages = "/access /office /runs /runs/1 /artifacts /artifacts/1 /ledger /repos/billing"
     assert seen >= {*pages.split(), f"/agents/{api.office.slug('ada')}"}

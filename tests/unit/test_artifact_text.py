@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from bot.office.artifact_names import checked_path, legible, slug
+from bot.office.artifact_names import among, checked_path, legible, slug
 from bot.office.operation import RefusalError
 from bot.store import artifacts
 from bot.store.database import Store
-from bot.web.desk.artifact_markdown import TooManyCellsError, rendered
-from bot.web.desk.artifact_text import LONGEST_TEXT, NoTableError, excerpt, table
+from bot.web.desk.artifact_markdown import TooLargeError, rendered
+from bot.web.desk.artifact_text import LONGEST_TEXT, NoTableError, excerpt, is_heading, table
 from tests.postgres import POSTGRESQL
 
 ROWS = [
@@ -38,6 +38,12 @@ def test_a_table_has_the_cells_that_were_written(delimiter, quoting):
     ("text", "rows"),
     [
         ("name;price\nMüller;1,50", [["name", "price"], ["Müller", "1,50"]]),
+        ("Müller;1,50", [["Müller", "1,50"]]),
+        ("Müller;1,50\r\nMeier;-1.002,75\r\n", [["Müller", "1,50"], ["Meier", "-1.002,75"]]),
+        ("1,50\tMüller, Eva\n2\tJan", [["1,50", "Müller, Eva"], ["2", "Jan"]]),
+        ("Name;Preis, EUR\nMüller;1,50", [["Name", "Preis, EUR"], ["Müller", "1,50"]]),
+        ("Name;rot,grün\nMüller;1", [["Name", "rot,grün"], ["Müller", "1"]]),
+        ("id,tags\n1,2;3", [["id", "tags"], ["1", "2;3"]]),
         ('"Müller";"1,50"', [["Müller", "1,50"]]),
         ("year,2025\r  \r1,50\r", [["year", "2025"], ["1", "50"]]),
         ('a, "b, c"\n1, 2', [["a", "b, c"], ["1", "2"]]),
@@ -50,9 +56,8 @@ def test_a_small_file_with_one_reading_is_a_table(text, rows):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Müller;1,50", "either commas or semicolons"),
-        ("Name;Preis, EUR\nMüller;1,50", "either commas or semicolons"),
-        ("Müller;1,50\nMeier 2,00", "part of the values"),
+        ("a;b,c\nMüller;1,50", "either commas or semicolons"),
+        ("Müller;1,50\nMeier 2,00", "row 2 has 1"),
         ("1,50\n2,75", "part of the values"),
         ("Müller, Eva\nMeier, Jan", "part of the values"),
         ("price\n1,50\n2,75", "not divided"),
@@ -66,6 +71,10 @@ def test_a_small_file_with_one_reading_is_a_table(text, rows):
 def test_a_file_that_could_be_misread_is_no_table(text, cause):
     with pytest.raises(NoTableError, match=cause):
         cells(text)
+
+
+def test_a_first_row_with_an_amount_is_no_heading():
+    assert is_heading(["Name", "2025"]) and not is_heading(["Müller", "1,50"])
 
 
 @pytest.mark.parametrize("note", ["plain", "one\ntwo\nthree\nfour"])
@@ -110,9 +119,23 @@ def test_markdown_reaches_its_own_files_and_loads_nothing_else(text, html):
     assert html in markdown(text)
 
 
-def test_markdown_that_asks_for_millions_of_cells_is_not_laid_out():
-    with pytest.raises(TooManyCellsError):
-        markdown(("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 60)
+@pytest.mark.parametrize(
+    "text",
+    [
+        ("|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n") * 60,
+        f"[a]: https://example.org/{'a' * 10_000}\n\n{'[a] ' * 300}",
+    ],
+    ids=["cells", "references"],
+)
+def test_markdown_that_asks_for_far_more_than_its_size_is_not_laid_out(text):
+    with pytest.raises(TooLargeError):
+        markdown(text)
+
+
+def test_a_name_that_an_earlier_release_stored_decomposed_is_found():
+    stored = unicodedata.normalize("NFD", "보고서.txt")
+    assert among([stored], stored) == among([stored], "보고서.txt") == stored
+    assert among(["보고서.txt", stored], stored) == stored and among([stored], "a") is None
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from bot.forge.values import User
 from bot.office import artifact_vault
 from bot.office.allowance import Allowance
-from bot.office.artifact_names import composed
+from bot.office.artifact_names import among
 from bot.office.gate import as_refusals
 from bot.office.operation import RefusalError
 from bot.store import artifacts
@@ -60,7 +60,7 @@ def visible(desk: Desk, viewer: Viewer, artifact_id: int | None) -> Artifact:
 
 
 def file_named(artifact: Artifact, given: str) -> str:
-    if (path := composed(given)) not in artifact.files:
+    if (path := among(artifact.files, given)) is None:
         raise no_such("file")
     return path
 
@@ -163,5 +163,8 @@ def _sandboxed(own: str = "") -> dict[str, str]:
     return HEADERS | {
         "Content-Security-Policy": policy,
         "Referrer-Policy": "no-referrer",
+        # Chromium connects to a frame's host before the policy refuses the frame, and a host's
+        # name can carry data. The redirect is the one to a new ticket.
+        "Connection-Allowlist": "(response-origin);redirects=allow",
         "X-DNS-Prefetch-Control": "off",
     }

@@ -12,16 +12,18 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from bot.office.artifact_names import composed
+from bot.office.artifact_names import among
 
 # A table's short rows are filled up, so a small file can ask for millions of cells.
 _MOST_TOKENS = 150_000
+# Each use of a reference repeats its address and title, so a small file can ask for gigabytes.
+_MOST_IN_LINKS = 2_000_000
 _ELSEWHERE = re.compile("https?://|mailto:", re.IGNORECASE)
 # Keeps a heading's id apart from those of the desk's own page.
 _ANCHOR = "md-"
 
 
-class TooManyCellsError(Exception):
+class TooLargeError(Exception):
     pass
 
 
@@ -30,11 +32,13 @@ def rendered(text: str, path: str, files: Collection[str], base: str) -> Markup:
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     parser.block.ruler.before("table", "limit", _limit)
     tokens, headings = parser.parse(text), Counter[str]()
+    inline = (child for token in tokens for child in token.children or ())
+    if sum(len(str(value)) for each in inline for value in each.attrs.values()) > _MOST_IN_LINKS:
+        raise TooLargeError
 
     def own_file(address: str) -> str | None:
-        relative = composed(unquote(re.split("[?#]", address)[0]))
-        found = posixpath.normpath(posixpath.join(posixpath.dirname(path), relative))
-        return found if found in files else None
+        relative = unquote(re.split("[?#]", address)[0])
+        return among(files, posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)))
 
     def target(address: str) -> str | None:
         if _ELSEWHERE.match(address):
@@ -70,5 +74,5 @@ def _name_only(image: Token) -> None:
 
 def _limit(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if len(state.tokens) > _MOST_TOKENS:
-        raise TooManyCellsError
+        raise TooLargeError
     return False

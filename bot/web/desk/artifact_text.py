@@ -1,22 +1,21 @@
 """The start of a text file, as lines or as a table. What is shown is whole and as it was written.
 
-csv's sniffer only proposes a delimiter. It takes the comma in `Müller;1,50` for one, so a table is
-made only if no other reading fits the rows.
+csv's sniffer takes the comma in `Müller;1,50` for the delimiter. So it is shown only the first
+line, without what belongs to the values, and a table is made only if one reading fits the rows.
 """
 
 import csv
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from io import StringIO
 
 # Under csv's limit for one field.
 LONGEST_TEXT = 100_000
-# On quotes the sniffer's patterns backtrack, for seconds over a line of 300 characters.
-_QUOTED = re.compile('"[^"]*"?|\'')
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# One that is neither inside a number, as in `1,50`, nor punctuation, as in `Müller, Eva`.
-_BARE_COMMA = re.compile(r"(?<!\d),(?! +[^\s\"])|(?<=\d),(?!\d| +[^\s\"])")
+# Quotes, over which the sniffer also backtracks for seconds, and the commas in `1,50` and in
+# `Müller, Eva`.
+_IN_VALUES = re.compile(r"\"[^\"]*\"?|'|(?<=\d),(?=\d)|, +(?=[^\s\"])")
+_UNDIVIDED = "its first line is not divided into columns"
 
 Rows = list[list[str]]
 
@@ -44,36 +43,41 @@ def excerpt(data: bytes) -> Excerpt | None:
 
 def table(start: Excerpt, delimiter: str | None = None) -> Rows:
     """`delimiter` is for a file whose name gives it."""
-    if delimiter:
-        return _even(_rows(start, delimiter))
-    faults = []
-    for guess in _guesses(start.text):
-        try:
-            rows = _even(_rows(start, guess))
-        except NoTableError as fault:
-            faults.append(fault)
-            continue
-        for other in _DELIMITERS:
-            if other != guess and _could_divide(start, other, len(rows)):
-                both = sorted((_DELIMITERS[guess], _DELIMITERS[other]))
-                raise NoTableError(f"either {' or '.join(both)} could divide its columns")
-        if guess == "," and not _BARE_COMMA.search(start.text):
-            raise NoTableError("its commas could be part of the values")
-        return rows
-    raise faults[0] if faults else NoTableError("its first line is not divided into columns")
+    rows = _rows(start, delimiter or _sniffed(start))
+    if not rows or len(rows[0]) == 1:
+        raise NoTableError(_UNDIVIDED)
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise NoTableError(
+                f"its first row has {len(rows[0])} cells, and row {number} has {len(row)}"
+            )
+    return rows
 
 
-def _guesses(text: str) -> Iterator[str]:
-    """From the heading, where numbers cannot mislead the sniffer."""
-    heading = re.split("[\r\n]", _QUOTED.sub("x", text.lstrip("\r\n")), maxsplit=1)[0]
-    left = "".join(_DELIMITERS)
-    while left:
-        try:
-            guess = csv.Sniffer().sniff(heading, left).delimiter
-        except csv.Error:
-            return
-        yield guess
-        left = left.replace(guess, "")
+def is_heading(row: list[str]) -> bool:
+    """A file may have none. An amount in its first row shows that."""
+    return not any(re.search(r"\d[.,]\d", cell) for cell in row)
+
+
+def _sniffed(start: Excerpt) -> str:
+    first = re.split("[\r\n]", _IN_VALUES.sub("x", start.text.lstrip("\r\n")), maxsplit=1)[0]
+    fitting = [each for each in _DELIMITERS if each in first and _divides(start, each)]
+    if len(fitting) > 1:
+        either = " or ".join(_DELIMITERS[each] for each in fitting)
+        raise NoTableError(f"either {either} could divide its columns")
+    try:
+        return csv.Sniffer().sniff(first, "".join(fitting or _DELIMITERS)).delimiter
+    except csv.Error:
+        has_comma = "," in start.text.lstrip().partition("\n")[0]
+        why = "its commas could be part of the values" if has_comma else _UNDIVIDED
+        raise NoTableError(why) from None
+
+
+def _divides(start: Excerpt, delimiter: str) -> bool:
+    try:
+        return all(len(row) > 1 for row in _rows(start, delimiter))
+    except NoTableError:
+        return False
 
 
 def _rows(start: Excerpt, delimiter: str) -> Rows:
@@ -90,22 +94,3 @@ def _rows(start: Excerpt, delimiter: str) -> Rows:
         if not (start.cut and "unexpected end of data" in str(error)):
             raise NoTableError(f"the quotes in row {len(rows) + 1} do not pair up") from None
     return rows
-
-
-def _even(rows: Rows) -> Rows:
-    if not rows or len(rows[0]) == 1:
-        raise NoTableError("its first line is not divided into columns")
-    for number, row in enumerate(rows, 1):
-        if len(row) != len(rows[0]):
-            raise NoTableError(
-                f"its first row has {len(rows[0])} cells, and row {number} has {len(row)}"
-            )
-    return rows
-
-
-def _could_divide(start: Excerpt, delimiter: str, count: int) -> bool:
-    try:
-        rows = _rows(start, delimiter)
-    except NoTableError:
-        return False
-    return len(rows) >= count and all(len(row) > 1 for row in rows)

@@ -12,8 +12,8 @@ from bot.store import artifacts as stored
 from bot.store.artifacts import Artifact
 from bot.web.desk import artifact_files
 from bot.web.desk.artifact_files import file_named, kind_of, new_base, visible
-from bot.web.desk.artifact_markdown import TooManyCellsError, rendered
-from bot.web.desk.artifact_text import NoTableError, excerpt, table
+from bot.web.desk.artifact_markdown import TooLargeError, rendered
+from bot.web.desk.artifact_text import NoTableError, excerpt, is_heading, table
 from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
 
@@ -78,11 +78,12 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 base = new_base(desk, request, found)
                 return {"start": start, "html": rendered(start.text, path, found.files, base)}
             if suffix in (".csv", ".tsv") and start.text.strip():
-                return {"start": start, "table": table(start, "\t" if suffix == ".tsv" else None)}
+                rows = table(start, "\t" if suffix == ".tsv" else None)
+                return {"start": start, "table": rows, "headed": is_heading(rows[0])}
         except NoTableError as error:
             return {"start": start, "why_text": str(error)}
-        except TooManyCellsError:
-            return {"start": start, "why_text": "it has too many parts to lay out"}
+        except TooLargeError:
+            return {"start": start, "why_text": "it is too large to lay out"}
         return {"start": start}
 
 

@@ -108,8 +108,13 @@ def _switch(known: Viewer, operation: Operation, arguments: dict[str, Any]) -> P
     agent, suspending = arguments["agent"], operation is admin.agent_suspend
 
     def done(session: Session, viewer: Viewer) -> str | None:
-        is_so = _has_page(viewer, agent) and bool(suspensions.get(session, agent)) == suspending
-        return f"/agents/{agent}{'' if suspending else '?resumed=1'}" if is_so else None
+        if not _has_page(viewer, agent):
+            return None
+        standing = suspensions.get(session, agent)
+        if suspending:
+            # One with all agents would end when the others are resumed.
+            return f"/agents/{agent}" if standing and not standing.with_all else None
+        return None if standing else f"/agents/{agent}?resumed=1"
 
     def answers_for(session: Session, scope: Scope) -> bool:
         return scope.agents == {agent} and bool(done(session, known))
