@@ -85,11 +85,11 @@ def _shown(session: Session, found: Detailed, pulls: PolicyPulls) -> Iterator[Sh
 
 def _matching(session: Session, wanted: EventFilter, **order: Any) -> Iterator[Detailed]:
     typed = typed_words(wanted.text or "")
-    logins = _logins(session) if typed or wanted.agent else set()
-    words = [_pattern(word, _agents_with_account(word, logins, wanted.sees)) for word in typed]
+    names = _names(session) if typed or wanted.agent else set()
+    words = [_pattern(word, _agents_called(word, names, wanted.sees)) for word in typed]
     for batch in ledger.batches(
         session,
-        among=_among(session, wanted, logins),
+        among=_among(session, wanted, names),
         kind=folded(wanted.kind or "").strip(" .*"),
         since=wanted.since,
         until=wanted.until,
@@ -113,7 +113,7 @@ def _holds(event: StoredEvent, more: str, words: Sequence[re.Pattern[str]]) -> b
 
 
 def _among(
-    session: Session, wanted: EventFilter, logins: set[tuple[str, str]]
+    session: Session, wanted: EventFilter, names: set[tuple[str, str]]
 ) -> Collection[str] | None:
     if not wanted.agent:
         return wanted.sees
@@ -122,23 +122,26 @@ def _among(
     visible = wanted.sees is None or name in wanted.sees
     if visible and session.scalar(select(Event.id).filter_by(agent=name).limit(1)):
         return [name]
-    return _agents_with_account(name, logins, wanted.sees)
+    return _agents_called(name, names, wanted.sees)
 
 
-def _agents_with_account(
-    name: str, logins: set[tuple[str, str]], sees: Collection[str] | None
+def _agents_called(
+    name: str, names: set[tuple[str, str]], sees: Collection[str] | None
 ) -> set[str]:
-    agents = {agent for login, agent in logins if login.lower() == name}
+    agents = {agent for called, agent in names if called == name}
     if name.startswith(ACCOUNT_PREFIX):
         agents.add(name.removeprefix(ACCOUNT_PREFIX))
     return agents if sees is None else agents.intersection(sees)
 
 
-def _logins(session: Session) -> set[tuple[str, str]]:
-    """Each account that is or was an agent's, with that agent."""
-    logins = {(record.login, record.agent) for record in accounts.every(session)}
+def _names(session: Session) -> set[tuple[str, str]]:
+    """Each account that is or was an agent's, and the name in its file, with that agent."""
+    names = {(record.login, record.agent) for record in accounts.every(session)}
     bound = select(Event.text, Event.agent).filter_by(kind="account.bound")
-    logins |= {(text.partition(" ")[0], agent) for text, agent in session.execute(bound) if agent}
+    names |= {(text.partition(" ")[0], agent) for text, agent in session.execute(bound) if agent}
     with suppress(current.NotTrustedError):
-        logins |= {(login, agent) for agent, login in current.load(session).office.adopt.items()}
-    return logins
+        policy = current.load(session).policy
+        names |= {(login, agent) for agent, login in policy.office.adopt.items()}
+        named = {(folded(personnel.name), slug) for slug, personnel in policy.agents.items()}
+        names |= {(name, slug) for name, slug in named if name not in policy.agents}
+    return {(folded(name), agent) for name, agent in names}

@@ -2,13 +2,14 @@
 
 import unicodedata
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import insert
 
 from bot import dates
-from bot.store import Store, accounts, ledger, requests, steps
+from bot.store import Store, accounts, current, ledger, requests, steps
 from bot.store.endings import end_access
 from bot.store.ledger import Event
 from bot.store.ledger_search import EventFilter, every, latest, page
@@ -73,6 +74,18 @@ def test_an_agent_is_found_by_its_slug_or_its_account(session, slug, name):
     hired = texts(session, text=f"{name} hired")
     assert hired == texts(session, text=f"hired {slug}")
     assert hired[-1].startswith(f"{slug}: is hired")
+
+
+def test_an_agent_is_found_by_the_name_in_its_file(session, monkeypatch):
+    in_force = current.load(session)
+    agents = dict(in_force.policy.agents)
+    agents["cleo"] = replace(agents["cleo"], name="Zoé")
+    renamed = in_force.under(replace(in_force.policy, agents=agents))
+    monkeypatch.setattr(current, "load", lambda _: renamed)
+
+    assert texts(session, text="ZOÉ hired") == texts(session, text="cleo hired") != []
+    assert found(session, agent="zoé") == found(session, agent="cleo")
+    assert texts(session, text="zoé", sees={"ada"}) == []
 
 
 def test_a_slug_comes_before_another_agents_account(session):
