@@ -11,7 +11,7 @@ from bot.office.artifact_names import among, checked_path, legible, slug
 from bot.office.operation import RefusalError
 from bot.store import artifacts
 from bot.store.database import Store
-from bot.web.desk.artifact_markdown import TooLargeError, rendered
+from bot.web.desk.artifact_markdown import MarkdownTooLargeError, rendered
 from bot.web.desk.artifact_text import LONGEST_TEXT, NoTableError, excerpt, is_heading, table
 from tests.postgres import POSTGRESQL
 
@@ -128,7 +128,7 @@ def test_markdown_reaches_its_own_files_and_loads_nothing_else(text, html):
     ids=["cells", "references"],
 )
 def test_markdown_that_asks_for_far_more_than_its_size_is_not_laid_out(text):
-    with pytest.raises(TooLargeError):
+    with pytest.raises(MarkdownTooLargeError):
         markdown(text)
 
 

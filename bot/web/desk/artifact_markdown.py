@@ -23,7 +23,7 @@ _ELSEWHERE = re.compile("https?://|mailto:", re.IGNORECASE)
 _ANCHOR = "md-"
 
 
-class TooLargeError(Exception):
+class MarkdownTooLargeError(Exception):
     pass
 
 
@@ -34,7 +34,7 @@ def rendered(text: str, path: str, files: Collection[str], base: str) -> Markup:
     tokens, headings = parser.parse(text), Counter[str]()
     inline = (child for token in tokens for child in token.children or ())
     if sum(len(str(value)) for each in inline for value in each.attrs.values()) > _MOST_IN_LINKS:
-        raise TooLargeError
+        raise MarkdownTooLargeError
 
     def own_file(address: str) -> str | None:
         relative = unquote(re.split("[?#]", address)[0])
@@ -74,5 +74,5 @@ def _name_only(image: Token) -> None:
 
 def _limit(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if len(state.tokens) > _MOST_TOKENS:
-        raise TooLargeError
+        raise MarkdownTooLargeError
     return False

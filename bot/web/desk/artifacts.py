@@ -12,7 +12,7 @@ from bot.store import artifacts as stored
 from bot.store.artifacts import Artifact
 from bot.web.desk import artifact_files
 from bot.web.desk.artifact_files import file_named, kind_of, new_base, visible
-from bot.web.desk.artifact_markdown import TooLargeError, rendered
+from bot.web.desk.artifact_markdown import MarkdownTooLargeError, rendered
 from bot.web.desk.artifact_text import NoTableError, excerpt, is_heading, table
 from bot.web.desk.rendering import PAGE_SIZE, Desk, number
 from bot.web.desk.viewer import Viewer
@@ -82,7 +82,7 @@ def add_routes(router: APIRouter, desk: Desk) -> None:
                 return {"start": start, "table": rows, "headed": is_heading(rows[0])}
         except NoTableError as error:
             return {"start": start, "why_text": str(error)}
-        except TooLargeError:
+        except MarkdownTooLargeError:
             return {"start": start, "why_text": "it is too large to lay out"}
         return {"start": start}
 
