@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 from playwright.sync_api import expect
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from bot.clock import now
 from bot.connection import connect
@@ -17,6 +17,7 @@ from bot.demo.process import LOOPBACK, free_port, wait_for
 from bot.office.gate import Gate
 from bot.settings import Settings
 from bot.store import ledger, policy_format
+from bot.store.readings import ReadingRow
 from bot.store.runs import RunRecord
 from bot.store.steps import Step
 from bot.store.tokens import Token
@@ -63,6 +64,8 @@ def fill(bot):
     agents["a004"] = replace(agents["a004"], powers=agents["a004"].powers | reading)
     with bot.store.begin() as session:
         session.get(Step, held.step).policy = policy_format.pack(Policy(office, agents))
+        # The demo's agents are gone, and their accounts with them.
+        session.execute(delete(ReadingRow).filter_by(kind="account"))
         for n in range(120):
             ledger.record(session, "mail.sent", f"parcel {n}", agent="a000")
         run = {"agent": "a000", "by": "alice", "user_id": 1}
