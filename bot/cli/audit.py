@@ -67,7 +67,7 @@ def _cells(held: "Holding") -> tuple[str | None, ...]:
     return (
         held.agent,
         f"{held.capability} {held.target}",
-        f"window until {held.until}"
+        f"window until {_minute(held.until)}"
         if held.until
         else f"{held.file}:{held.line or 1}" + (f" ({held.via})" if held.via else ""),
         f"{held.proposed_by or 'a push'} ({held.waited_since})"

@@ -9,7 +9,7 @@ from bot.unused.judging import REASONS
 from bot.unused.report import IdlePower, UnusedReport
 from policy_schema import CATALOG
 from policy_schema.catalog.powers import minimal
-from policy_schema.catalog.profiles import without_spellings
+from policy_schema.catalog.profiles import in_short
 from policy_schema.model.durations import in_words
 from policy_schema.model.problems import listing
 
@@ -34,7 +34,7 @@ def lines(powers: Iterable[IdlePower]) -> list[UnusedLine]:
         key = each.agent, capability, _day(each.idle.last_used), _note(each)
         groups.setdefault(key, []).extend(filter(None, [target]))
     return [
-        UnusedLine(agent, name, without_spellings(targets), last, note)
+        UnusedLine(agent, name, in_short(targets) if name == "shell" else targets, last, note)
         for (agent, name, last, note), targets in groups.items()
     ]
 

@@ -1,6 +1,6 @@
 """The built-in capabilities, each defined once. CONTRIBUTING.md says how to add one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from policy_schema.catalog.capability import Capability, Risk
 from policy_schema.catalog.commands import command_warnings
@@ -9,7 +9,7 @@ from policy_schema.catalog.lists import Hosts, Recipients, Repos, ReposByPullReq
 from policy_schema.catalog.mcp import MCP_USE
 from policy_schema.catalog.mcp_entry import ServerTools
 from policy_schema.catalog.parameters import ANYONE, Amount, Profile
-from policy_schema.catalog.profiles import BASIC, without_spellings
+from policy_schema.catalog.profiles import in_short
 from policy_schema.catalog.pushing import TOKEN_STAKES, with_token
 from policy_schema.model.problems import listing
 
@@ -38,14 +38,6 @@ def _parent_wildcards(host: str) -> Iterator[str]:
 def _shorter_commands(command: str) -> Iterator[str]:
     words = command.split(" ")
     return (" ".join(words[:end]) for end in range(1, len(words)))
-
-
-def _commands(commands: Sequence[str]) -> str:
-    commands = without_spellings(commands)
-    if set(BASIC) <= set(commands):
-        others = [command for command in commands if command not in BASIC]
-        return listing([*others, "the basic file and text tools"])
-    return listing(commands)
 
 
 def _host_warnings(host: str) -> Iterator[str]:
@@ -235,7 +227,7 @@ _BUILT_INS = (
     Capability(
         name="shell",
         doc="Run the commands of a shell profile. The bare name means `basic`.",
-        sentence=lambda commands: f"run {_commands(commands)}",
+        sentence=lambda commands: f"run {listing(in_short(commands))}",
         risk=lambda _: "medium",
         warnings=command_warnings,
         parameters=Profile(),

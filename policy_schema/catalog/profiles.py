@@ -29,3 +29,11 @@ def without_spellings(commands: Sequence[str]) -> Sequence[str]:
     if not set(PYTHON) <= set(commands):
         return commands
     return ["python", "pip", "pytest", *(c for c in commands if c not in PYTHON)]
+
+
+def in_short(commands: Sequence[str]) -> list[str]:
+    """For people to read: the basic commands come last and as one, so that they hide no other."""
+    commands = without_spellings(commands)
+    if not set(BASIC) <= set(commands):
+        return list(commands)
+    return [*(c for c in commands if c not in BASIC), "the basic file and text tools"]

@@ -7,8 +7,10 @@ from bot.last_use import CUT_COMMAND, LastUse
 from bot.masking import shortened
 from bot.office.run_uses import used_by
 from bot.run_messages import LONGEST_TARGET, ToolCall
+from bot.unused import wording
 from bot.unused.judging import REASONS, Period, idle_powers
 from bot.unused.periods import _start
+from bot.unused.report import IdlePower
 from policy_schema import Power
 from policy_schema.catalog.profiles import SHELL_PROFILES
 from policy_schema.model.problems import printable
@@ -120,6 +122,12 @@ def test_a_power_that_was_used_just_before_a_long_suspension_is_unknown():
     held = ["mail.read", "office.read"]
     found = judged(held, {"mail.read": 100, "office.read": 130}, start=ago(120))
     assert found == {"mail.read": "suspended", "office.read": "unused"}
+
+
+def test_the_basic_commands_are_one_item_that_hides_no_other():
+    idle = idle_powers(Period(ago(90), ago(90), powers(*NODE), had_run=True), LastUse({}))
+    (line,) = wording.lines(IdlePower("ada", each, "a.yaml", 1, ()) for each in idle)
+    assert line.targets == ["node", "npm", "npx", "the basic file and text tools"]
 
 
 def test_the_manual_explains_every_reason():

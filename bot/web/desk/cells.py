@@ -11,6 +11,7 @@ from policy_schema import CATALOG, Power
 from policy_schema.catalog.globs import glob_in, repo_in
 from policy_schema.catalog.mcp import MCP_USE, server_and_tool
 from policy_schema.catalog.powers import by_capability, effective, holds, is_glob, minimal
+from policy_schema.catalog.profiles import in_short
 from policy_schema.model.layout import vault_name
 
 REPO, SERVER = "repo:", "mcp:"
@@ -101,4 +102,5 @@ def _targets(column: str, held: list[Power]) -> list[str]:
         return [glob_in(power.target) for power in held if is_glob(power)]
     if column.startswith(SERVER):
         return [server_and_tool(power.target)[1] for power in held]
-    return [power.target for power in held if power.target]
+    targets = [power.target for power in held if power.target]
+    return in_short(targets) if column == "shell" else targets
