@@ -26,7 +26,7 @@ def test_a_denial_says_what_was_asked_and_why_not_and_a_number_in_it_is_no_link(
     )
     tools("alice").call("approval_decide", id=asked["id"], decision="deny", note=f"Émile {MARKUP}")
 
-    shown = lead.read("/ledger?text=émile")
+    shown = lead.read("/ledger?text=émile&kind=approval")
     assert f"for 20 minutes is denied: Émile {MARKUP}" in shown and "reason: See #1" in shown
     assert "mail.send" in shown and lead.page.locator(".events .what a, #made").count() == 0
 
